@@ -1,0 +1,1 @@
+add_part(records rdt_base PRIVATE nlohmann_json::nlohmann_json)

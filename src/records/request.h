@@ -1,0 +1,59 @@
+// What goes into the engine: the monitors and options of one run.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace rdt {
+
+// Limits of one engine.
+constexpr size_t kMaxMonitors = 16'384;
+constexpr size_t kMaxNameBytes = 4096;
+
+enum class TargetKind : uint8_t {
+    kCommand,  // `ids`: a process that has not run yet, so its occupancy is whole
+    kProcess,  // `ids`: every thread and descendant
+    kThread,   // `ids`: these threads alone
+    kCgroup,   // `path`: a cgroup v2 subtree, relative to the hierarchy or under its mount point
+    kCpu,      // `ids`; none means one monitor per online CPU, named cpuN
+    kSystem,   // the whole machine
+    kResctrlGroup,  // `path`: relative to resctrl or under its mount point
+};
+
+struct Target {
+    std::string name;  // distinct within a request
+    TargetKind kind = TargetKind::kProcess;
+    std::vector<int> ids;
+    std::string path;
+    bool operator==(const Target&) const = default;
+};
+
+struct Events {
+    bool occupancy = true;
+    bool total = true;
+    bool local = true;
+    bool remote = true;
+    std::vector<std::string> core;  // perf events, such as "cycles"
+    bool operator==(const Events&) const = default;
+};
+
+struct Request {
+    std::vector<Target> targets;
+    std::vector<std::string>
+        cgroup_globs;               // a monitor per match, named by path, as they come and go
+    std::vector<std::string> pins;  // monitor names; one may name a future glob match
+    Events events;
+    uint64_t interval_ns = 0;  // 0: no samples, unless asked for
+    std::optional<uint32_t> max_rmids;
+    bool steal = false;
+    bool counters = true;   // false: the ledger and conflicts alone, without resctrl
+    bool switches = false;  // Switch records
+    bool owners = false;    // an Owners record with each batch of samples
+    bool other = true;      // the monitor "(other)": all that no monitor of this request covers
+    bool operator==(const Request&) const = default;
+};
+
+}  // namespace rdt
