@@ -1,0 +1,195 @@
+// The JSON name of every field, once for both directions. Released names never change, and a field
+// added to a record must be optional, so that older recordings still open.
+//
+// `io(name, field)` leaves an empty optional out; `io.nullable` writes it as null; `io.derived` is
+// written for convenience and never read.
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+
+#include "records/ratios.h"
+#include "records/records.h"
+
+namespace rdt::json_fields {
+
+// T itself when reading, const T when writing.
+template <class Given, class T>
+concept Is = std::same_as<std::remove_const_t<Given>, T>;
+
+void figure_fields(auto& io, auto& it) {
+    io.nullable("value", it.value);
+    io("low", it.low);
+    io.nullable("high", it.high);
+    io("quality", it.quality);
+    io("reason", it.reason);
+}
+
+void fields(auto& io, Is<Figure> auto& it) { figure_fields(io, it); }
+
+void fields(auto& io, Is<Occupancy> auto& it) {
+    figure_fields(io, it);
+    io.nullable("mean", it.mean);
+    io.nullable("peak", it.peak);
+    io("rising", it.rising);
+}
+
+void usage_fields(auto& io, auto& it) {
+    io("enabled_ns", it.enabled_ns);
+    io("running_ns", it.running_ns);
+    io("borrowed_ns", it.borrowed_ns);
+    io("busy_ns", it.busy_ns);
+    io("conflict_ns", it.conflict_ns);
+    io("mbm_total_bytes", it.total);
+    io("mbm_local_bytes", it.local);
+    io("mbm_remote_bytes", it.remote);
+    io("llc_occupancy_bytes", it.occupancy);
+}
+
+void fields(auto& io, Is<DomainUsage> auto& it) {
+    io("l3", it.l3);
+    io("package", it.package);
+    usage_fields(io, it);
+}
+
+void fields(auto& io, Is<Cost> auto& it) {
+    io("cpu_ns", it.cpu_ns);
+    io("reads", it.reads);
+    io("lost_records", it.lost_records);
+    io("missed_ticks", it.missed_ticks);
+}
+
+void fields(auto& io, Is<Suspect> auto& it) {
+    io("monitor", it.monitor);
+    io("score", it.score);
+}
+
+void fields(auto& io, Is<Sample> auto& it) {
+    io("monitor", it.monitor);
+    io("kind", it.kind);
+    io("start_ns", it.start_ns);
+    io("end_ns", it.end_ns);
+    usage_fields(io, it);
+    io("classes", it.classes);
+    io("allowed_bytes", it.allowed_bytes);
+    io("domains", it.domains);
+    io("core", it.core);
+    if (it.core.contains("instructions")) {
+        if (it.core.contains("cycles")) io.derived("ipc", instructions_per_cycle(it));
+        if (it.core.contains("cache-misses")) io.derived("mpki", misses_per_kilo_instruction(it));
+    }
+    io("cost", it.cost);
+    io("suspects", it.suspects);
+}
+
+void fields(auto& io, Is<Events> auto& it) {
+    io("llc_occupancy", it.occupancy);
+    io("mbm_total_bytes", it.total);
+    io("mbm_local_bytes", it.local);
+    io("mbm_remote_bytes", it.remote);
+    io("core", it.core);
+}
+
+void fields(auto& io, Is<DomainInfo> auto& it) {
+    io("l3", it.l3);
+    io("package", it.package);
+    io("cpus", it.cpus);
+    io("size_bytes", it.size_bytes);
+}
+
+void fields(auto& io, Is<MonitorInfo> auto& it) {
+    io("name", it.name);
+    io("kind", it.kind);
+    io("target", it.target);
+    io("pinned", it.pinned);
+}
+
+void fields(auto& io, Is<Header> auto& it) {
+    io("version", it.version);
+    io("engine", it.engine);
+    io("time_ns", it.time_ns);
+    io("realtime_ns", it.realtime_ns);
+    io("interval_ns", it.interval_ns);
+    io("counters", it.counters);
+    io("events", it.events);
+    io("rmids", it.rmids);
+    io("domains", it.domains);
+    io("monitors", it.monitors);
+}
+
+template <std::derived_from<Tick> TickOrEnd>
+void fields(auto& io, TickOrEnd& it) {
+    io("start_ns", it.start_ns);
+    io("end_ns", it.end_ns);
+    io("rmids_used", it.rmids_used);
+    io("rmids_owned", it.rmids_owned);
+    io("cost", it.cost);
+}
+
+void fields(auto& io, Is<Conflict> auto& it) {
+    io("cpu", it.cpu);
+    io("wanted_by", it.wanted_by);
+    io("held_by", it.held_by);
+    io.nullable("rmid", it.rmid);
+    io("tid", it.tid);
+    io("comm", it.comm);
+    io("cause", it.cause);
+    io("start_ns", it.start_ns);
+    io("end_ns", it.end_ns);
+    io("lost_ns", it.lost_ns);
+    io("switches", it.switches);
+}
+
+void fields(auto& io, Is<Event> auto& it) {
+    io("kind", it.kind);
+    io("monitor", it.monitor);
+    io("time_ns", it.time_ns);
+    io("detail", it.detail);
+    io("holder", it.holder);
+    io("cpu", it.cpu);
+    io("added", it.added);
+}
+
+void fields(auto& io, Is<Switch> auto& it) {
+    io("cpu", it.cpu);
+    io("time_ns", it.time_ns);
+    io("owner", it.owner);
+    io.nullable("rmid", it.rmid);
+    io("tid", it.tid);
+    io("comm", it.comm);
+}
+
+void fields(auto& io, Is<Owners::Share> auto& it) {
+    io("cpu", it.cpu);
+    io("owner", it.owner);
+    io("busy_ns", it.busy_ns);
+}
+
+void fields(auto& io, Is<Owners> auto& it) {
+    io("start_ns", it.start_ns);
+    io("end_ns", it.end_ns);
+    io("shares", it.shares);
+}
+
+void fields(auto& io, Is<Target> auto& it) {
+    io("name", it.name);
+    io("kind", it.kind);
+    io("ids", it.ids);
+    io("path", it.path);
+}
+
+void fields(auto& io, Is<Request> auto& it) {
+    io("targets", it.targets);
+    io("cgroup_globs", it.cgroup_globs);
+    io("pins", it.pins);
+    io("events", it.events);
+    io("interval_ns", it.interval_ns);
+    io("max_rmids", it.max_rmids);
+    io("steal", it.steal);
+    io("counters", it.counters);
+    io("switches", it.switches);
+    io("owners", it.owners);
+    io("other", it.other);
+}
+
+}  // namespace rdt::json_fields
