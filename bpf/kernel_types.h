@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The few kernel fields that the programs read. CO-RE finds their offsets at load time, so
+ * building needs no kernel's BTF.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#define MSR_IA32_PQR_ASSOC 0xc8f
+#define TASK_NEW 0x800
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct kernfs_node {
+    __u64 id;
+    void* priv;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup* cgroup;
+    struct cgroup_subsys_state* parent;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node* kn;
+};
+
+struct css_set {
+    struct cgroup* dfl_cgrp;
+};
+
+struct inode {
+    void* i_private;
+};
+
+struct file {
+    struct inode* f_inode;
+};
+
+struct fdtable {
+    struct file** fd;
+};
+
+struct files_struct {
+    struct fdtable* fdt;
+};
+
+struct task_struct {
+    unsigned int __state;
+    int exit_state;
+    int pid;
+    int tgid;
+    struct task_struct* real_parent;
+    char comm[16];
+    struct files_struct* files;
+    struct css_set* cgroups;
+    __u32 closid; /* this and rmid only with CONFIG_X86_CPU_RESCTRL */
+    __u32 rmid;
+};
+
+struct mongroup {
+    __u32 rmid;
+};
+
+struct rdtgroup {
+    __u32 closid;
+    struct mongroup mon;
+};
+
+struct resctrl_pqr_state {
+    __u32 cur_rmid;
+    __u32 cur_closid;
+    __u32 default_rmid;
+    __u32 default_closid;
+};
+
+struct bpf_iter_meta {
+    struct seq_file* seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta* meta;
+    struct task_struct* task;
+};
+
+#pragma clang attribute pop

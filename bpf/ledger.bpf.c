@@ -1,0 +1,372 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * The ledger: how long each CPU ran which monitors' tasks under which RMID.
+ *
+ * Each CPU has one open slice. It is cut when its key changes: at a context switch, at a write of
+ * IA32_PQR_ASSOC (RMIDs also change by IPI), and when user space asks. A switch between tasks with
+ * the same key cuts nothing and reads no clock, unless they are in conflict.
+ *
+ * Only a CPU itself cuts its slice, and nearly always with interrupts off. Programs that run in
+ * process context post to it instead. User space reads the open slice under `sequence`, so
+ * sampling interrupts no CPU. Whatever cannot be recorded is counted in a lost_ field.
+ *
+ * The _bare programs are for runs without counters; they load on kernels without resctrl.
+ */
+// clang-format off
+#include "kernel_types.h"
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_tracing.h>
+#include "ledger.h"
+#include "ledger_classify.h"
+#include "ledger_pages.h"
+// clang-format on
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+extern const struct resctrl_pqr_state pqr_state __ksym __weak;
+
+const volatile bool counters = true;
+const volatile __u32 cpu_count = 1;
+
+bool log_switches;
+bool census_everyone;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 16384);
+    __type(key, __u32);
+    __type(value, struct ledger_monitor);
+} monitors SEC(".maps");
+
+/* By RMID. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 4096);
+    __type(key, __u32);
+    __type(value, struct ledger_slot);
+} slots SEC(".maps");
+
+/* A slice about to begin. */
+struct turn {
+    struct ledger_slice slice;
+    __u32 cpu_id;
+    __u32 moves_posted; /* before the task's cgroup was read */
+};
+
+static __always_inline void mark_conflict(struct ledger_key* key, __u32 watch) {
+    bool monitored = key->tag || key->scope;
+    bool hidden = !(key->flags & LEDGER_CPU_RMID);
+
+    key->flags &= ~LEDGER_CONFLICT;
+    if (watch == LEDGER_WATCHED ? monitored || hidden : watch && monitored && hidden)
+        key->flags |= LEDGER_CONFLICT;
+}
+
+/* Splits the open slice where its task changed cgroup. */
+__noinline int apply_move(struct ledger_cpu* cpu, __u32 cpu_id) {
+    if (!cpu) return 0;
+
+    struct ledger_move* move = &cpu->moves[cpu->moves_applied % LEDGER_MOVES];
+    struct ledger_slice* slice = &cpu->running;
+
+    if (move->id == (move->group ? slice->tgid : slice->tid) && move->scope != slice->key.scope) {
+        charge(cpu, cpu_id, move->time_ns);
+        slice->key.scope = move->scope;
+        mark_conflict(&slice->key, cpu->watch);
+    }
+    cpu->moves_applied++;
+    return 0;
+}
+
+static __always_inline void log_switch(struct ledger_cpu* cpu, const struct turn* turn) {
+    const struct ledger_key* from = &cpu->running.key;
+    const struct ledger_key* to = &turn->slice.key;
+
+    if (counters ? from->rmid == to->rmid : from->tag == to->tag && from->scope == to->scope)
+        return;
+
+    struct ledger_switch record = {*to, turn->slice.start_ns, turn->cpu_id, turn->slice.tid};
+
+    __builtin_memcpy(record.comm, turn->slice.comm, sizeof(record.comm));
+    if (bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP)) cpu->lost_switches++;
+    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
+        bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4)
+        wake_reader();
+}
+
+/* Closes the open slice and begins the next. */
+__noinline int cut(struct ledger_cpu* cpu, struct turn* turn) {
+    if (!cpu || !turn) return 0;
+    if (cpu->sequence & 1) {
+        /* This interrupted a cut, which CPU hotplug and a write to `cpus` can make possible. */
+        cpu->lost_slices++;
+        return 0;
+    }
+    /* A full barrier: the reader sees this, or else we see the page it has turned. */
+    __sync_fetch_and_add(&cpu->sequence, 1);
+
+    __u64 now = bpf_ktime_get_ns();
+
+    /* No write came, because the task was moved back in mid-switch. */
+    if (cpu->running.predicted) cpu->running.key.rmid = cpu->rmid;
+    for (int i = 0; i < LEDGER_MOVES && cpu->moves_applied != turn->moves_posted; i++)
+        apply_move(cpu, turn->cpu_id);
+    if (cpu->running.start_ns) {
+        charge(cpu, turn->cpu_id, now);
+        now = cpu->running.start_ns;
+    }
+    turn->slice.start_ns = now;
+    if (log_switches) log_switch(cpu, turn);
+    cpu->running = turn->slice;
+    barrier();
+    cpu->sequence++;
+    return 0;
+}
+
+/* `task` runs from now on, under `rmid`. */
+static __always_inline void hand_over(struct ledger_cpu* cpu, __u32 cpu_id,
+                                      struct task_struct* task, __u32 rmid, bool switched,
+                                      bool with_rdt) {
+    struct turn turn = {
+        .slice = {.tid = task->pid, .tgid = task->tgid, .switched = switched},
+        .cpu_id = cpu_id,
+    };
+    struct ledger_key* key = &turn.slice.key;
+
+    /* In this order, a cgroup move is either seen here or posted to this CPU afterwards. */
+    cpu->incoming_tid = turn.slice.tid;
+    cpu->incoming_tgid = turn.slice.tgid;
+    turn.moves_posted = *(volatile __u32*)&cpu->moves_posted;
+    barrier();
+
+    key->rmid = rmid;
+    key->flags = with_rdt && task->rmid ? 0 : LEDGER_CPU_RMID;
+    if (turn.slice.tid) {
+        key->tag = tag_of(turn.slice.tid);
+        key->scope = cached_scope_of(task);
+        if (with_rdt && (key->tag || key->scope)) key->closid = task->closid;
+        mark_conflict(key, cpu->watch);
+    } else {
+        key->flags |= LEDGER_IDLE;
+    }
+    turn.slice.predicted = with_rdt && switched && rmid != cpu->rmid;
+    ((__u64*)turn.slice.comm)[0] = ((__u64*)task->comm)[0];
+    ((__u64*)turn.slice.comm)[1] = ((__u64*)task->comm)[1];
+
+    if (key_bits(key) != key_bits(&cpu->running.key) || cpu->running.predicted ||
+        (switched && key->flags & LEDGER_CONFLICT) || turn.moves_posted != cpu->moves_applied) {
+        cut(cpu, &turn);
+        return;
+    }
+    cpu->running.tid = turn.slice.tid;
+    cpu->running.tgid = turn.slice.tgid;
+    __builtin_memcpy(cpu->running.comm, turn.slice.comm, sizeof(turn.slice.comm));
+}
+
+static __always_inline const struct resctrl_pqr_state* follow_kernel(struct ledger_cpu* cpu) {
+    const struct resctrl_pqr_state* kernel = bpf_this_cpu_ptr(&pqr_state);
+
+    cpu->default_rmid = kernel->default_rmid;
+    if (!cpu->overridden) {
+        cpu->rmid = kernel->cur_rmid;
+        cpu->closid = kernel->cur_closid;
+    }
+    return kernel;
+}
+
+/*
+ * The tracepoint comes before the kernel loads the next task's RMID. That instant is the next
+ * task's, or else no RMID would ever have a single owner; so predict, as __resctrl_sched_in() does.
+ */
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct* prev, struct task_struct* next) {
+    __u32 cpu_id = bpf_get_smp_processor_id();
+    struct ledger_cpu* cpu = bpf_map_lookup_elem(&cpus, &cpu_id);
+
+    if (!cpu) return 0;
+
+    const struct resctrl_pqr_state* kernel = follow_kernel(cpu);
+    __u32 rmid = next->rmid ?: kernel->default_rmid;
+
+    hand_over(cpu, cpu_id, next, rmid == kernel->cur_rmid ? cpu->rmid : rmid, true, true);
+    return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch_bare, bool preempt, struct task_struct* prev, struct task_struct* next) {
+    __u32 cpu_id = bpf_get_smp_processor_id();
+    struct ledger_cpu* cpu = bpf_map_lookup_elem(&cpus, &cpu_id);
+
+    if (cpu) hand_over(cpu, cpu_id, next, 0, true, false);
+    return 0;
+}
+
+/* Out of line, so that writes of other MSRs pay for no stack frame. */
+__noinline int loaded(__u32 rmid, __u32 closid) {
+    __u32 cpu_id = bpf_get_smp_processor_id();
+    struct ledger_cpu* cpu = bpf_map_lookup_elem(&cpus, &cpu_id);
+
+    if (!cpu) return 0;
+
+    const struct resctrl_pqr_state* kernel = bpf_this_cpu_ptr(&pqr_state);
+
+    if (cpu->running.predicted && cpu->running.key.rmid == rmid)
+        cpu->running.predicted = false;
+    else
+        hand_over(cpu, cpu_id, bpf_get_current_task_btf(), rmid, false, true);
+    cpu->rmid = rmid;
+    cpu->closid = closid;
+    cpu->default_rmid = kernel->default_rmid;
+
+    /* The kernel notes its own writes beforehand. */
+    cpu->overridden = rmid != kernel->cur_rmid || closid != kernel->cur_closid;
+    if (cpu->overridden) {
+        cpu->foreign_writes++;
+        wake_reader();
+    }
+    return 0;
+}
+
+SEC("tp_btf/write_msr")
+int BPF_PROG(on_write_msr, unsigned int msr, __u64 value, int failed) {
+    if (msr == MSR_IA32_PQR_ASSOC && !failed) loaded(value, value >> 32);
+    return 0;
+}
+
+/*
+ * Run by IPI, to classify the running task anew. Returns nonzero if it could not: on the caller's
+ * own CPU there is no IPI and interrupts are on.
+ */
+static __always_inline int settle_cpu(__u64 caller_tid, bool with_rdt) {
+    __u32 cpu_id = bpf_get_smp_processor_id();
+    struct ledger_cpu* cpu = bpf_map_lookup_elem(&cpus, &cpu_id);
+    struct task_struct* task = bpf_get_current_task_btf();
+
+    if (!cpu || task->pid == caller_tid || cpu->sequence & 1) return 1;
+    if (with_rdt) follow_kernel(cpu);
+    hand_over(cpu, cpu_id, task, cpu->rmid, false, with_rdt);
+    return 0;
+}
+
+SEC("raw_tp")
+int BPF_PROG(settle, __u64 caller_tid) { return settle_cpu(caller_tid, true); }
+
+SEC("raw_tp")
+int BPF_PROG(settle_bare, __u64 caller_tid) { return settle_cpu(caller_tid, false); }
+
+/* Unlike sched_process_fork, this sees io_uring's threads, and the cgroup the child starts in. */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_fork, struct task_struct* child) {
+    struct task_struct* parent = bpf_get_current_task_btf();
+    __u16 parent_tag = tag_of(parent->pid);
+    __u16* tag = tag_slot(child->pid);
+
+    if (!tag) return 0;
+    *tag = heirs[parent_tag];
+    if (*tag != parent_tag ||
+        (scope_generation && child->cgroups->dfl_cgrp != parent->cgroups->dfl_cgrp))
+        raise_signal(&signals.regroups);
+    return 0;
+}
+
+/* A thread that is not the leader takes the leader's tid. */
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct* task, int old_tid) {
+    __u32 cpu_id = bpf_get_smp_processor_id();
+    struct ledger_cpu* cpu = bpf_map_lookup_elem(&cpus, &cpu_id);
+    __u16* tag = tag_slot(task->pid);
+    __u16 old_tag = tag_of(old_tid);
+
+    if (!cpu || !tag) return 0;
+    cpu->incoming_tid = cpu->running.tid = task->pid;
+    bpf_get_current_comm(cpu->running.comm, sizeof(cpu->running.comm));
+    if (*tag != old_tag) {
+        *tag = old_tag;
+        raise_signal(&signals.regroups);
+    }
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct* task) {
+    if (tag_of(task->pid)) signals.exits++;
+    return 0;
+}
+
+static long post_move(__u32 cpu_id, struct ledger_move* move) {
+    struct ledger_cpu* cpu = bpf_map_lookup_elem(&cpus, &cpu_id);
+
+    if (!cpu || move->id != (move->group ? cpu->incoming_tgid : cpu->incoming_tid)) return 0;
+    if (cpu->moves_posted - cpu->moves_applied >= LEDGER_MOVES) {
+        __sync_fetch_and_add(&cpu->lost_slices, 1);
+        return 0;
+    }
+    cpu->moves[cpu->moves_posted % LEDGER_MOVES] = *move;
+    barrier();
+    cpu->moves_posted++;
+    return 0;
+}
+
+/* cgroup_mutex makes this the only writer of `moves`. */
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(on_cgroup_move, struct cgroup* to, const char* path, struct task_struct* task,
+             bool group) {
+    if (!scope_generation) return 0;
+
+    struct ledger_move move = {bpf_ktime_get_ns(), group ? task->tgid : task->pid, scope_of(task),
+                               group};
+
+    bpf_loop(cpu_count, post_move, &move, 0);
+    raise_signal(&signals.regroups);
+    return 0;
+}
+
+SEC("tp_btf/cpuhp_exit")
+int BPF_PROG(on_hotplug) {
+    raise_signal(&signals.hotplugs);
+    return 0;
+}
+
+SEC("iter/task")
+int census(struct bpf_iter__task* ctx) {
+    struct task_struct* task = ctx->task;
+
+    if (!task || task->exit_state) return 0;
+
+    struct ledger_thread thread = {
+        .tid = task->pid,
+        .tgid = task->tgid,
+        .parent_tgid = task->real_parent->tgid,
+        .nascent = task->__state == TASK_NEW,
+    };
+
+    barrier();
+    thread.tag = tag_of(thread.tid);
+    thread.scope = scope_of(task);
+    if (counters) {
+        thread.rmid = task->rmid;
+        thread.closid = task->closid;
+    }
+    if (census_everyone || thread.tag || thread.scope || thread.rmid)
+        bpf_seq_write(ctx->meta->seq, &thread, sizeof(thread));
+    return 0;
+}
+
+/* The CLOSID and RMID of the resctrl group that the caller has open, which no file shows. */
+SEC("raw_tp")
+int BPF_PROG(identify, __u64 fd) {
+    struct task_struct* task = (struct task_struct*)bpf_get_current_task();
+    struct file** table = BPF_CORE_READ(task, files, fdt, fd);
+    struct file* file = NULL;
+
+    bpf_probe_read_kernel(&file, sizeof(void*), table + fd);
+
+    struct kernfs_node* node = BPF_CORE_READ(file, f_inode, i_private);
+    struct rdtgroup* group = BPF_CORE_READ(node, priv);
+
+    if (!group) return -1;
+    return (int)(BPF_CORE_READ(group, closid) << 16 | BPF_CORE_READ(group, mon.rmid));
+}
