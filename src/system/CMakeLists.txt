@@ -1,0 +1,1 @@
+add_part(system rdt_base rdt_records)

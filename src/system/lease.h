@@ -1,0 +1,62 @@
+// Telling what a live engine owns from what a dead one left. The proof of life is a lock that the
+// kernel drops at death, so no pid is trusted and no file can go stale.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/result.h"
+#include "system/resctrl.h"
+
+namespace rdt {
+
+constexpr const char* kPinRoot = "/sys/fs/bpf/rdt-trace";
+
+// "PID-RANDOM". The pid is for people.
+std::string new_engine_name();
+
+// A slot is named rdt-trace-ENGINE-N. One that holds stolen tasks or CPUs ends in -from-INODE, the
+// group they go back to, so that they can be put back after a crash.
+struct SlotName {
+    std::string engine;
+    uint64_t number = 0;
+    uint64_t origin = 0;
+
+    static std::optional<SlotName> parse(const std::string& group_path);
+    [[nodiscard]] std::string text() const;
+};
+
+// Marks the engine's slots as live until the descriptor is closed.
+Result<Fd> lease_slots(const Resctrl& resctrl, const std::string& engine);
+bool slots_leased(const Resctrl& resctrl, const std::string& engine);
+
+// Puts back what a slot had stolen, and removes it.
+Result<> dissolve_slot(const Resctrl& resctrl, const GroupEntry& slot,
+                       const std::vector<GroupEntry>& groups);
+
+// Dissolves the slots of dead engines. Hold the exclusive lock.
+Result<> sweep_slots(const Resctrl& resctrl);
+
+// The directory kPinRoot/ENGINE, which is removed with its pins when this is destroyed.
+class PinDirectory {
+public:
+    // Also sweeps those of dead engines, and mounts bpffs if need be.
+    static Result<PinDirectory> create(const std::string& engine);
+    static bool leased(const std::string& engine);
+
+    PinDirectory(std::string path, Fd lock) : path_(std::move(path)), lock_(std::move(lock)) {}
+    PinDirectory(PinDirectory&&) = default;
+    PinDirectory& operator=(PinDirectory&&) = delete;
+    ~PinDirectory();
+
+    [[nodiscard]] const std::string& path() const { return path_; }
+
+private:
+    std::string path_;
+    Fd lock_;
+};
+
+}  // namespace rdt
