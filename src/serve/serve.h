@@ -12,7 +12,7 @@
 namespace rdt {
 
 struct ServeOptions {
-    // The server's own monitors, if any. Its `counters`, `max_rmids` and `steal` bind every client.
+    // The server's own monitors, if any. Its `max_rmids` binds every client.
     Request own;
     std::string listen;        // ADDR:PORT for Prometheus; empty opens no port
     bool allow_users = false;  // others than root may monitor their own processes

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/result.h"
+#include "records/records.h"
+
+namespace rdt {
+
+// Serves a run's totals at /metrics, from threads of its own.
+class Exporter {
+public:
+    // `address` is ADDR:PORT. No ADDR means every IPv4 interface, and port 0 any free port.
+    static Result<std::unique_ptr<Exporter>> listen(const std::string& address);
+    Exporter() = default;
+    Exporter(const Exporter&) = delete;
+    Exporter& operator=(const Exporter&) = delete;
+    virtual ~Exporter() = default;
+
+    // A scrape sees all of these records or none.
+    virtual void consume(const Records& records) = 0;
+
+    [[nodiscard]] virtual std::string url() const = 0;
+};
+
+}  // namespace rdt

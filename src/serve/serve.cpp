@@ -1,0 +1,103 @@
+#include "serve/serve.h"
+
+#include <unistd.h>
+
+#include <memory>
+#include <optional>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "client/protocol.h"
+#include "serve/exporter.h"
+#include "serve/listener.h"
+#include "serve/server.h"
+
+namespace rdt {
+namespace {
+
+// While the engine waits for another program, every client waits too. So once there may be
+// clients, it waits only briefly in each round of the server.
+class Waiting {
+public:
+    explicit Waiting(Patience at_start) : at_start_(std::move(at_start)) {}
+
+    void next_round() {
+        at_start_ = nullptr;
+        deadline_ = 0;
+    }
+
+    bool operator()(const std::string& waiting_for) {
+        if (at_start_) return at_start_(waiting_for);
+        if (deadline_ == 0) deadline_ = now_ns() + (3 * kSecond);
+        return now_ns() < deadline_;
+    }
+
+private:
+    Patience at_start_;
+    uint64_t deadline_ = 0;
+};
+
+// Without targets there is still the machine to export: its RMIDs, and the engine's cost.
+Result<std::optional<Engine::RunId>> open_own_run(Engine& engine, const ServeOptions& options) {
+    Request request = options.own;
+    if (request.targets.empty() && request.cgroup_globs.empty()) {
+        if (options.listen.empty()) return std::nullopt;
+        request.other = false;
+    }
+    if (request.interval_ns == 0) request.interval_ns = kSecond;
+    return TRY(engine.open(request, Trust::kRoot));
+}
+
+// Turns at an RMID are routine, and would drown the rest.
+void log_events(const Records& records, const ServeOptions& options) {
+    for (const Record& record : records) {
+        const auto* event = std::get_if<Event>(&record);
+        if (event == nullptr || event->kind == "parked" || event->kind == "resumed") continue;
+        options.log(fmt::format("{}{}{}: {}", event->kind, event->monitor.empty() ? "" : " ",
+                                event->monitor, event->detail));
+    }
+}
+
+}  // namespace
+
+Result<> serve(const ServeOptions& options, int stop_fd) {
+    if (!options.own.events.core.empty())
+        return fail_usage("serve does not export perf events such as '{}'; count them with stat",
+                          printable(options.own.events.core.front()));
+    if (options.allow_users && ::access("/proc/thread-self/children", F_OK) != 0)
+        return fail(ENOSYS,
+                    "--allow-users needs a kernel with CONFIG_PROC_CHILDREN, to check whose "
+                    "processes descend from a user's");
+    std::unique_ptr<Exporter> exporter;
+    if (!options.listen.empty()) exporter = TRY(Exporter::listen(options.listen));
+    const std::string path = socket_path();
+    const Listener listener = TRY(Listener::open(path, options.allow_users));
+    Waiting waiting(options.patience);
+    const auto engine = TRY(Engine::create({.counters = options.own.counters,
+                                            .max_rmids = options.own.max_rmids,
+                                            .patience = std::ref(waiting)}));
+    const auto own_run = TRY(open_own_run(*engine, options));
+    Server server(*engine, listener.fd(),
+                  {.counters = options.own.counters,
+                   .owner = ::geteuid(),
+                   .allow_users = options.allow_users,
+                   .user_quota = options.user_quota});
+    if (exporter) options.log("metrics at " + exporter->url());
+    options.log("serving at " + printable(path));
+
+    Result<bool> running = true;
+    while (running && *running) {
+        const Records records = own_run ? engine->take(*own_run) : Records();
+        if (exporter) exporter->consume(records);
+        log_events(records, options);
+        waiting.next_round();
+        running = server.step(stop_fd);
+    }
+    server.dismiss_all(running ? Error{ESHUTDOWN, "rdt-trace serve was stopped in mid-run"}
+                               : Error{ESHUTDOWN, "rdt-trace serve failed; see its log"});
+    TRY(std::move(running));
+    if (own_run) TRY(engine->close(*own_run));
+    return {};
+}
+
+}  // namespace rdt
