@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# What the scripts share: the checkout, the download cache and the way to fail.
+
+root=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
+cache=${RDT_LAB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rdt-trace}
+PATH=$PATH:/usr/sbin:/sbin
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 125
+}
+
+# The comment that opens the running script.
+usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; }
+
+# Prints the folder of the programs in requirements.txt, installing them on first use.
+python_tools() {
+    local requirements=$root/scripts/requirements.txt venv
+    venv=$cache/venv-$(sha256sum <"$requirements" | cut -c-12)
+    if [[ ! -e $venv/complete ]]; then
+        /usr/bin/python3 -m venv --clear "$venv" >&2 &&
+            "$venv/bin/pip" install --quiet --requirement "$requirements" >&2 &&
+            touch "$venv/complete" || die "cannot install $requirements; run scripts/setup"
+    fi
+    echo "$venv/bin"
+}

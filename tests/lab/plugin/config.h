@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#pragma once
+
+#include <cstdint>
+
+namespace rdt::lab {
+
+constexpr uint32_t kMaxCpus = 32;
+constexpr uint32_t kMaxRmids = 1024;
+constexpr uint32_t kMaxClosids = 16;
+constexpr uint32_t kMaxAssignable = 32;
+constexpr uint32_t kWays = 8;
+
+// The machine to play. Each member is a plugin argument, NAME=NUMBER.
+struct Config {
+    uint32_t amd = 0;
+    uint32_t rmids = 32;
+    uint32_t closids = 8;  // 0: no allocation
+    uint32_t events = 7;   // bits: occupancy, total, local; 0: no monitoring
+    uint32_t cpus_per_l3 = 2;
+    uint32_t nodes_per_l3 = 1;  // sub-NUMA clusters
+    uint32_t l3_kib = 32768;
+    uint32_t tracked_rmids = 0;        // AMD's pool of bandwidth counters; 0: every RMID has one
+    uint32_t assignable_counters = 0;  // AMD's ABMC
+    uint32_t simulate_cache = 0;       // from user-mode accesses, on top of what is declared
+
+    [[nodiscard]] uint32_t sets() const { return l3_kib * (1024 / 64) / kWays; }
+
+    // At 62 bits, a counter that falls also falls in resctrl, whose 64-bit byte count wraps with
+    // it.
+    [[nodiscard]] uint32_t counter_bits() const { return amd != 0 ? 44 : 62; }
+};
+
+}  // namespace rdt::lab

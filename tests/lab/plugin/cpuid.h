@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// How the machine advertises RDT and the shape of its L3.
+#pragma once
+
+#include "lab/calls.h"
+#include "lab/plugin/config.h"
+
+namespace rdt::lab {
+
+// QEMU's answer to a CPUID, amended.
+Registers amend_cpuid(const Config& config, uint32_t leaf, uint32_t subleaf, Registers answer);
+
+}  // namespace rdt::lab

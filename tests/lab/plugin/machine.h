@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The RDT hardware of a whole machine, as its MSRs and the lab's calls show it. Each virtual CPU
+// calls in from its own thread.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <optional>
+
+#include "lab/calls.h"
+#include "lab/plugin/config.h"
+#include "lab/plugin/l3.h"
+
+namespace rdt::lab {
+
+class Machine {
+public:
+    explicit Machine(const Config& config);
+
+    [[nodiscard]] const Config& config() const { return config_; }
+
+    // Nothing for an MSR, or a CPUID leaf, that is not the model's.
+    std::optional<uint64_t> read_msr(uint32_t cpu, uint32_t msr);
+    std::optional<Registers> answer_call(uint32_t cpu, Registers call);
+
+    void write_msr(uint32_t cpu, uint32_t msr, uint64_t value);
+    void access(uint32_t cpu, uint64_t physical_address);
+
+private:
+    struct alignas(64) Cpu {
+        std::atomic<uint64_t> association = 0;
+        uint64_t event_select = 0;
+    };
+    struct Domain {
+        explicit Domain(const Config& config) : l3(config) {}
+        std::mutex mutex;
+        L3 l3;
+        std::atomic<uint64_t> snc_config = 1;
+        std::atomic<uint64_t> extended_config = 0;
+    };
+
+    Domain& domain_of(uint32_t cpu) { return domains_[cpu / config_.cpus_per_l3]; }
+    [[nodiscard]] Tag tag_on(uint32_t cpu) const;
+    uint32_t physical_rmid(Tag tag);
+    [[nodiscard]] RmidSet loaded_beside(uint32_t cpu) const;
+    uint64_t read_counter(uint32_t cpu);
+    void add_traffic(Tag tag, uint64_t local_lines, uint64_t remote_lines);
+    void reset();
+
+    Config config_;
+    std::array<Cpu, kMaxCpus> cpus_;
+    std::deque<Domain> domains_;
+    std::array<std::atomic<Fault>, kMaxRmids> faults_{};  // by logical RMID
+    std::atomic<uint32_t> reads_ = 0;
+    std::atomic<uint32_t> group_reads_ = 0;
+    std::atomic<uint32_t> occupancy_readers_ = 0;
+};
+
+}  // namespace rdt::lab

@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// A plugin for QEMU's emulator that gives a guest RDT, so that a stock kernel mounts its real
+// resctrl. This file connects the model to the guest's CPUID, RDMSR and WRMSR instructions.
+//
+// QEMU calls a plugin only before an instruction. So a question is noted before the instruction
+// that asks it, and QEMU's answer is replaced before the next. No interrupt can come between two
+// instructions of one translation block.
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "lab/plugin/cpuid.h"
+#include "lab/plugin/machine.h"
+#include "lab/plugin/qemu.h"
+
+namespace rdt::lab {
+namespace {
+
+enum Register : uint8_t { kRax, kRbx, kRcx, kRdx };  // in gdb's order
+
+struct alignas(64) Vcpu {
+    GByteArray* buffer = g_byte_array_new();
+    Registers question;
+    uint64_t last_line = 0;
+};
+
+struct Plugin {
+    Machine machine;
+    std::array<Vcpu, kMaxCpus> vcpus;
+};
+
+// QEMU passes nothing to the translation callback. Never freed: virtual CPUs outlive exit().
+Plugin* plugin = nullptr;
+
+uint32_t get(unsigned cpu, Register number) {
+    GByteArray* buffer = g_byte_array_set_size(plugin->vcpus.at(cpu).buffer, 0);
+    x86_cpu_gdb_read_register(qemu_get_cpu(static_cast<int>(cpu)), buffer, number);
+    uint32_t value = 0;
+    std::memcpy(&value, buffer->data, sizeof value);
+    return value;
+}
+
+void set(unsigned cpu, Register number, uint32_t value) {
+    uint64_t wide = value;
+    x86_cpu_gdb_write_register(qemu_get_cpu(static_cast<int>(cpu)), &wide, number);
+}
+
+Registers get_all(unsigned cpu) {
+    return {get(cpu, kRax), get(cpu, kRbx), get(cpu, kRcx), get(cpu, kRdx)};
+}
+
+void before_cpuid(unsigned cpu, void* /*data*/) { plugin->vcpus.at(cpu).question = get_all(cpu); }
+
+void after_cpuid(unsigned cpu, void* /*data*/) {
+    const Registers question = plugin->vcpus.at(cpu).question;
+    auto answer = plugin->machine.answer_call(cpu, question);
+    if (!answer)
+        answer = amend_cpuid(plugin->machine.config(), question.eax, question.ecx, get_all(cpu));
+    set(cpu, kRax, answer->eax);
+    set(cpu, kRbx, answer->ebx);
+    set(cpu, kRcx, answer->ecx);
+    set(cpu, kRdx, answer->edx);
+}
+
+void after_rdmsr(unsigned cpu, void* /*data*/) {
+    if (const auto value = plugin->machine.read_msr(cpu, get(cpu, kRcx))) {
+        set(cpu, kRax, static_cast<uint32_t>(*value));
+        set(cpu, kRdx, static_cast<uint32_t>(*value >> 32));
+    }
+}
+
+void before_wrmsr(unsigned cpu, void* /*data*/) {
+    plugin->machine.write_msr(cpu, get(cpu, kRcx),
+                              (uint64_t{get(cpu, kRdx)} << 32) | get(cpu, kRax));
+}
+
+// The last instruction of a block has no next one. That is rare, and matters only if it was meant
+// for the model; then a wrong answer would be worse than none.
+[[noreturn]] void give_up(const char* instruction, uint32_t operand) {
+    std::fprintf(stderr, "rdt-plugin: cannot answer %s %#x, which ends a translation block\n",
+                 instruction, operand);
+    std::_Exit(EXIT_FAILURE);
+}
+
+void before_last_cpuid(unsigned cpu, void* /*data*/) {
+    const Registers question = get_all(cpu);
+    if (question.eax == 0xf || plugin->machine.answer_call(cpu, question))
+        give_up("CPUID", question.eax);
+}
+
+void before_last_rdmsr(unsigned cpu, void* /*data*/) {
+    if (plugin->machine.read_msr(cpu, get(cpu, kRcx))) give_up("RDMSR", get(cpu, kRcx));
+}
+
+// The kernel plants an int3 while it patches its own code, which attaching to any tracepoint does.
+// With one thread per CPU, QEMU can keep running a translation of that int3 after it is gone, and
+// the guest dies of it. Drop such a block and translate again.
+void before_int3(unsigned cpu, void* code) {
+    if (*static_cast<volatile uint8_t*>(code) == 0xcc) return;
+    QemuCpu* state = qemu_get_cpu(static_cast<int>(cpu));
+    tb_check_watchpoint(state, reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
+    cpu_loop_exit_noexc(state);
+}
+
+void on_access(unsigned cpu, uint32_t access, uint64_t address, void* /*data*/) {
+    // Another access to the last line stands for a hit in L1, and spares most of the work.
+    const uint64_t line = address / kLineBytes;
+    if (std::exchange(plugin->vcpus[cpu].last_line, line) == line) return;
+    plugin->machine.access(cpu,
+                           qemu_plugin_hwaddr_phys_addr(qemu_plugin_get_hwaddr(access, address)));
+}
+
+bool is_qemu_7() noexcept { return qemu_plugin_scoreboard_new == nullptr; }
+
+// The bytes of a short instruction as one number, first byte highest; otherwise 0.
+uint32_t short_opcode(const QemuInstruction* instruction) {
+    std::array<uint8_t, 2> copy{};
+    const size_t size = qemu_plugin_insn_size(instruction);
+    if (size == 0 || size > copy.size()) return 0;
+    const uint8_t* bytes = qemu_plugin_insn_data(instruction, copy.data(), size);
+    if (!is_qemu_7()) bytes = copy.data();
+    return size == 1 ? bytes[0] : (uint32_t{bytes[0]} << 8) | bytes[1];
+}
+
+// Firmware and the kernel's decompressor run below 4 GiB; position-independent programs above.
+bool is_user_code(uint64_t address) { return (address >> 32) != 0 && (address >> 47) == 0; }
+
+void hook(QemuInstruction* instruction, QemuOnExecute* callback, void* data = nullptr) {
+    qemu_plugin_register_vcpu_insn_exec_cb(instruction, callback, kQemuWritesRegisters, data);
+}
+
+void on_translate(uint64_t /*id*/, QemuBlock* block) {
+    const size_t count = qemu_plugin_tb_n_insns(block);
+    for (size_t index = 0; index < count; ++index) {
+        QemuInstruction* instruction = qemu_plugin_tb_get_insn(block, index);
+        QemuInstruction* next =
+            index + 1 < count ? qemu_plugin_tb_get_insn(block, index + 1) : nullptr;
+        if (plugin->machine.config().simulate_cache != 0 &&
+            is_user_code(qemu_plugin_insn_vaddr(instruction))) {
+            qemu_plugin_register_vcpu_mem_cb(instruction, on_access, kQemuNoRegisters,
+                                             kQemuLoadsAndStores, nullptr);
+        }
+        switch (short_opcode(instruction)) {
+            case 0xcc:
+                if (void* code = qemu_plugin_insn_haddr(instruction))
+                    hook(instruction, before_int3, code);
+                break;
+            case 0x0f30:
+                hook(instruction, before_wrmsr);
+                break;
+            case 0x0f32:
+                if (next != nullptr)
+                    hook(next, after_rdmsr);
+                else
+                    hook(instruction, before_last_rdmsr);
+                break;
+            case 0x0fa2:
+                hook(instruction, next != nullptr ? before_cpuid : before_last_cpuid);
+                if (next != nullptr) hook(next, after_cpuid);
+                break;
+            default:
+                break;
+        }
+    }
+}
+
+bool apply_argument(std::string_view argument, Config& config) {
+    struct Option {
+        std::string_view prefix;
+        uint32_t Config::* member;
+        uint32_t least;
+        uint32_t most;
+    };
+    constexpr std::array kOptions{
+        Option{"amd=", &Config::amd, 0, 1},
+        Option{"rmids=", &Config::rmids, 4, kMaxRmids},
+        Option{"closids=", &Config::closids, 0, kMaxClosids},
+        Option{"events=", &Config::events, 0, 7},
+        Option{"cpus_per_l3=", &Config::cpus_per_l3, 1, kMaxCpus},
+        Option{"nodes_per_l3=", &Config::nodes_per_l3, 1, 4},
+        Option{"l3_kib=", &Config::l3_kib, 1, 1 << 20},
+        Option{"tracked_rmids=", &Config::tracked_rmids, 0, kMaxRmids},
+        Option{"assignable_counters=", &Config::assignable_counters, 0, kMaxAssignable},
+        Option{"simulate_cache=", &Config::simulate_cache, 0, 1},
+    };
+    for (const Option& option : kOptions) {
+        if (!argument.starts_with(option.prefix)) continue;
+        argument.remove_prefix(option.prefix.size());
+        uint32_t& value = config.*option.member;
+        const auto [end, error] = std::from_chars(argument.begin(), argument.end(), value);
+        return error == std::errc() && end == argument.end() && value >= option.least &&
+               value <= option.most;
+    }
+    return false;
+}
+
+}  // namespace
+}  // namespace rdt::lab
+
+extern "C" {
+
+// QEMU reads this after loading the plugin, and each release accepts only its own numbers.
+[[gnu::visibility("default")]] int qemu_plugin_version = rdt::lab::is_qemu_7() ? 1 : 4;
+
+[[gnu::visibility("default")]] int qemu_plugin_install(uint64_t id, const void* /*info*/, int argc,
+                                                       char** argv) {
+    using namespace rdt::lab;
+    Config config;
+    for (const char* argument : std::span(argv, static_cast<size_t>(argc))) {
+        if (!apply_argument(argument, config)) {
+            std::fprintf(stderr, "rdt-plugin: unknown or out-of-range argument %s\n", argument);
+            return -1;
+        }
+    }
+    plugin = new Plugin{Machine(config)};
+    qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
+    return 0;
+}
+}

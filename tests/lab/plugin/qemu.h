@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The entry points of QEMU 7.2 and 10.0 that the plugin uses. Debian ships no qemu-plugin.h.
+#pragma once
+
+#include <glib.h>
+
+#include <cstddef>
+#include <cstdint>
+
+extern "C" {
+
+struct QemuBlock;
+struct QemuInstruction;
+struct QemuAddress;
+struct QemuCpu;
+
+using QemuOnTranslate = void(uint64_t id, QemuBlock* block);
+using QemuOnExecute = void(unsigned cpu, void* data);
+using QemuOnAccess = void(unsigned cpu, uint32_t access, uint64_t address, void* data);
+
+constexpr int kQemuNoRegisters = 0;
+constexpr int kQemuWritesRegisters = 2;
+constexpr int kQemuLoadsAndStores = 3;
+
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, QemuOnTranslate* callback);
+void qemu_plugin_register_vcpu_insn_exec_cb(QemuInstruction*, QemuOnExecute*, int flags,
+                                            void* data);
+void qemu_plugin_register_vcpu_mem_cb(QemuInstruction*, QemuOnAccess*, int flags, int accesses,
+                                      void* data);
+size_t qemu_plugin_tb_n_insns(const QemuBlock*);
+QemuInstruction* qemu_plugin_tb_get_insn(const QemuBlock*, size_t index);
+size_t qemu_plugin_insn_size(const QemuInstruction*);
+uint64_t qemu_plugin_insn_vaddr(const QemuInstruction*);
+void* qemu_plugin_insn_haddr(const QemuInstruction*);
+QemuAddress* qemu_plugin_get_hwaddr(uint32_t access, uint64_t address);
+uint64_t qemu_plugin_hwaddr_phys_addr(const QemuAddress*);
+
+// Returns the bytes in 7.2, which ignores the last two arguments; copies them in 10.0.
+const uint8_t* qemu_plugin_insn_data(const QemuInstruction*, void* copy, size_t size);
+// Absent from 7.2, which tells the two apart.
+[[gnu::weak]] void* qemu_plugin_scoreboard_new(size_t size);
+
+// Not plugin API, which cannot write registers in these versions: Debian's QEMU exports these for
+// its own modules.
+QemuCpu* qemu_get_cpu(int index);
+int x86_cpu_gdb_read_register(QemuCpu*, GByteArray* value, int number);
+int x86_cpu_gdb_write_register(QemuCpu*, void* value, int number);
+void tb_check_watchpoint(QemuCpu*, uintptr_t host_pc);
+[[noreturn]] void cpu_loop_exit_noexc(QemuCpu*);
+}
