@@ -1,0 +1,54 @@
+find_package(nlohmann_json REQUIRED)
+
+option(LAB_VIRTME "Boot the three kernels with virtme-ng, not the faster bare boot" OFF)
+set(other_profiles cache few-rmids occupancy-only allocation-only no-rdt pseudo-lock snc amd abmc)
+
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(vm_support STATIC ${sources})
+list(JOIN other_profiles , profile_list)
+set_source_files_properties(support/main.cpp PROPERTIES
+                            COMPILE_DEFINITIONS LAB_PROFILES="${profile_list}")
+target_include_directories(vm_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_compile_definitions(vm_support INTERFACE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(vm_support PUBLIC rdt_base GTest::gmock nlohmann_json::nlohmann_json)
+
+# Every test is in vm_test, so that one boot runs them all. For quick work, each NAME_test.cpp is
+# also the program vm_NAME_test. It gets anything more that it needs from NAME_test.cmake.
+add_executable(vm_test)
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB extras CONFIGURE_DEPENDS *_test.cmake)
+foreach(source ${sources})
+    cmake_path(GET source STEM name)
+    add_library(vm_${name}_objects OBJECT ${source})
+    target_link_libraries(vm_${name}_objects PUBLIC vm_support)
+    add_executable(vm_${name} EXCLUDE_FROM_ALL)
+    foreach(program vm_test vm_${name})
+        target_link_libraries(${program} PRIVATE vm_${name}_objects)
+        add_dependencies(${program} lab)
+        if(TARGET rdt-trace)
+            add_dependencies(${program} rdt-trace)
+        endif()
+    endforeach()
+endforeach()
+foreach(extra ${extras})
+    include(${extra})
+endforeach()
+
+# add_boot(NAME FILTER OPTION...): the test vm/NAME, one boot by scripts/vm with these options.
+function(add_boot name filter)
+    add_test(NAME vm/${name}
+             COMMAND ${PROJECT_SOURCE_DIR}/scripts/vm --build ${PROJECT_BINARY_DIR} --timeout 1500
+                     --output ${CMAKE_CURRENT_BINARY_DIR}/logs/${name} ${ARGN}
+                     -- $<TARGET_FILE:vm_test> --gtest_filter=${filter})
+    set_tests_properties(vm/${name} PROPERTIES LABELS vm TIMEOUT 1800 RUN_SERIAL ON)
+endfunction()
+
+if(LAB_VIRTME)
+    set(boot --virtme)
+endif()
+add_boot(linux-6.12 * --kernel 6.12 ${boot})
+add_boot(linux-6.1 -*Slow* --kernel 6.1 ${boot})
+add_boot(linux-newest -*Slow* --kernel newest ${boot})
+foreach(profile ${other_profiles})
+    add_boot(${profile} * --profile ${profile})
+endforeach()

@@ -1,0 +1,307 @@
+// The lab itself: the kernel's real resctrl has to see exactly what the workloads' ledgers say.
+#include <sys/stat.h>
+
+#include "vm/support/vm_test.h"
+
+namespace rdt::vm {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr uint64_t kMiB = 1 << 20;
+constexpr std::string_view kTotalFile = "mon_data/mon_L3_00/mbm_total_bytes";
+
+void expect_counters(const Group& group, const Ledger& ledger) {
+    for (const int l3 : {0, 1}) {
+        EXPECT_EQ(group.counter(l3, "mbm_total_bytes"), ledger.in_domain(l3).total());
+        EXPECT_EQ(group.counter(l3, "mbm_local_bytes"), ledger.in_domain(l3).local());
+        EXPECT_EQ(group.counter(l3, "llc_occupancy"), ledger.in_domain(l3).occupancy());
+    }
+}
+
+Group monitor(const Workload& workload, const std::string& name = "probe") {
+    Group group = Group::create_monitor(name);
+    group.add(workload.tids());
+    return group;
+}
+
+// Creates groups until the kernel refuses; errno then says why.
+int take_every_rmid() {
+    int count = 0;
+    while (mkdir(fmt::format("{}/mon_groups/fill{}", kResctrl, count).c_str(), 0755) == 0) ++count;
+    return count;
+}
+
+std::string package_of(int cpu) {
+    return must(
+        read_file(fmt::format("/sys/devices/system/cpu/cpu{}/topology/physical_package_id", cpu)));
+}
+
+using Lab = VmTest;
+
+TEST_F(Lab, CountersEqualTheLedgerInEachDomain) {
+    Workload workload({.threads = 3, .cpus = {0, 2, 3}, .occupancy_lines = 100});
+    const Group group = monitor(workload);
+    EXPECT_EQ(workload.ledger().total(), 0);
+    workload.run(20);
+    const Ledger ledger = workload.ledger();
+    EXPECT_THAT(ledger.cpus(), ElementsAre(0, 2, 3));
+    EXPECT_GE(ledger.on_cpu(0).total(), 20 * 1250 * lab::kLineBytes);
+    EXPECT_EQ(ledger.local(), 4 * ledger.remote());
+    EXPECT_EQ(ledger.occupancy(), 300 * lab::kLineBytes);
+    expect_counters(group, ledger);
+    EXPECT_EQ(package_of(2), "1");
+}
+
+TEST_F(Lab, ABusyWorkloadPausesAndMoves) {
+    Workload workload({.cpus = {1}, .sleep_us = 0});
+    const Group group = monitor(workload);
+    workload.run(200);
+    const Ledger before = workload.ledger();
+    workload.pin({2});
+    workload.run(200);
+    EXPECT_THAT((workload.ledger() - before).cpus(), ElementsAre(2));
+    expect_counters(group, workload.stop());
+}
+
+TEST_F(Lab, ShortLivedChildrenAreInTheLedger) {
+    for (const Spawn spawn : {Spawn::kProcesses, Spawn::kThreads}) {
+        Workload workload({.threads = 2, .cpus = {0, 1, 2, 3}, .sleep_us = 0, .spawn = spawn});
+        const Group group = monitor(workload, workload.id());
+        workload.run(8);
+        const Ledger ledger = workload.stop();
+        EXPECT_GE(ledger.tids().size(), 16);
+        EXPECT_THAT(ledger.cpus(), ElementsAre(0, 1, 2, 3));
+        expect_counters(group, ledger);
+    }
+}
+
+TEST_F(Lab, ChildrenStartInTheirCgroup) {
+    const Cgroup cgroup("pods/job");
+    Workload workload({.spawn = Spawn::kProcesses, .spawn_cgroup = cgroup.path()});
+    workload.run(5);
+    EXPECT_THAT(must(read_file(cgroup.path() + "/cpu.stat")), Not(HasSubstr("usage_usec 0\n")));
+}
+
+TEST_F(Lab, ACommandTakesItsStepsAndExits) {
+    const WorkloadCommand job({.threads = 2, .steps = 10, .exit_status = 7});
+    EXPECT_EQ(run(job.command(), {.uid = 1000}).status, 7);
+    EXPECT_EQ(job.ledger().total(), 20 * 1250 * lab::kLineBytes);
+}
+
+TEST_F(Lab, AThreadThatCallsExecTakesOverThePid) {
+    Workload workload({.threads = 3});
+    const Group group = Group::create_monitor("probe");
+    group.add(workload.tids().back());
+    workload.exec_from_last_thread();
+    EXPECT_THAT(workload.tids(), ElementsAre(workload.pid()));
+    EXPECT_EQ(Group::of_thread(workload.pid()), group);
+    workload.run(5);
+    expect_counters(group, workload.ledger());
+}
+
+TEST_F(Lab, ATaskWinsOverItsCpuAndKeepsTheCpusClass) {
+    const Group gold = Group::create_control("gold");
+    gold.set_cpus("3");
+    Workload workload({.cpus = {3}});
+    workload.run(5);
+    const Ledger as_cpu = workload.ledger();
+    const Group group = monitor(workload);
+    workload.run(5);
+    expect_counters(gold, as_cpu);
+    expect_counters(group, workload.ledger() - as_cpu);
+    EXPECT_THAT(workload.ledger().closids(), ElementsAre(1));
+}
+
+TEST_F(Lab, ReadingsGoBadOnRequest) {
+    Workload workload({.cpus = {0}});
+    const Group group = monitor(workload);
+    workload.run(5);
+    const Ledger ledger = workload.ledger();
+    expect_counters(group, ledger);
+    make_counters_fall(ledger);
+    EXPECT_EQ(group.read(kTotalFile), "0");
+    make_counters_jump(ledger);
+    EXPECT_EQ(group.counter(0, "mbm_total_bytes"), uint64_t{1} << 44);
+    lab::set_fault(lab::Fault::kError, *ledger.rmids().begin());
+    EXPECT_EQ(group.read(kTotalFile), "Error");
+    EXPECT_NE(Group().read(kTotalFile), "Error");
+    lab::set_fault(lab::Fault::kUnavailable);
+    EXPECT_EQ(group.read(kTotalFile), "Unavailable");
+}
+
+TEST_F(Lab, OccupancyHoldsAnRmidInLimboUntilItIsDrained) {
+    Workload workload({.occupancy_lines = 4 * kMiB / lab::kLineBytes});
+    const Group group = monitor(workload);
+    workload.run(1);
+    group.remove();
+    EXPECT_EQ(take_every_rmid(), 30);
+    EXPECT_EQ(errno, EBUSY);
+    for (const Group& filler : Group::all()) filler.remove();
+    drain_limbo();
+    EXPECT_EQ(take_every_rmid(), 31);
+    EXPECT_EQ(errno, ENOSPC);
+}
+
+TEST_F(Lab, ADomainLeavesWithItsLastCpu) {
+    set_cpu_online(2, false);
+    set_cpu_online(3, false);
+    EXPECT_FALSE(Group("mon_data/mon_L3_01").exists());
+}
+
+TEST_F(Lab, MatchersRejectWrongFigures) {
+    const Json exact = Json::parse(R"({"value":5,"low":5,"high":5,"quality":"exact"})");
+    const Json loose = Json::parse(R"({"value":10,"low":4,"high":20,"quality":"estimated"})");
+    EXPECT_THAT(exact, IsExactly(5));
+    EXPECT_THAT(exact, Not(Bounds(6)));
+    EXPECT_THAT(loose, Not(IsExactly(10)));
+    EXPECT_THAT(loose, Bounds(20));
+    EXPECT_THAT(loose, Not(Bounds(21)));
+    EXPECT_THAT(loose, Estimates(11, 0.1));
+    EXPECT_THAT(loose, Not(Estimates(12, 0.1)));
+    EXPECT_THAT(exact["absent"], Not(Bounds(0)));
+    EXPECT_EQ(exact["low"], 5);
+    EXPECT_EQ(exact["quality"], "exact");
+}
+
+using LabOnFewRmids = VmTest;
+
+TEST_F(LabOnFewRmids, SevenGroupsFit) { EXPECT_EQ(take_every_rmid(), 7); }
+
+using LabOnOccupancyOnly = VmTest;
+
+TEST_F(LabOnOccupancyOnly, HasOneEvent) {
+    EXPECT_EQ(Group().read("info/L3_MON/mon_features"), "llc_occupancy");
+    Workload workload({.cpus = {2}, .occupancy_lines = 10});
+    const Group group = monitor(workload);
+    workload.run(1);
+    EXPECT_EQ(group.counter(1, "llc_occupancy"), 10 * lab::kLineBytes);
+}
+
+using LabOnAllocationOnly = VmTest;
+
+TEST_F(LabOnAllocationOnly, HasClassesButNoMonitoring) {
+    EXPECT_FALSE(Group("info/L3_MON").exists());
+    EXPECT_EQ(Group::create_control("gold").read("schemata"), "L3:0=ff;1=ff");
+}
+
+using LabOnNoRdt = VmTest;
+
+TEST_F(LabOnNoRdt, HasNoResctrl) {
+    EXPECT_THAT(must(read_file("/proc/filesystems")), Not(HasSubstr("resctrl")));
+}
+
+using LabOnPseudoLock = VmTest;
+
+TEST_F(LabOnPseudoLock, ARegionCanBeLocked) {
+    Group().write("schemata", "L3:0=fc;1=fc");
+    const Group locked = Group::create_control("locked");
+    locked.write("mode", "pseudo-locksetup");
+    EXPECT_EQ(locked.read("mode"), "pseudo-locksetup");
+    locked.write("schemata", "L3:1=3");
+    EXPECT_EQ(locked.read("mode"), "pseudo-locked");
+
+    Workload workload({.threads = 2, .cpus = {0, 2}});
+    const Group group = monitor(workload);
+    workload.run(5);
+    expect_counters(group, workload.ledger());
+}
+
+using LabOnSnc = VmTest;
+
+TEST_F(LabOnSnc, EachNodeHasItsOwnCountersAndTheL3TheirSum) {
+    EXPECT_EQ(Group().read("info/L3_MON/num_rmids"), "32");
+    Workload workload({.threads = 3, .cpus = {0, 2, 3}, .occupancy_lines = 10});
+    const Group group = monitor(workload);
+    workload.run(10);
+    const Ledger ledger = workload.ledger();
+    EXPECT_EQ(group.counter(0, "mbm_total_bytes"), ledger.total());
+    EXPECT_EQ(group.counter(0, "llc_occupancy"), ledger.occupancy());
+    EXPECT_EQ(group.counter(0, "mon_sub_L3_00/mbm_total_bytes"), ledger.in_domain(0).total());
+    EXPECT_EQ(group.counter(0, "mon_sub_L3_01/mbm_total_bytes"), ledger.in_domain(1).total());
+}
+
+using LabOnAmd = VmTest;
+
+TEST_F(LabOnAmd, OnePackageHoldsTwoDomains) {
+    EXPECT_THAT(must(read_file("/proc/cpuinfo")), HasSubstr("AuthenticAMD"));
+    EXPECT_EQ(Group().read("info/L3_MON/num_rmids"), "256");
+    EXPECT_EQ(package_of(3), "0");
+    Workload workload({.threads = 2, .cpus = {1, 2}});
+    const Group group = monitor(workload);
+    workload.run(10);
+    expect_counters(group, workload.ledger());
+}
+
+TEST_F(LabOnAmd, BytesAreLostOnlyOnceThePoolOverflows) {
+    Workload workload({.cpus = {0}});
+    const Group group = monitor(workload);
+    for (int count = 2; count < 64; ++count) Group::create_monitor(std::to_string(count));
+    workload.run(5);
+    expect_counters(group, workload.ledger());
+
+    for (int count = 64; count < 200; ++count) Group::create_monitor(std::to_string(count));
+    workload.run(5);
+    workload.stop();
+    for (const Group& other : Group::all()) {
+        if (other != group) std::ignore = other.read(kTotalFile);
+    }
+    std::ignore = group.read(kTotalFile);  // Unavailable, unless the kernel's own reader came first
+    EXPECT_NE(group.read(kTotalFile), std::to_string(workload.ledger().in_domain(0).total()));
+}
+
+using LabOnAbmc = VmTest;
+
+TEST_F(LabOnAbmc, OnlyAssignedCountersCount) {
+    EXPECT_THAT(Group().read("info/L3_MON/mbm_assign_mode"), HasSubstr("[mbm_event]"));
+    EXPECT_EQ(Group().read("info/L3_MON/num_mbm_cntrs"), "0=16;1=16");
+    Workload workload({.threads = 2, .cpus = {0, 2}});
+    const Group first = monitor(workload);
+    workload.run(5);
+    const Ledger before = workload.ledger();
+    expect_counters(first, before);
+
+    // The root and seven groups use two counters each.
+    for (int count = 1; count < 7; ++count) Group::create_monitor(std::to_string(count));
+    const Group late = monitor(workload, "late");
+    workload.run(5);
+    EXPECT_EQ(late.read(kTotalFile), "Unassigned");
+
+    first.remove();
+    late.write("mbm_L3_assignments", "mbm_total_bytes:*=e\nmbm_local_bytes:*=e");
+    const Ledger unseen = workload.ledger();
+    workload.run(5);
+    expect_counters(late, workload.ledger() - unseen);
+}
+
+using LabOnCache = VmTest;
+
+// Fills this much memory on CPU 2, as a member of the group.
+void stream(const Group& group, uint64_t bytes) {
+    const auto join = [&] { group.add(0); };
+    ASSERT_EQ(
+        run({"taskset", "-c", "2", "perl", "-e", "$x = 'a' x $ARGV[0]", std::to_string(bytes)},
+            {.before_exec = join})
+            .status,
+        0);
+}
+
+TEST_F(LabOnCache, OrdinaryProgramsEvictEachOtherWithinTheirMasks) {
+    Workload::pin(0, {0});
+    const Group victim = Group::create_monitor("victim");
+    const Group gold = Group::create_control("gold");
+    gold.write("schemata", "L3:0=3;1=3");
+    stream(victim, 8 * kMiB);
+    EXPECT_GT(victim.counter(1, "llc_occupancy"), 3 * kMiB);
+    EXPECT_GT(victim.counter(1, "mbm_total_bytes"), 7 * kMiB);
+    stream(gold, 8 * kMiB);
+    EXPECT_GT(gold.counter(1, "llc_occupancy"), kMiB / 2);
+    EXPECT_LE(gold.counter(1, "llc_occupancy"), kMiB);
+    EXPECT_LE(victim.counter(1, "llc_occupancy"), 3 * kMiB + (kMiB / 8));
+    Workload::pin(0, {0, 1, 2, 3});
+}
+
+}  // namespace
+}  // namespace rdt::vm
