@@ -44,19 +44,19 @@ Failure fail_errno(fmt::format_string<Args...> operation, Args&&... args) {
                 errno_text(code));
 }
 
-}  // namespace rdt
-
-// The value of a Result, or an early return of its error.
-#define TRY(...)                                                     \
-    ({                                                               \
-        auto tried = (__VA_ARGS__);                                  \
-        if (!tried) return ::rdt::Failure(std::move(tried.error())); \
-        ::rdt::unwrap(std::move(tried));                             \
-    })
-
-namespace rdt {
 template <class T>
 T unwrap(Result<T> result) {
     if constexpr (!std::is_void_v<T>) return std::move(*result);
 }
+
 }  // namespace rdt
+
+// The value of a Result, or an early return of its error.
+#define TRY(...) TRY_NUMBERED(__COUNTER__, __VA_ARGS__)
+#define TRY_NUMBERED(number, ...) TRY_NAMED(number, __VA_ARGS__)
+#define TRY_NAMED(number, ...)                                                       \
+    ({                                                                               \
+        auto tried##number = (__VA_ARGS__);                                          \
+        if (!tried##number) return ::rdt::Failure(std::move(tried##number.error())); \
+        ::rdt::unwrap(std::move(tried##number));                                     \
+    })
