@@ -11,6 +11,10 @@ constexpr uint32_t kMaxClosids = 16;
 constexpr uint32_t kMaxAssignable = 32;
 constexpr uint32_t kWays = 8;
 
+// AMD's kinds of traffic, one bit each, which make up the total and the local event.
+constexpr uint32_t kEveryTrafficKind = 0x7f;
+constexpr uint32_t kLocalTrafficKinds = 0x15;
+
 // The machine to play. Each member is a plugin argument, NAME=NUMBER.
 struct Config {
     uint32_t amd = 0;

@@ -17,6 +17,7 @@ enum Leaf : uint32_t {
 constexpr uint32_t kHasMonitoring = 1U << 12;
 constexpr uint32_t kHasAllocation = 1U << 15;
 constexpr uint32_t kHasTopology = 1U << 22;
+constexpr uint32_t kHasTrafficKinds = 1U << 3;
 constexpr uint32_t kHasAssignableCounters = 1U << 5;
 constexpr uint32_t kL3Resource = 1U << 1;
 
@@ -44,7 +45,9 @@ Registers amend_cpuid(const Config& config, uint32_t leaf, uint32_t subleaf, Reg
         case kMonitoring:
             if (!monitoring || subleaf > 1) return {};
             if (subleaf == 0) return {.ebx = config.rmids - 1, .edx = kL3Resource};
-            return {config.counter_bits() - 24, kLineBytes, config.rmids - 1, config.events};
+            // The kernel divides the scale by the nodes that share an L3.
+            return {config.counter_bits() - 24, uint32_t{kLineBytes} * config.nodes_per_l3,
+                    config.rmids - 1, config.events};
         case kAllocation:
             if (!allocation || subleaf > 1) return {};
             if (subleaf == 0) return {.ebx = kL3Resource};
@@ -54,7 +57,8 @@ Registers amend_cpuid(const Config& config, uint32_t leaf, uint32_t subleaf, Reg
             return answer;
         case kAmdQos:
             if (config.assignable_counters == 0) return answer;
-            if (subleaf == 0) return {.ebx = kHasAssignableCounters};
+            if (subleaf == 0) return {.ebx = kHasTrafficKinds | kHasAssignableCounters};
+            if (subleaf == 3) return {.ebx = 2, .ecx = kEveryTrafficKind};
             if (subleaf == 5) return {.ebx = config.assignable_counters - 1};
             return {};
         default:

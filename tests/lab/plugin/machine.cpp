@@ -12,6 +12,8 @@ enum Msr : uint32_t {
     kSncConfig = 0xca0,
     kAmdCounterConfig = 0xc00003fd,
     kAmdExtendedConfig = 0xc00003ff,
+    kAmdTotalKinds = 0xc0000400,
+    kAmdLocalKinds = 0xc0000401,
 };
 
 // The low half of the event selector. With kAssignedEvent, the high half is a counter, not an RMID.
@@ -99,6 +101,10 @@ std::optional<uint64_t> Machine::read_msr(uint32_t cpu, uint32_t msr) {
             return domain.snc_config;
         case kAmdExtendedConfig:
             return domain.extended_config;
+        case kAmdTotalKinds:
+            return kEveryTrafficKind;
+        case kAmdLocalKinds:
+            return kLocalTrafficKinds;
         default:
             if (msr - kFirstMask >= config_.closids) return std::nullopt;
             const std::scoped_lock lock(domain.mutex);
