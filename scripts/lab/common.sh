@@ -13,14 +13,18 @@ die() {
 # The comment that opens the running script.
 usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; }
 
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 # Prints the folder of the programs in requirements.txt, installing them on first use.
 python_tools() {
     local requirements=$root/scripts/requirements.txt venv
     venv=$cache/venv-$(sha256sum <"$requirements" | cut -c-12)
     if [[ ! -e $venv/complete ]]; then
-        /usr/bin/python3 -m venv --clear "$venv" >&2 &&
-            "$venv/bin/pip" install --quiet --requirement "$requirements" >&2 &&
-            touch "$venv/complete" || die "cannot install $requirements; run scripts/setup"
+        /usr/bin/python3 -m venv --clear "$venv" >&2 || die "cannot make $venv; run scripts/setup"
+        "$venv/bin/pip" install --quiet -r "$requirements" >&2 || die "cannot install $requirements"
+        touch "$venv/complete"
     fi
     echo "$venv/bin"
 }

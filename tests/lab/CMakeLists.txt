@@ -1,8 +1,8 @@
 pkg_check_modules(glib REQUIRED IMPORTED_TARGET glib-2.0)
 
-# The lab is the measuring instrument: always fast, and never under a sanitizer.
-add_compile_options(-O2 -fno-sanitize=all)
-add_link_options(-fno-sanitize=all)
+# The lab is the measuring instrument: always fast, and never under the build type's sanitizers.
+string(TOUPPER ${CMAKE_BUILD_TYPE} type)
+set(CMAKE_CXX_FLAGS_${type} -O2)
 include_directories(${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
 
 add_library(rdt-plugin MODULE plugin/cpuid.cpp plugin/l3.cpp plugin/machine.cpp plugin/plugin.cpp)

@@ -200,7 +200,7 @@ TEST_F(LabOnPseudoLock, ARegionCanBeLocked) {
     const Group locked = Group::create_control("locked");
     locked.write("mode", "pseudo-locksetup");
     EXPECT_EQ(locked.read("mode"), "pseudo-locksetup");
-    locked.write("schemata", "L3:1=3");
+    locked.write("schemata", "L3:1=1");
     EXPECT_EQ(locked.read("mode"), "pseudo-locked");
 
     Workload workload({.threads = 2, .cpus = {0, 2}});

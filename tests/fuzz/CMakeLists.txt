@@ -1,0 +1,21 @@
+option(BUILD_FUZZERS "Link the libFuzzer targets; needs clang, and coverage in the C++ flags" OFF)
+
+# Each NAME_fuzzer.cpp is a target, with seeds in NAME_fuzzer.seeds if it has any.
+add_custom_target(fuzzers)
+file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)
+foreach(source ${sources})
+    cmake_path(GET source STEM name)
+    if(BUILD_FUZZERS)
+        add_executable(${name} ${source})
+        target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+        set(corpus ${CMAKE_CURRENT_BINARY_DIR}/${name}.corpus)
+        file(MAKE_DIRECTORY ${corpus})
+        file(GLOB seeds ${name}.seeds)
+        add_test(NAME fuzz/${name} COMMAND ${name} -seed=1 -max_total_time=20 ${corpus} ${seeds})
+        set_tests_properties(fuzz/${name} PROPERTIES LABELS fuzz)
+    else()
+        add_library(${name} OBJECT EXCLUDE_FROM_ALL ${source})  # so that the linter finds it
+    endif()
+    target_link_libraries(${name} PRIVATE rdt_client $<TARGET_NAME_IF_EXISTS:rdt_recording>)
+    add_dependencies(fuzzers ${name})
+endforeach()
