@@ -1,0 +1,1 @@
+add_part(perf rdt_records)
