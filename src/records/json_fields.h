@@ -62,6 +62,9 @@ void fields(auto& io, Is<Cost> auto& it) {
 void fields(auto& io, Is<Suspect> auto& it) {
     io("monitor", it.monitor);
     io("score", it.score);
+    io("l3", it.l3);
+    io("start_ns", it.start_ns);
+    io("end_ns", it.end_ns);
 }
 
 void fields(auto& io, Is<Sample> auto& it) {

@@ -84,6 +84,9 @@ struct Cost {
 struct Suspect {
     std::string monitor;
     double score = 0;
+    int l3 = 0;  // where most of the score comes from
+    uint64_t start_ns = 0;
+    uint64_t end_ns = 0;
     bool operator==(const Suspect&) const = default;
 };
 

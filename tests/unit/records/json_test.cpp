@@ -66,7 +66,7 @@ private:
     FILL_MEMBERS(Figure, a, b, c, d, e)
     FILL_MEMBERS(Usage, a, b, c, d, e, f, g, h, i)
     FILL_MEMBERS(Cost, a, b, c, d)
-    FILL_MEMBERS(Suspect, a, b)
+    FILL_MEMBERS(Suspect, a, b, c, d, e)
     FILL_MEMBERS(Events, a, b, c, d, e)
     FILL_MEMBERS(DomainInfo, a, b, c, d)
     FILL_MEMBERS(MonitorInfo, a, b, c, d)

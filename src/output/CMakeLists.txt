@@ -1,0 +1,1 @@
+add_part(output rdt_records)

@@ -1,0 +1,100 @@
+#include "output/columns.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "output/units.h"
+#include "records/ratios.h"
+
+namespace rdt {
+namespace {
+
+using Cells = std::vector<NumberCell>;
+
+NumberCell figure_cell(std::string title, const std::optional<Figure>& figure, double scale) {
+    NumberCell cell{std::move(title), format_figure(figure, scale)};
+    if (figure && figure->value) cell.value = static_cast<double>(*figure->value) * scale;
+    return cell;
+}
+
+NumberCell share_cell(std::string title, uint64_t part, uint64_t whole) {
+    NumberCell cell{std::move(title), format_percent(part, whole)};
+    if (whole > 0) cell.value = static_cast<double>(part) / static_cast<double>(whole);
+    return cell;
+}
+
+void add_occupancy(Cells& cells, const Events& events, const Sample& sample, const Usage& usage,
+                   bool whole) {
+    const Occupancy last = usage.occupancy.value_or(Occupancy{});
+    const auto level = [&](std::optional<uint64_t> bytes) {
+        const bool known = last.quality != Quality::kUnavailable;
+        return Figure{.value = bytes, .quality = known ? last.quality : Quality::kLowerBound};
+    };
+    cells.push_back(figure_cell("LLC MiB", last, 1 / kMiB));
+    if (sample.summary) {
+        if (!events.total && !events.local && !events.remote)
+            cells.push_back(figure_cell("MEAN", level(last.mean), 1 / kMiB));
+        cells.push_back(figure_cell("PEAK", level(last.peak), 1 / kMiB));
+    }
+    if (!whole) return;
+    const uint64_t allowed = last.value ? sample.allowed_bytes.value_or(0) : 0;
+    cells.push_back(share_cell("OF MASK", last.value.value_or(0), allowed));
+    if (allowed > 0)
+        cells.back().text += fmt::format(" of {:.4g}", static_cast<double>(allowed) / kMiB);
+}
+
+void add_core(Cells& cells, const Events& events, const Sample& sample) {
+    const auto asked = [&](const char* name) { return std::ranges::count(events.core, name) > 0; };
+    const auto figure = [&](const std::string& name) {
+        const auto found = sample.core.find(name);
+        return found == sample.core.end() ? Figure{} : found->second;
+    };
+    const auto add_ratio = [&](const char* title, std::optional<double> ratio, const char* other) {
+        const bool exact = figure("instructions").quality == Quality::kExact &&
+                           figure(other).quality == Quality::kExact;
+        if (asked("instructions") && asked(other))
+            cells.push_back(
+                {title, ratio ? (exact ? "" : "~") + format_number(*ratio) : "-", ratio});
+    };
+    add_ratio("IPC", instructions_per_cycle(sample), "cycles");
+    add_ratio("MPKI", misses_per_kilo_instruction(sample), "cache-misses");
+    for (const std::string& name : events.core) {
+        cells.push_back(figure_cell(name, figure(name), 1));
+        cells.back().text = format_count(figure(name));
+    }
+}
+
+}  // namespace
+
+std::vector<NumberCell> number_cells(const Header& header, const Sample& sample, const Usage& usage,
+                                     bool whole) {
+    const Events& events = header.events;
+    const double cpus = cpus_busy(sample, usage);
+    Cells cells{{"CPUS", format_number(cpus), cpus}};
+    if (header.counters) {
+        const double scale = rate_scale(sample);
+        if (events.occupancy) add_occupancy(cells, events, sample, usage, whole);
+        if (events.total) cells.push_back(figure_cell("TOTAL", usage.total, scale));
+        if (events.local && !(events.total && events.remote))
+            cells.push_back(figure_cell("LOCAL", usage.local, scale));
+        if (events.remote) cells.push_back(figure_cell("REMOTE", usage.remote, scale));
+    }
+    if (whole) add_core(cells, events, sample);
+
+    // Traffic that was borrowed exactly was measured all the same.
+    const auto& traffic = traffic_of(usage);
+    const bool exact = traffic && traffic->quality == Quality::kExact;
+    cells.push_back(
+        header.counters
+            ? share_cell("MEASURED", exact ? usage.enabled_ns : usage.running_ns, usage.enabled_ns)
+            : share_cell("CONFLICT", usage.conflict_ns, usage.enabled_ns));
+    if (sample.monitor == kOtherMonitor) cells.back() = {cells.back().title};
+    return cells;
+}
+
+std::string class_cell(const Sample& sample) {
+    return sample.classes.empty() ? "-" : fmt::format("{}", fmt::join(sample.classes, ","));
+}
+
+}  // namespace rdt

@@ -1,0 +1,201 @@
+#include "output/notes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "output/units.h"
+
+namespace rdt {
+namespace {
+
+// A monitor's name as a word for the shell, so that a fix can be pasted.
+std::string shell_word(std::string_view name) {
+    const auto plain = [](unsigned char c) {
+        return std::isalnum(c) != 0 ||
+               std::string_view("_-./:@,+").find(static_cast<char>(c)) != std::string_view::npos;
+    };
+    if (std::ranges::all_of(name, plain)) return std::string(name);
+    std::string word = "'";
+    for (const char c : name) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+    return word + "'";
+}
+
+std::string cause_of(Reason reason, const Usage& usage) {
+    const uint64_t missed_ns = usage.enabled_ns - std::min(usage.running_ns, usage.enabled_ns);
+    const std::string share = format_percent(missed_ns, usage.enabled_ns);
+    if (reason == Reason::kParked && missed_ns > 0)
+        return fmt::format("Waited {} of its CPU time for an RMID", share);
+    if (reason == Reason::kDisplaced && missed_ns > 0)
+        return fmt::format("{} for {} of the time", explain(reason).cause, share);
+    return std::string(explain(reason).cause);
+}
+
+}  // namespace
+
+Explanation explain(Reason reason) {
+    switch (reason) {
+        case Reason::kNone:
+            break;
+        case Reason::kReadSkew:
+            return {"Remote is total minus local, which are read moments apart"};
+        case Reason::kResidue:
+            return {"Its RMID still tagged cache lines of an earlier owner",
+                    "run for longer; they age out"};
+        case Reason::kMultiplexed:
+            return {"perf shared a core counter with other events, so the count is scaled",
+                    "count fewer core events"};
+        case Reason::kShared:
+            return {"Its RMID also counted other work for a while, so traffic is split by CPU time",
+                    "monitor that work too, or keep it on other CPUs"};
+        case Reason::kUntagged:
+            return {"Some threads ran before they could be counted apart",
+                    "run for longer, or start the work as rdt-trace's command"};
+        case Reason::kDisplaced:
+            return {"Tasks with an RMID of their own held its CPUs", "--pin {}"};
+        case Reason::kForeignGroup:
+            return {"Read through another tool's resctrl group, which counts other work too",
+                    "--steal, or share one `rdt-trace serve`"};
+        case Reason::kParked:
+            return {"Waited for an RMID", "--pin {}"};
+        case Reason::kLateAttach:
+            return {"Attached late, so older cache lines are uncounted"};
+        case Reason::kRotated:
+            return {"Occupancy is unknown while monitors take turns on an RMID", "--pin {}"};
+        case Reason::kUntracked:
+            return {
+                "More resctrl groups exist than this AMD processor is sure to track, so it may "
+                "have dropped traffic",
+                "remove unused groups, or lower --max-rmids"};
+        case Reason::kGroupRemoved:
+            return {"Another program removed a resctrl group that was counting it",
+                    "avoid `pqos -r` and other resets during a run"};
+        case Reason::kDomainOffline:
+            return {"An L3 domain went offline, and its counters with it",
+                    "keep one CPU of each domain online"};
+        case Reason::kCounterFell:
+            return {"A counter went backwards, so that reading was dropped",
+                    "look for a program that removes resctrl groups or reconfigures events"};
+        case Reason::kCounterJumped:
+            return {"A counter jumped by more than memory can carry, so that reading was dropped",
+                    "update the kernel; on AMD, use fewer resctrl groups"};
+        case Reason::kCounterUnavailable:
+            return {"The hardware had no data for its RMID",
+                    "on AMD, use fewer resctrl groups, or lower --max-rmids"};
+        case Reason::kCounterUnassigned:
+            return {"No bandwidth counter was assigned to its group",
+                    "--pin {}, or free counters that other groups hold"};
+        case Reason::kCounterError:
+            return {"The hardware reported an error for a counter", "run `rdt-trace doctor`"};
+        case Reason::kRecordsLost:
+            return {"The kernel's record of who ran where overflowed",
+                    "use a shorter -I, or fewer monitors"};
+        case Reason::kMsrWrite:
+            return {"A program set a CPU's RMID behind the kernel's back",
+                    "find it with `rdt-trace audit`; run pqos with -I"};
+        case Reason::kUnmounted:
+            return {"resctrl was unmounted during the run",
+                    "mount -t resctrl resctrl /sys/fs/resctrl"};
+        case Reason::kNoPmu:
+            return {"This machine offers no core counters",
+                    "in a virtual machine, enable its PMU; task-clock and page-faults need none"};
+        case Reason::kUnsupported:
+            return {"This machine cannot count one of the events for it",
+                    "choose others with -e; `rdt-trace doctor` says which there are"};
+        case Reason::kNoCounters:
+            return {"Cache and bandwidth were not read", "leave out --no-counters"};
+    }
+    return {};
+}
+
+std::vector<Reason> reasons_of(const Sample& sample, const Usage& usage) {
+    std::vector<Reason> reasons;
+    const auto note = [&](const Figure& figure) {
+        if (figure.quality != Quality::kExact && figure.reason > Reason::kReadSkew &&
+            figure.reason != Reason::kNoCounters && std::ranges::count(reasons, figure.reason) == 0)
+            reasons.push_back(figure.reason);
+    };
+    for (const auto& figure : {usage.total, usage.local, usage.remote})
+        if (figure) note(*figure);
+    if (usage.occupancy) note(*usage.occupancy);
+    for (const auto& [name, figure] : sample.core) note(figure);
+    return reasons;
+}
+
+std::string footnote(Reason reason, const Sample& sample, const Usage& usage) {
+    const auto concerns = [&](const auto& figure) {
+        return figure && figure->reason == reason && figure->quality != Quality::kExact;
+    };
+    const auto bounded = [](const Figure& figure) { return figure.low > 0 || figure.high; };
+    std::string text = cause_of(reason, usage);
+    const auto& traffic = traffic_of(usage);
+    const auto& occupancy = usage.occupancy;
+    if (traffic && concerns(traffic) && bounded(*traffic))
+        text += fmt::format("; {} is {}", usage.total ? "total" : "local",
+                            format_bounds(*traffic, rate_scale(sample)));
+    if (occupancy && concerns(occupancy) && occupancy->high && reason != Reason::kLateAttach)
+        text += fmt::format("; occupancy is {}", format_bounds(*occupancy, 1 / kMiB));
+    text += '.';
+    if (occupancy && concerns(occupancy)) {
+        if (occupancy->rising) text += " Still rising.";
+        if (traffic && traffic->quality == Quality::kExact) text += " Bandwidth is exact.";
+    }
+    if (const std::string_view fix = explain(reason).fix; !fix.empty())
+        text += " Fix: " + fmt::format(fmt::runtime(fix), shell_word(sample.monitor));
+    return text;
+}
+
+std::string describe_suspects(const Sample& victim, const Header& header) {
+    if (!victim.suspects || victim.suspects->empty())
+        return fmt::format(
+            "No suspects: {} was not seen to lose cache or gain traffic while others filled its "
+            "L3.",
+            victim.monitor);
+    constexpr size_t kNamed = 4;
+    const std::vector<Suspect>& suspects = *victim.suspects;
+    const Suspect& first = suspects.front();
+    std::string text = fmt::format(
+        "Suspect: {} made {:.0f}% of the neighbours' traffic on L3 {} while {} lost cache or "
+        "gained "
+        "traffic, between {:.1f} s and {:.1f} s.",
+        first.monitor, 100 * first.score, first.l3, victim.monitor,
+        seconds_between(header.time_ns, first.start_ns),
+        seconds_between(header.time_ns, first.end_ns));
+    const size_t named = std::min(suspects.size(), kNamed);
+    for (size_t i = 1; i < named; ++i)
+        text += fmt::format("{} {} ({:.0f}%){}", i == 1 ? " Next:" : "", suspects[i].monitor,
+                            100 * suspects[i].score, i + 1 == named ? '.' : ',');
+    return text + " This is correlation, not proof.";
+}
+
+std::string describe(const Conflict& conflict) {
+    const std::string thread =
+        conflict.tid == 0 ? "many threads" : fmt::format("{}/{}", conflict.comm, conflict.tid);
+    return fmt::format("{} lost {} to {} ({}, {} switch{}{}, {})", conflict.wanted_by,
+                       format_duration(conflict.lost_ns), conflict.held_by, thread,
+                       conflict.switches, conflict.switches == 1 ? "" : "es",
+                       conflict.rmid ? fmt::format(", RMID {}", *conflict.rmid) : "",
+                       conflict.cause);
+}
+
+std::string describe(const Event& event) {
+    std::string text = event.monitor;
+    if (!text.empty() && !event.detail.empty()) text += ": ";
+    text += event.detail;
+    if (event.detail.find(event.holder) == std::string::npos)
+        text += fmt::format(" ({})", event.holder);
+    return text;
+}
+
+std::string describe(const Switch& change) {
+    return fmt::format("to {} ({}/{}{})", owner_name(change.owner), change.comm, change.tid,
+                       change.rmid ? fmt::format(", RMID {}", *change.rmid) : "");
+}
+
+bool routine(const Event& event) {
+    return event.kind == "parked" || event.kind == "resumed" || event.kind.starts_with("monitor-");
+}
+
+std::string_view owner_name(std::string_view owner) { return owner.empty() ? "(default)" : owner; }
+
+}  // namespace rdt

@@ -1,0 +1,37 @@
+// Plain words for what the numbers cannot say: why a figure is not exact, and what happened.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "records/records.h"
+
+namespace rdt {
+
+struct Explanation {
+    std::string_view cause;
+    std::string_view fix;  // empty if nothing can be done; "{}" stands for the monitor
+};
+Explanation explain(Reason reason);
+
+// The distinct reasons that deserve a note, for `usage`, which is `sample` or a part of it.
+std::vector<Reason> reasons_of(const Sample& sample, const Usage& usage);
+
+// Cause, consequence and fix.
+std::string footnote(Reason reason, const Sample& sample, const Usage& usage);
+
+// Who, where and when, from a victim's summary.
+std::string describe_suspects(const Sample& victim, const Header& header);
+
+std::string describe(const Conflict& conflict);
+std::string describe(const Event& event);
+std::string describe(const Switch& change);
+
+// Whether the rows of a table already show what it says.
+bool routine(const Event& event);
+
+// An owner of a CPU, as Switch and Owners name it.
+std::string_view owner_name(std::string_view owner);
+
+}  // namespace rdt

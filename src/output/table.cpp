@@ -1,0 +1,192 @@
+// The table for people: rows for each interval, then the summaries with their footnotes.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/text.h"
+#include "output/columns.h"
+#include "output/format.h"
+#include "output/grid.h"
+#include "output/notes.h"
+#include "output/rows.h"
+#include "output/units.h"
+#include "records/names.h"
+
+namespace rdt {
+namespace {
+
+// Conflicts and events are tallied by who was involved. These bound the tallies and their lines.
+constexpr size_t kMaxTallies = 4096;
+constexpr size_t kMaxLines = 10;
+
+class Table : public Format {
+public:
+    explicit Table(Split split) : split_(split) {}
+
+    void add(const Record& record, std::string& out) override {
+        std::visit(Overloaded{
+                       [&](const Header& header) { header_ = header; },
+                       [&](const Sample& sample) { add_sample(sample); },
+                       [&](const Tick& tick) { end_interval(tick, out); },
+                       [&](const End& end) { end_run(end, out); },
+                       [&](const Conflict& conflict) { tally(conflict); },
+                       [&](const Event& event) { tally(event); },
+                       [](const auto&) {},
+                   },
+                   record);
+    }
+
+private:
+    struct Loss {
+        uint64_t lost_ns = 0;
+        uint64_t switches = 0;
+        std::set<int> cpus;
+    };
+    struct Repeats {
+        Event first;
+        uint64_t count = 0;
+    };
+    using Pair = std::pair<std::string, std::string>;
+
+    void add_sample(const Sample& sample) {
+        Grid& grid = sample.summary ? summaries_ : intervals_;
+        for (const Row& row : rows_of(sample, split_)) {
+            if (!sample.summary)
+                grid.cell("TIME",
+                          fmt::format("{:.3f}", seconds_between(header_.time_ns, sample.end_ns)));
+            grid.cell("MONITOR", sample.monitor, Align::kLeft);
+            const auto id = [](std::optional<int> it) { return it ? fmt::to_string(*it) : "all"; };
+            if (split_ != Split::kNone) grid.cell("SOCKET", id(row.package));
+            if (split_ == Split::kDomain) grid.cell("L3", id(row.l3));
+            if (header_.counters) grid.cell("CLASS", class_cell(sample), Align::kLeft);
+            for (NumberCell& cell : number_cells(header_, sample, row, split_ == Split::kNone))
+                grid.cell(cell.title, std::move(cell.text));
+            grid.cell("NOTE", note_cell(sample, row), Align::kLeft);
+            grid.end_row();
+        }
+        if (sample.suspects) verdict_ = describe_suspects(sample, header_);
+    }
+
+    // Intervals name their reasons; summaries refer to footnotes.
+    std::string note_cell(const Sample& sample, const Row& row) {
+        std::vector<std::string> marks;
+        for (const Reason reason : reasons_of(sample, row)) {
+            if (!sample.summary) {
+                named_.insert(reason);
+                marks.emplace_back(name_of(reason));
+                continue;
+            }
+            explained_.insert(reason);
+            const auto [note, fresh] =
+                note_numbers_.emplace(footnote(reason, sample, row), note_numbers_.size() + 1);
+            marks.push_back(fmt::format("[{}]", note->second));
+            if (fresh)
+                footnotes_ += wrap(marks.back() + ' ' + note->first, marks.back().size() + 1);
+        }
+        return fmt::to_string(fmt::join(marks, sample.summary ? "" : " "));
+    }
+
+    [[nodiscard]] std::string banner(const Tick& tick) const {
+        if (!header_.counters) return "no counters: CPU time and conflicts only\n\n";
+        const Events& events = header_.events;
+        return fmt::format(
+            "{}   RMIDs {}/{}{}{}\n\n", format_caches(header_), tick.rmids_used, header_.rmids,
+            events.total || events.local || events.remote ? "   bandwidth in MiB/s" : "",
+            events.occupancy ? "   occupancy at end" : "");
+    }
+
+    void end_interval(const Tick& tick, std::string& out) {
+        if (!std::exchange(ticked_, true)) out += banner(tick);
+        out += intervals_.take();
+    }
+
+    void end_run(const End& end, std::string& out) {
+        out += intervals_.take();
+        out += fmt::format("{}{}   {}", ticked_ ? "\n" : "",
+                           format_duration(end.end_ns - end.start_ns), banner(end));
+        const std::string rows = summaries_.take();
+        out += rows.empty() ? "Nothing was monitored.\n" : rows;
+        for (const Reason reason : named_)
+            if (!explained_.contains(reason))
+                footnotes_ +=
+                    wrap(fmt::format("{}: {}.", name_of(reason), explain(reason).cause), 4);
+        for (const std::string& part : {footnotes_, conflict_lines(), event_lines(),
+                                        verdict_.empty() ? "" : wrap(verdict_, 0)})
+            if (!part.empty()) out += '\n' + part;
+        out += fmt::format("\nOwn cost: {} of CPU, {} counter reads, {} lost records{}\n",
+                           format_duration(end.cost.cpu_ns), end.cost.reads, end.cost.lost_records,
+                           end.cost.missed_ticks > 0
+                               ? fmt::format(", {} missed intervals", end.cost.missed_ticks)
+                               : "");
+    }
+
+    void tally(const Conflict& conflict) {
+        const Pair pair{conflict.wanted_by, conflict.held_by};
+        if (losses_.size() >= kMaxTallies && !losses_.contains(pair)) return;
+        Loss& loss = losses_[pair];
+        loss.lost_ns += conflict.lost_ns;
+        loss.switches += conflict.switches;
+        loss.cpus.insert(conflict.cpu);
+    }
+
+    void tally(const Event& event) {
+        const Pair pair{event.kind, event.monitor};
+        if (routine(event) || (events_.size() >= kMaxTallies && !events_.contains(pair))) return;
+        ++events_.try_emplace(pair, Repeats{event}).first->second.count;
+    }
+
+    // The first lines in the order of their keys.
+    static std::string abridge(const std::multimap<int64_t, std::string>& lines) {
+        std::string text;
+        size_t shown = 0;
+        for (const auto& [key, line] : lines) {
+            if (shown++ == kMaxLines) return text + "... and more; `rdt-trace trace` lists all\n";
+            text += wrap(line, 4);
+        }
+        return text;
+    }
+
+    [[nodiscard]] std::string conflict_lines() const {
+        std::multimap<int64_t, std::string> lines;
+        for (const auto& [pair, loss] : losses_)
+            lines.emplace(~static_cast<int64_t>(loss.lost_ns),
+                          fmt::format("Conflict: {} lost {} to {} on CPU {}, in {} switch{}",
+                                      pair.first, format_duration(loss.lost_ns), pair.second,
+                                      format_cpu_list({loss.cpus.begin(), loss.cpus.end()}),
+                                      loss.switches, loss.switches == 1 ? "" : "es"));
+        return abridge(lines);
+    }
+
+    [[nodiscard]] std::string event_lines() const {
+        std::multimap<int64_t, std::string> lines;
+        for (const auto& [pair, it] : events_)
+            lines.emplace(
+                it.first.time_ns,
+                fmt::format("At {:.3f} s, {}{}: {}",
+                            seconds_between(header_.time_ns, it.first.time_ns), pair.first,
+                            it.count > 1 ? fmt::format(" (first of {})", it.count) : "",
+                            describe(it.first)));
+        return abridge(lines);
+    }
+
+    Split split_;
+    Header header_;
+    Grid intervals_;
+    Grid summaries_;
+    bool ticked_ = false;
+    std::map<std::string, size_t> note_numbers_;
+    std::string footnotes_;
+    std::set<Reason> named_;
+    std::set<Reason> explained_;
+    std::map<Pair, Loss> losses_;
+    std::map<Pair, Repeats> events_;
+    std::string verdict_;
+};
+
+}  // namespace
+
+std::unique_ptr<Format> make_table(Split split) { return std::make_unique<Table>(split); }
+
+}  // namespace rdt

@@ -1,0 +1,87 @@
+#include "output/units.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/clock.h"
+
+namespace rdt {
+namespace {
+
+std::string_view mark_of(Quality quality) {
+    if (quality == Quality::kExact) return "";
+    return quality == Quality::kEstimated ? "~" : ">=";
+}
+
+}  // namespace
+
+double seconds_between(uint64_t from_ns, uint64_t to_ns) {
+    return static_cast<double>(static_cast<int64_t>(to_ns - from_ns)) / kSecond;
+}
+
+double rate_scale(const Sample& sample) {
+    return 1 / kMiB / std::max(seconds_between(sample.start_ns, sample.end_ns), 1e-9);
+}
+
+double cpus_busy(const Sample& sample, const Usage& usage) {
+    return static_cast<double>(usage.busy_ns) /
+           static_cast<double>(std::max<uint64_t>(sample.end_ns - sample.start_ns, 1));
+}
+
+const std::optional<Figure>& traffic_of(const Usage& usage) {
+    return usage.total ? usage.total : usage.local;
+}
+
+std::string format_number(double number, Round round) {
+    if (number == 0) return "0";
+    const int decimals = static_cast<int>(number < 100) + static_cast<int>(number < 10);
+    const double step = std::pow(10, decimals);
+    if (round == Round::kDown) number = std::floor(number * step) / step;
+    if (round == Round::kUp) number = std::ceil(number * step) / step;
+    return fmt::format("{:.{}f}", number, decimals);
+}
+
+std::string format_figure(const std::optional<Figure>& figure, double scale) {
+    if (!figure || !figure->value) return "-";
+    const Round round = figure->quality == Quality::kLowerBound ? Round::kDown : Round::kNearest;
+    return fmt::format("{}{}", mark_of(figure->quality),
+                       format_number(static_cast<double>(*figure->value) * scale, round));
+}
+
+std::string format_count(const Figure& figure) {
+    return figure.value ? fmt::format("{}{}", mark_of(figure.quality), *figure.value) : "-";
+}
+
+std::string format_bounds(const Figure& figure, double scale) {
+    const std::string low = format_number(static_cast<double>(figure.low) * scale, Round::kDown);
+    if (!figure.high) return "at least " + low;
+    return low + ".." + format_number(static_cast<double>(*figure.high) * scale, Round::kUp);
+}
+
+std::string format_percent(uint64_t part, uint64_t whole) {
+    if (whole == 0) return "-";
+    const double percent = 100 * static_cast<double>(part) / static_cast<double>(whole);
+    if (part > 0 && percent < 1) return "<1%";
+    return fmt::format("{:.0f}%", part < whole ? std::min(percent, 99.0) : percent);
+}
+
+std::string format_duration(uint64_t duration_ns) {
+    const auto ns = static_cast<double>(duration_ns);
+    if (duration_ns >= kSecond) return format_number(ns / kSecond) + " s";
+    if (duration_ns >= kMillisecond) return format_number(ns / kMillisecond) + " ms";
+    return format_number(ns / 1000) + " us";
+}
+
+std::string format_caches(const Header& header) {
+    if (header.domains.empty()) return "no L3";
+    const auto [least, most] =
+        std::ranges::minmax_element(header.domains, {}, &DomainInfo::size_bytes);
+    const auto mib = [](const DomainInfo& it) { return static_cast<double>(it.size_bytes) / kMiB; };
+    const std::string smaller =
+        least->size_bytes == most->size_bytes ? "" : fmt::format("{:.4g}..", mib(*least));
+    return fmt::format("{} L3 x {}{:.4g} MiB", header.domains.size(), smaller, mib(*most));
+}
+
+}  // namespace rdt

@@ -1,0 +1,47 @@
+// Numbers as people read them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "records/records.h"
+
+namespace rdt {
+
+constexpr double kMiB = 1 << 20;
+
+// Negative if `to_ns` is the earlier.
+double seconds_between(uint64_t from_ns, uint64_t to_ns);
+
+// What turns a sample's bytes into MiB/s. Rates use the time that passed, not the time asked for.
+double rate_scale(const Sample& sample);
+
+// How many CPUs `usage`, which is `sample` or a part of it, kept busy on average.
+double cpus_busy(const Sample& sample, const Usage& usage);
+
+// Total traffic or, where only that was counted, local traffic.
+const std::optional<Figure>& traffic_of(const Usage& usage);
+
+// Three digits or more: 0.12, 11.2, 2140. A bound is rounded outward, so that it still holds.
+enum class Round : uint8_t { kNearest, kDown, kUp };
+std::string format_number(double number, Round round = Round::kNearest);
+
+// "2140" if exact, "~2140" if estimated, ">=2140" for a lower bound, "-" if null.
+std::string format_figure(const std::optional<Figure>& figure, double scale);
+
+// The same marks on a whole number.
+std::string format_count(const Figure& figure);
+
+// "6076..14200", or "at least 6076".
+std::string format_bounds(const Figure& figure, double scale);
+
+// Says 0% and 100% only when it is so.
+std::string format_percent(uint64_t part, uint64_t whole);
+
+std::string format_duration(uint64_t duration_ns);
+
+// "2 L3 x 60 MiB"
+std::string format_caches(const Header& header);
+
+}  // namespace rdt
