@@ -1,0 +1,77 @@
+// A run of any length as a bounded number of bins of time. When they run out, neighbours merge.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "records/records.h"
+
+namespace rdt {
+
+// The mean of a figure and of its bounds over some samples.
+class Band {
+public:
+    void add(const std::optional<Figure>& figure, double scale, double seconds);
+    void merge(const Band& other);
+
+    [[nodiscard]] bool empty() const { return seconds_ <= 0; }
+    [[nodiscard]] std::optional<double> value() const;  // none if any sample had none
+    [[nodiscard]] double low() const { return low_ / seconds_; }
+    [[nodiscard]] std::optional<double> high() const;
+
+private:
+    double seconds_ = 0;
+    double value_ = 0;
+    double low_ = 0;
+    double high_ = 0;
+    bool valued_ = true;
+    bool bounded_ = true;
+};
+
+class Timeline {
+public:
+    static constexpr uint64_t kMaxBins = 300;
+
+    // Times are in seconds since the run began.
+    struct Span {
+        double start = 0;
+        double end = 0;
+        void cover(const Span& other);
+    };
+    struct MonitorBin : Span {
+        Band occupancy;  // MiB
+        Band traffic;    // MiB/s
+        void merge(const MonitorBin& other);
+    };
+    struct CpuBin : Span {
+        std::map<std::string, double> busy;  // seconds by owner
+        double lost = 0;                     // seconds that monitors lost to conflicts
+        void merge(const CpuBin& other);
+    };
+    template <class Bin>
+    using Bins = std::map<uint64_t, Bin>;
+
+    void add(const Record& record);
+
+    [[nodiscard]] const std::map<std::string, Bins<MonitorBin>>& monitors() const {
+        return monitors_;
+    }
+    [[nodiscard]] const std::map<int, Bins<CpuBin>>& owners() const { return owners_; }
+    [[nodiscard]] const std::map<int, Bins<CpuBin>>& conflicts() const { return conflicts_; }
+
+private:
+    template <class Bin>
+    void put(Bins<Bin>& bins, uint64_t start_ns, uint64_t end_ns, Bin bin);
+
+    uint64_t start_ns_ = 0;
+    std::optional<uint64_t> first_ns_;  // of the first bin; an excerpt starts late
+    uint64_t bin_ns_ = 1;
+    std::map<std::string, Bins<MonitorBin>> monitors_;
+    std::map<int, Bins<CpuBin>> owners_;
+    std::map<int, Bins<CpuBin>> conflicts_;
+};
+
+}  // namespace rdt

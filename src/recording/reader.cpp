@@ -1,0 +1,73 @@
+#include "recording/reader.h"
+
+#include <istream>
+
+#include "base/text.h"
+#include "records/json.h"
+
+namespace rdt {
+namespace {
+
+constexpr size_t kFirstBufferBytes = 4096;
+
+Failure foreign() {
+    return fail(EBADMSG,
+                "not a recording: it does not start with a header record; make one with "
+                "`rdt-trace record -o FILE`");
+}
+
+}  // namespace
+
+RecordingReader::RecordingReader(std::istream& input)
+    : input_(&input), buffer_(kFirstBufferBytes) {}
+
+Result<std::string_view> RecordingReader::next_line() {
+    size_t size = 0;
+    while (!input_->eof()) {
+        input_->getline(&buffer_[size], static_cast<std::streamsize>(buffer_.size() - size));
+        if (input_->bad()) return fail_errno("read it");
+        const auto taken = static_cast<size_t>(input_->gcount());
+        bytes_read_ += taken;
+        size += input_->good() ? taken - 1 : taken;
+        if (input_->fail() && !input_->eof()) {
+            if (size > kMaxRecordBytes)
+                return fail(EBADMSG, "line {} is longer than {} MiB, so it is no record",
+                            line_number_ + 1, kMaxRecordBytes >> 20);
+            buffer_.resize(std::min(2 * buffer_.size(), kMaxRecordBytes + 2));
+            input_->clear();
+            continue;
+        }
+        ++line_number_;
+        if (const auto line = trim({buffer_.data(), size}); !line.empty()) return line;
+        size = 0;
+    }
+    return std::string_view();
+}
+
+Result<std::optional<Record>> RecordingReader::next() {
+    for (;;) {
+        const std::string_view line = TRY(next_line());
+        if (line.empty() && !begun_) return fail(ENODATA, "not a recording: it is empty");
+        if (line.empty()) return std::nullopt;
+
+        const uint64_t number = line_number_;
+        Result<Record> record = record_from_json(line);
+        const bool header = record && std::holds_alternative<Header>(*record);
+        if (!record && record.error().code == EPROTONOSUPPORT) return Failure(record.error());
+        if (!begun_ && !header) return foreign();
+        if (complete_ || (begun_ && header))
+            return fail(EBADMSG, "line {} is not part of the first run; keep one run to a file",
+                        number);
+        if (record) {
+            begun_ = true;
+            complete_ = std::holds_alternative<End>(*record);
+            return std::move(*record);
+        }
+        if (record.error().code == ENOMSG) continue;
+        if (TRY(next_line()).empty()) return std::nullopt;
+        return fail(EBADMSG, "line {} is damaged ({}); `head -n {}` keeps what comes before it",
+                    number, record.error().message, number - 1);
+    }
+}
+
+}  // namespace rdt
