@@ -1,0 +1,39 @@
+// Every subcommand and flag, as data: for the parser, --help, and the checks of the manual.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "cli/options.h"
+
+namespace rdt {
+
+struct Flag {
+    std::string names;  // "-p,--pid"
+    std::string value;  // what --help calls its value; empty if it takes none
+    std::string help;
+    std::function<Result<>(Options& options, const std::string& value)> apply;
+};
+using Flags = std::vector<Flag>;
+
+struct FlagGroup {
+    std::string title;
+    Flags flags;
+};
+
+enum class Operands : uint8_t { kNone, kCommand, kFile };
+
+struct Subcommand {
+    Verb verb = Verb::kHelp;
+    std::string name;
+    std::string summary;
+    Operands operands = Operands::kNone;
+    std::vector<FlagGroup> groups;
+    std::string examples;
+};
+
+std::vector<Subcommand> subcommands();
+
+}  // namespace rdt

@@ -1,0 +1,145 @@
+#include "cli/live.h"
+
+#include <array>
+
+#include "base/clock.h"
+#include "cli/diagnostics.h"
+#include "cli/pqos_hints.h"
+#include "cli/printer.h"
+#include "output/units.h"
+#include "top/screen.h"
+
+namespace rdt {
+namespace {
+
+// A printer that shows how its file grows.
+class Recorder : public Consumer {
+public:
+    Recorder(Printer& printer, bool show_progress) : printer_(&printer), progress_(show_progress) {}
+
+    Result<> take(Records records) override {
+        TRY(printer_->take(std::move(records)));
+        if (progress_.due())
+            progress_.show(
+                fmt::format("Recording: {:.0f} s, {} MiB. Ctrl-C ends it.",
+                            seconds_between(start_ns_, now_ns()),
+                            format_number(static_cast<double>(printer_->written()) / kMiB)));
+        return {};
+    }
+    [[nodiscard]] pollfd watched() const override { return printer_->watched(); }
+    bool woken(short events) override { return printer_->woken(events); }
+
+private:
+    Printer* printer_;
+    Progress progress_;
+    uint64_t start_ns_ = now_ns();
+};
+
+class Top : public Consumer {
+public:
+    explicit Top(std::unique_ptr<Screen> screen) : screen_(std::move(screen)) {}
+
+    Result<> take(Records records) override {
+        screen_->show(std::move(records));
+        return {};
+    }
+    [[nodiscard]] pollfd watched() const override { return {.fd = STDIN_FILENO, .events = POLLIN}; }
+    bool woken(short events) override { return (events & ~POLLIN) == 0 && screen_->read_keys(); }
+
+private:
+    std::unique_ptr<Screen> screen_;
+};
+
+// The session lives only in here, so that resctrl is as it was before anything else is waited for.
+Result<Ending> monitor(const Options& options, Printer& printer, const Signals& signals,
+                       Command* command) {
+    const std::string hint = seconds_hint(options);
+    auto session = Session::open(options.request, patience_until(signals));
+    if (!session) {
+        if (!hint.empty()) session.error().message += " (" + hint + ")";
+        return Failure(session.error());
+    }
+    if (!hint.empty()) say(hint);
+
+    const Endings endings = {signals.fd(), options.duration_ns, command};
+    if (options.verb == Verb::kTop) {
+        Top top(TRY(Screen::open(options.victim)));
+        return follow(**session, top, endings);
+    }
+    Recorder recorder(
+        printer, options.verb == Verb::kRecord && command == nullptr && !printer.on_terminal());
+    return follow(**session, recorder, endings);
+}
+
+int cannot_start(const Error& error) {
+    say(error.message);
+    return error.code == ENOENT ? kExitNotFound : kExitCannotRun;
+}
+
+// A command does not outlive its run, unless the run ended because other targets did.
+int end_command(Command& command, const Signals& signals, Ending ending) {
+    constexpr int kQuietMs = 1000;
+    bool told = false;
+    if (ending != Ending::kCommand && ending != Ending::kTargets) {
+        const auto received = signals.take().value_or(Signals::Received{SIGTERM});
+        if (!received.from_terminal) command.signal(received.number);
+        told = true;
+        if (!readable(command.fd(), kQuietMs))
+            say(fmt::format(
+                "waiting for the command (pid {}) to end; interrupt to leave it running",
+                command.pid()));
+    }
+    for (;;) {
+        std::array<pollfd, 2> watched = {
+            {{.fd = command.fd(), .events = POLLIN}, {.fd = signals.fd(), .events = POLLIN}}};
+        poll(watched.data(), watched.size(), -1);
+        if (watched[0].revents != 0) break;
+        const auto received = signals.take();
+        if (received && std::exchange(told, true)) return kExitSignalled + received->number;
+        if (received && !received->from_terminal) command.signal(received->number);
+    }
+    const int status = command.reap();
+    const bool our_doing = ending == Ending::kDuration || ending == Ending::kConsumer;
+    return our_doing && status == kExitSignalled + SIGTERM ? 0 : status;
+}
+
+}  // namespace
+
+Result<int> run_live(Options options) {
+    std::string program;
+    if (!options.command.empty()) {
+        const Result<std::string> found = find_program(options.command[0]);
+        if (!found) return cannot_start(found.error());
+        program = *found;
+    }
+    if (options.verb == Verb::kTop) TRY(Screen::check_terminal());
+    const std::unique_ptr<Printer> printer = TRY(Printer::open(options));
+    const Signals signals = TRY(Signals::block());
+    printer->stop_on(signals.fd());
+
+    std::optional<Command> command;
+    if (!program.empty()) {
+        command = TRY(Command::hold(program, options.command, signals));
+        for (Target& target : options.request.targets)
+            if (target.kind == TargetKind::kCommand) target.ids = {command->pid()};
+    }
+
+    Result<Ending> ending = monitor(options, *printer, signals, command ? &*command : nullptr);
+    if (!ending && printer->reader_gone())
+        ending = signals.pending() ? Ending::kSignal : Ending::kConsumer;
+    else if (const Result<> victim = printer->check_victim();
+             ending && !victim && options.verb != Verb::kTop)
+        say(victim.error().message);
+
+    int status = 0;
+    if (command && command->started()) {
+        status = end_command(*command, signals, ending.value_or(Ending::kConsumer));
+    } else if (command) {
+        status = command->reap();
+        if (!ending && status != kExitFailure) return cannot_start(ending.error());
+    }
+    if (!ending) return Failure(ending.error());
+    return status;
+}
+
+}  // namespace rdt

@@ -1,0 +1,12 @@
+// stat, trace, record and top.
+#pragma once
+
+#include "base/result.h"
+#include "cli/options.h"
+
+namespace rdt {
+
+// The exit status.
+Result<int> run_live(Options options);
+
+}  // namespace rdt

@@ -1,0 +1,80 @@
+#include "cli/printer.h"
+
+#include <algorithm>
+
+#include "pictures/pictures.h"
+
+namespace rdt {
+namespace {
+
+std::unique_ptr<Format> make_format(const Options& options) {
+    switch (options.format.value_or(FormatName::kTable)) {
+        case FormatName::kJson:
+            return make_json();
+        case FormatName::kCsv:
+            return make_csv(options.split, options.separator);
+        case FormatName::kPqosCsv:
+            return make_pqos_csv();
+        case FormatName::kTable:
+            break;
+    }
+    return options.log ? make_log(options.split) : make_table(options.split);
+}
+
+bool of_an_interval(const Record& record) {
+    const auto* sample = std::get_if<Sample>(&record);
+    return (sample != nullptr && !sample->summary) || std::holds_alternative<Tick>(record) ||
+           std::holds_alternative<Owners>(record);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Printer>> Printer::open(const Options& options) {
+    auto printer = std::make_unique<Printer>();
+    const auto add = [&](std::unique_ptr<Format> format, const std::string& path,
+                         bool summary_only) -> Result<> {
+        // A command keeps standard output to itself.
+        Sink sink = TRY(Sink::open(path, options.command.empty() ? STDOUT_FILENO : STDERR_FILENO));
+        printer->outputs_.push_back({std::move(format), std::move(sink), summary_only});
+        return {};
+    };
+    const bool pictures = !options.html.empty() || !options.perfetto.empty();
+    if (!pictures || options.format || options.log || options.summary_only ||
+        !options.output.empty())
+        TRY(add(make_format(options), options.output, options.summary_only));
+    if (!options.html.empty()) TRY(add(make_html(), options.html, false));
+    if (!options.perfetto.empty()) TRY(add(make_perfetto(), options.perfetto, false));
+    if (!options.victim.empty()) printer->victim_.emplace(options.victim);
+    return printer;
+}
+
+Result<> Printer::take(Records records) {
+    if (victim_)
+        for (Record& record : records) victim_->observe(record);
+    for (Output& output : outputs_) {
+        std::string bytes;
+        for (const Record& record : records)
+            if (!output.summary_only || !of_an_interval(record)) output.format->add(record, bytes);
+        Result<> written = output.sink.write(bytes, stop_fd_);
+        if (written) continue;
+        reader_gone_ = written.error().code == EPIPE;
+        return written;
+    }
+    return {};
+}
+
+// No events are asked for: poll reports a pipe without a reader, or a hung-up terminal, regardless.
+pollfd Printer::watched() const { return {.fd = outputs_.front().sink.fd()}; }
+
+bool Printer::on_terminal() const {
+    return std::ranges::any_of(outputs_,
+                               [](const Output& it) { return isatty(it.sink.fd()) != 0; });
+}
+
+Result<> Printer::check_victim() const {
+    if (!victim_ || victim_->victim_seen()) return {};
+    return fail_usage("--victim: no monitor was named '{}'; use a name from the MONITOR column",
+                      victim_->victim());
+}
+
+}  // namespace rdt

@@ -1,0 +1,101 @@
+#include "cli/report.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "base/text.h"
+#include "cli/diagnostics.h"
+#include "cli/printer.h"
+#include "cli/values.h"
+#include "output/units.h"
+#include "recording/reader.h"
+
+namespace rdt {
+namespace {
+
+constexpr size_t kBatchRecords = 64;
+
+Result<> check_outputs(const Options& options, const std::string& input) {
+    std::vector<std::filesystem::path> taken = {input};
+    for (const std::string& path : {options.output, options.html, options.perfetto}) {
+        if (path.empty()) continue;
+        std::error_code ignored;
+        for (const auto& other : taken)
+            if (std::filesystem::equivalent(path, other, ignored) ||
+                other == std::filesystem::path(path).lexically_normal())
+                return fail_usage("{} would be overwritten; give each output a file of its own",
+                                  path);
+        taken.push_back(std::filesystem::path(path).lexically_normal());
+    }
+    return {};
+}
+
+// The name as it was typed if the run began with such a monitor; otherwise a cgroup that came
+// later.
+std::string victim_in(const Header& header, const std::string& typed) {
+    std::string name = printable(trim(typed));
+    const bool known = std::ranges::count(header.monitors, name, &MonitorInfo::name) > 0;
+    return known ? name : name_of_path(typed);
+}
+
+Result<std::optional<Record>> next_record(RecordingReader& reader, const Options& options) {
+    auto record = reader.next();
+    if (!record) record.error().message = options.input + ": " + record.error().message;
+    return record;
+}
+
+Result<> replay(RecordingReader& reader, const Header& header, const Options& options,
+                uint64_t size_bytes) {
+    const std::unique_ptr<Printer> printer = TRY(Printer::open(options));
+    Progress progress(!printer->on_terminal() || options.summary_only);
+    Excerpt excerpt(options.range);
+    Records batch = {header};
+    excerpt.keep(batch.front());
+    while (std::optional<Record> record = TRY(next_record(reader, options))) {
+        if (excerpt.keep(*record)) batch.push_back(std::move(*record));
+        // The last batch stays for the end, when the progress line is gone.
+        if (batch.size() >= kBatchRecords && !reader.complete())
+            TRY(printer->take(std::exchange(batch, {})));
+        if (progress.due())
+            progress.show(size_bytes > 0
+                              ? "Reading: " + format_percent(reader.bytes_read(), size_bytes)
+                              : fmt::format("Reading: {} MiB", reader.bytes_read() >> 20));
+    }
+    progress.clear();
+
+    const bool needs_intervals = options.range != TimeRange{} || !options.victim.empty();
+    if (needs_intervals && excerpt.length_ns() == 0 && !excerpt.has_intervals())
+        return fail(ENODATA, "{} has no intervals; record with -I", options.input);
+    if (needs_intervals && !excerpt.has_intervals())
+        return fail_usage("no interval of {} is in that range; it covers {}", options.input,
+                          format_duration(excerpt.length_ns()));
+    std::ranges::move(excerpt.finish(), std::back_inserter(batch));
+    TRY(printer->take(std::move(batch)));
+    if (!reader.complete())
+        say(fmt::format("{} is cut off after {}; the summaries cover what it holds", options.input,
+                        format_duration(excerpt.length_ns())));
+    return printer->check_victim();
+}
+
+}  // namespace
+
+Result<> run_report(Options options) {
+    const std::string path = options.input == "-" ? "/dev/stdin" : options.input;
+    TRY(check_outputs(options, path));
+    std::ifstream input(path, std::ios::binary);
+    if (!input) return fail_errno("open {}", options.input);
+    RecordingReader reader(input);
+    const auto header = std::get<Header>(TRY(next_record(reader, options)).value_or(Header{}));
+    if (!options.victim.empty()) {
+        if (!header.counters || (!header.events.total && !header.events.local))
+            return fail_usage("--victim ranks by traffic, which {} does not hold", options.input);
+        options.victim = victim_in(header, options.victim);
+    }
+    std::error_code unknown;
+    const uint64_t size_bytes = std::filesystem::file_size(path, unknown);
+    Result<> replayed = replay(reader, header, options, unknown ? 0 : size_bytes);
+    return !replayed && replayed.error().code == EPIPE ? Result<>() : replayed;
+}
+
+}  // namespace rdt
