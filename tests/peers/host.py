@@ -1,0 +1,99 @@
+"""The rows that run on this machine's own kernel, without counters."""
+
+import contextlib
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+
+from measure import (
+    beyond,
+    empty_program,
+    fast_sampling,
+    interleave,
+    on_cpu,
+    output_of,
+    rdt_trace,
+    running,
+    show,
+    show_ratio,
+    sleepers,
+)
+
+ROUNDS = int(os.environ.get("ROUNDS", "21"))
+CPU = max(os.sched_getaffinity(0))
+
+
+def switch_ns(prefix: Sequence[str] = ()) -> float:
+    """One context switch of a pipe ping-pong on one CPU; each of its operations makes two."""
+    output = output_of(*prefix, *on_cpu(CPU), "perf", "bench", "sched", "pipe", "-l", "40000")
+    return float(re.findall(r"([\d.]+) usecs/op", output)[0]) * 1000 / 2
+
+
+def switch_ns_under(
+    tool: Callable[[], contextlib.AbstractContextManager[object]],
+) -> Callable[[], float]:
+    def measure() -> float:
+        with tool():
+            return switch_ns()
+
+    return measure
+
+
+def hooks() -> None:
+    conflict = ["rdt-trace", "stat", "--no-counters", "-C", str(CPU), "--as", "bench"]
+    with sleepers(1) as idle, sleepers(998) as crowd:
+        results = interleave(
+            ROUNDS,
+            {
+                "nothing attached": switch_ns,
+                "empty program": switch_ns_under(lambda: empty_program("sched_switch")),
+                "cpudist": switch_ns_under(
+                    lambda: running(["stdbuf", "-oL", "cpudist"], "Tracing")
+                ),
+                "unmonitored": switch_ns_under(lambda: rdt_trace("--no-counters", "-p", idle)),
+                "in conflict": lambda: switch_ns([*conflict, "--"]),
+                "1,000 monitors": lambda: switch_ns([*conflict, "-A", "-p", crowd, "--"]),
+            },
+        )
+    added = beyond("nothing attached", results)
+    show("Context switch, ns", {"nothing attached": results["nothing attached"]})
+    show("Added ns per context switch", added)
+    show_ratio(added, "unmonitored", "cpudist", 0.30)
+    show_ratio(added, "in conflict", "cpudist", 0.45)
+    show_ratio(added, "1,000 monitors", "cpudist", 0.45)
+    show_ratio(added, "1,000 monitors", "in conflict")
+
+
+def startup() -> None:
+    def milliseconds_until_command(*tool: str) -> float:
+        begin = time.time_ns()
+        return (int(output_of(*tool, "--", "date", "+%s%N")) - begin) / 1e6
+
+    results = interleave(
+        ROUNDS,
+        {
+            "perf stat": lambda: milliseconds_until_command("perf", "stat"),
+            "rdt-trace": lambda: milliseconds_until_command("rdt-trace", "stat", "--no-counters"),
+        },
+    )
+    show("Start-up: ms until the command runs", results, 1)
+    show_ratio(results, "rdt-trace", "perf stat", 3)
+
+
+def scale() -> None:
+    print("\nScale: plan and attribute on synthetic input", flush=True)
+    subprocess.run([f"{os.environ['BUILD']}/tests/bench/model_bench"], check=True)
+
+
+ROWS: dict[str, Callable[[], None]] = {
+    "hooks": hooks,
+    "startup": startup,
+    "fast": lambda: fast_sampling("on this kernel, without counters", "--no-counters"),
+    "scale": scale,
+}
+
+if __name__ == "__main__":
+    ROWS[sys.argv[1]]()
