@@ -1,0 +1,22 @@
+// What status, audit and doctor print with -j: one line each, without the newline.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "bpf/audit.h"
+#include "inspect/census.h"
+#include "inspect/check.h"
+
+namespace rdt {
+
+std::string as_json(const Census& census);
+
+std::string audit_header_json(uint64_t time_ns);
+std::string as_json(const audit_write& write, const Census& census);
+std::string as_json(const audit_counts& counts, uint64_t duration_ns);
+
+std::string as_json(const std::vector<Check>& checks);
+
+}  // namespace rdt

@@ -1,0 +1,106 @@
+#include "inspect/census.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "system/lease.h"
+#include "system/mounts.h"
+#include "system/topology.h"
+
+namespace rdt {
+namespace {
+
+// An engine in another container may be live and yet have its pins out of sight.
+std::string slot_owner(const Resctrl& resctrl, const GroupStatus& slot,
+                       const std::vector<PinnedEngine>& engines) {
+    if (!slots_leased(resctrl, slot.engine)) return "(dead engine)";
+    const auto engine = std::ranges::find(engines, slot.engine, &PinnedEngine::name);
+    if (engine == engines.end() || !slot.rmid) return "(engine " + slot.engine + ")";
+    const auto owner = engine->slots.find(*slot.rmid);
+    return owner == engine->slots.end() || owner->second.empty() ? "(idle)" : owner->second;
+}
+
+Result<std::vector<GroupStatus>> list_groups(const Resctrl& resctrl, Ledger& ledger,
+                                             const std::vector<PinnedEngine>& engines) {
+    std::vector<GroupStatus> groups;
+    for (const GroupEntry& entry : TRY(resctrl.groups())) {
+        const auto directory = resctrl.directory(entry.path);
+        if (!directory) continue;
+        const auto ids = ledger.identify(directory->get());
+        const bool locked = resctrl.pseudo_locked(entry.path);
+        const auto cpus = resctrl.cpus(entry.path);
+        if (!cpus && !locked) continue;  // removed meanwhile
+        if (!ids) return Failure(ids.error());
+        GroupStatus group{.path = "/" + printable(entry.path),
+                          .rmid = locked ? std::nullopt : std::optional<uint32_t>(ids->rmid),
+                          .closid = ids->closid,
+                          .cpus = cpus.value_or(std::vector<int>()),
+                          .owner = entry.path.empty() ? "(default)" : "(foreign)"};
+        if (const auto slot = SlotName::parse(entry.path)) {
+            group.engine = slot->engine;
+            group.owner = slot_owner(resctrl, group, engines);
+        }
+        groups.push_back(std::move(group));
+    }
+    std::ranges::stable_sort(groups, {}, &GroupStatus::rmid);
+    return groups;
+}
+
+// `now` is from any ledger that is attached, and has RMIDs if `counters`.
+Result<std::vector<CpuStatus>> list_cpus(std::span<const ledger_cpu> now, bool counters,
+                                         const std::vector<PinnedEngine>& engines) {
+    std::vector<CpuStatus> cpus;
+    const Topology topology = TRY(read_topology());
+    for (const int id : topology.online) {
+        const auto at = static_cast<size_t>(id);
+        if (at >= now.size()) break;
+        CpuStatus cpu{.cpu = id, .tid = now[at].running.tid, .comm = text_of(now[at].running.comm)};
+        if (counters) {
+            cpu.rmid = now[at].rmid;
+            cpu.default_rmid = now[at].default_rmid;
+        }
+        for (const PinnedEngine& engine : engines) {
+            if (at >= engine.cpus.size()) continue;
+            cpu.conflicts = std::max<uint64_t>(cpu.conflicts, engine.cpus[at].conflicts);
+            cpu.conflict_ns = std::max<uint64_t>(cpu.conflict_ns, engine.cpus[at].conflict_ns);
+        }
+        cpus.push_back(std::move(cpu));
+    }
+    return cpus;
+}
+
+}  // namespace
+
+std::optional<Resctrl> mounted_resctrl() {
+    const auto mount = find_mount("resctrl");
+    if (!mount) return std::nullopt;
+    auto resctrl = Resctrl::at(*mount);
+    return resctrl ? std::optional(std::move(*resctrl)) : std::nullopt;
+}
+
+std::string Census::owner_of(std::optional<uint32_t> rmid) const {
+    const auto group = std::ranges::lower_bound(groups, rmid, {}, &GroupStatus::rmid);
+    if (!rmid || group == groups.end() || group->rmid != rmid) return {};
+    return group->engine.empty() ? "resctrl:" + group->path : group->owner;
+}
+
+Result<Census> Surveyor::look() {
+    Census census{.engines = TRY(read_pinned_engines())};
+    if (const auto resctrl = mounted_resctrl()) {
+        if (!ledger_) {
+            ledger_ = TRY(Ledger::load(true));
+            ::usleep(100);  // the ledger learns about this CPU at its first switch
+        }
+        census.rmids = resctrl->features().rmids;
+        census.groups = TRY(list_groups(*resctrl, *ledger_, census.engines));
+        census.cpus = TRY(list_cpus(ledger_->cpus(), true, census.engines));
+    } else if (const auto engine = std::ranges::find(census.engines, true, &PinnedEngine::live);
+               engine != census.engines.end()) {
+        census.cpus = TRY(list_cpus(engine->cpus, false, census.engines));
+    }
+    return census;
+}
+
+}  // namespace rdt

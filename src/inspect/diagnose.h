@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "inspect/check.h"
+#include "inspect/facts.h"
+
+namespace rdt {
+
+// Judges the facts. A check that an earlier failure makes moot is left out.
+std::vector<Check> diagnose(const Facts& facts);
+
+}  // namespace rdt

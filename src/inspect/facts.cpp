@@ -1,0 +1,133 @@
+#include "inspect/facts.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "client/protocol.h"
+#include "client/remote_session.h"
+#include "inspect/census.h"
+#include "system/lease.h"
+#include "system/mounts.h"
+
+namespace rdt {
+namespace {
+
+std::string contents(const std::string& path) { return read_file(path).value_or(""); }
+
+// The value of the first "KEY: VALUE" line.
+std::string_view value_of(std::string_view key, std::string_view text) {
+    for (const std::string_view line : split(text, "\n"))
+        if (const size_t colon = line.find(':'); trim(line.substr(0, colon)) == key)
+            return trim(line.substr(colon + 1));
+    return {};
+}
+
+void read_symbols(Facts& facts) {
+    std::ifstream symbols("/proc/kallsyms");
+    for (std::string line; std::getline(symbols, line);) {
+        facts.resctrl_built =
+            facts.resctrl_built.value_or(false) || line.ends_with(" rdt_get_tree");
+        facts.pqr_state_visible |= line.ends_with(" pqr_state");
+    }
+}
+
+// "none [integrity] confidentiality"
+std::string lockdown_mode() {
+    const std::string modes = contents("/sys/kernel/security/lockdown");
+    for (const std::string_view mode : split(modes, " "))
+        if (mode.starts_with('[')) return std::string(mode.substr(1, mode.size() - 2));
+    return {};
+}
+
+// No file shows limbo; only the errno of a mkdir does. The group is named and leased as a slot, so
+// that it is swept if this process dies here.
+void try_to_create_group(const Resctrl& resctrl, ResctrlFacts& facts) {
+    auto lock = resctrl.try_lock(true);
+    for (int tries = 0; !lock && tries < 400; ++tries) {
+        ::usleep(5000);
+        lock = resctrl.try_lock(true);
+    }
+    if (!lock) {
+        facts.lock_holder = resctrl.lock_holder();
+        return;
+    }
+    const SlotName slot{new_engine_name()};
+    const auto lease = lease_slots(resctrl, slot.engine);
+    const std::string group = "mon_groups/" + slot.text();
+    Result<> done = resctrl.create(group);
+    if (done) done = resctrl.remove(group);
+    if (!done) facts.create_error = done.error();
+}
+
+ResctrlFacts examine(const Resctrl& resctrl, bool root) {
+    ResctrlFacts facts{.features = resctrl.features(), .free_counters = resctrl.free_counters()};
+    for (const GroupEntry& group : resctrl.groups().value_or(std::vector<GroupEntry>())) {
+        if (resctrl.pseudo_locked(group.path)) {
+            facts.pseudo_locked.push_back(printable(group.path));
+            continue;
+        }
+        ++facts.rmids_used;
+        if (const auto slot = SlotName::parse(group.path)) {
+            ++facts.rmids_ours;
+            facts.dead_slots += slots_leased(resctrl, slot->engine) ? 0 : 1;
+        }
+    }
+    if (const auto bytes = read_number("info/L3_MON/max_threshold_occupancy", resctrl.root()))
+        facts.limbo_threshold = *bytes;
+    if (root) try_to_create_group(resctrl, facts);
+    return facts;
+}
+
+}  // namespace
+
+Processor read_processor() {
+    std::ifstream file("/proc/cpuinfo");
+    std::string first;
+    for (std::string line; std::getline(file, line) && !line.empty();) first += line + '\n';
+    const auto number = [&](std::string_view key) {
+        return parse_number(value_of(key, first)).value_or(0);
+    };
+    Processor processor{std::string(value_of("vendor_id", first)), number("cpu family"),
+                        number("model"), number("stepping")};
+    for (const std::string_view flag : split(value_of("flags", first), " "))
+        processor.flags.emplace(flag);
+    return processor;
+}
+
+Facts gather_facts() {
+    Facts facts{
+        .processor = read_processor(),
+        .command_line = contents("/proc/cmdline"),
+        .btf = ::access("/sys/kernel/btf/vmlinux", F_OK) == 0,
+        .lockdown = lockdown_mode(),
+        .root = ::geteuid() == 0,
+        .capabilities =
+            parse_number(value_of("CapEff", contents("/proc/self/status")), 16).value_or(0),
+        .server = connect_to_server(socket_path()).has_value(),
+        .mount_point = ::access("/sys/fs/resctrl", F_OK) == 0,
+        .mount = find_mount("resctrl"),
+        .mounted_by_init = contents("/proc/1/mounts").find(" resctrl ") != std::string::npos,
+        .cgroup2 = find_mount("cgroup2").has_value()};
+    read_symbols(facts);
+    const auto resctrl = mounted_resctrl();
+    if (resctrl) facts.resctrl = examine(*resctrl, facts.root);
+    for (const auto& engine : subdirectories(kPinRoot).value_or(std::vector<Subdirectory>()))
+        facts.dead_pins += PinDirectory::leased(engine.name) ? 0 : 1;
+
+    // Without RDT, what matters is whether --no-counters would work.
+    auto ledger = Ledger::load(facts.pqr_state_visible && (facts.mount_point || facts.mount));
+    if (!ledger) {
+        facts.bpf_error = ledger.error();
+    } else if (resctrl && facts.pqr_state_visible) {
+        if (const auto root = resctrl->directory(""))
+            if (const auto ids = (*ledger)->identify(root->get()); !ids)
+                facts.bpf_error = ids.error();
+    }
+    return facts;
+}
+
+}  // namespace rdt

@@ -1,0 +1,34 @@
+// The maps that engines pin for people and tools.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "base/text.h"
+#include "bpf/ledger.h"
+#include "records/records.h"
+
+namespace rdt {
+
+// Only a live engine's maps are read.
+struct PinnedEngine {
+    std::string name;
+    bool live = false;
+    std::vector<MonitorInfo> monitors;
+    std::map<uint32_t, std::string> slots;  // by RMID: the monitors it counts
+    std::vector<ledger_cpu> cpus;
+};
+
+Result<std::vector<PinnedEngine>> read_pinned_engines();
+
+// A fixed-size field of a BPF map or record, as printable text.
+inline std::string text_of(std::span<const char> field) {
+    return printable({field.data(), ::strnlen(field.data(), field.size())});
+}
+
+}  // namespace rdt

@@ -1,0 +1,87 @@
+#include "inspect/status.h"
+
+#include <ostream>
+
+#include "inspect/as_json.h"
+#include "inspect/census.h"
+#include "inspect/flush.h"
+#include "output/grid.h"
+#include "output/units.h"
+#include "records/names.h"
+
+namespace rdt {
+namespace {
+
+std::string or_dash(const std::string& text) { return text.empty() ? "-" : text; }
+std::string or_dash(std::optional<uint32_t> number) {
+    return number ? std::to_string(*number) : "-";
+}
+
+std::string engines_table(const Census& census) {
+    if (census.engines.empty()) return "No engine is running.\n";
+    Grid grid;
+    const auto row = [&](const std::string& engine, const std::string& name, std::string_view kind,
+                         const std::string& target) {
+        grid.cell("ENGINE", engine, Align::kLeft);
+        grid.cell("MONITOR", name, Align::kLeft);
+        grid.cell("KIND", std::string(kind), Align::kLeft);
+        grid.cell("TARGET", or_dash(target), Align::kLeft);
+        grid.end_row();
+    };
+    for (const PinnedEngine& engine : census.engines) {
+        if (engine.monitors.empty()) row(engine.name, engine.live ? "(none)" : "(dead)", "-", "");
+        for (const MonitorInfo& monitor : engine.monitors)
+            row(engine.name, monitor.name + (monitor.pinned ? " (pinned)" : ""),
+                name_of(monitor.kind), monitor.target);
+    }
+    return grid.take();
+}
+
+std::string groups_table(const Census& census) {
+    if (!census.rmids) return "No resctrl that can monitor is mounted, so no RMID has an owner.\n";
+    Grid grid;
+    size_t used = 0;
+    for (const GroupStatus& group : census.groups) {
+        used += group.rmid ? 1 : 0;
+        grid.cell("RMID", or_dash(group.rmid));
+        grid.cell("CLOSID", std::to_string(group.closid));
+        grid.cell("OWNER", group.owner, Align::kLeft);
+        grid.cell("CPUS", or_dash(format_cpu_list(group.cpus)), Align::kLeft);
+        grid.cell("GROUP", group.path, Align::kLeft);
+        grid.end_row();
+    }
+    return fmt::format("{}{} of {} RMIDs are in use.\n", grid.take(), used, *census.rmids);
+}
+
+std::string cpus_table(const Census& census) {
+    Grid grid;
+    for (const CpuStatus& cpu : census.cpus) {
+        grid.cell("CPU", std::to_string(cpu.cpu));
+        if (census.rmids) {
+            grid.cell("OWNER", or_dash(census.owner_of(cpu.default_rmid)), Align::kLeft);
+            grid.cell("RMID", or_dash(cpu.rmid));
+            grid.cell("HELD BY", or_dash(census.owner_of(cpu.rmid)), Align::kLeft);
+        }
+        grid.cell("TID", std::to_string(cpu.tid));
+        grid.cell("TASK", cpu.comm, Align::kLeft);
+        grid.cell("CONFLICTS", std::to_string(cpu.conflicts));
+        grid.cell("LOST", cpu.conflict_ns == 0 ? "-" : format_duration(cpu.conflict_ns));
+        grid.end_row();
+    }
+    return grid.take();
+}
+
+}  // namespace
+
+Result<> status(const StatusOptions& options, std::ostream& out) {
+    const Census census = TRY(Surveyor().look());
+    if (options.json) {
+        out << as_json(census) << '\n';
+    } else {
+        out << engines_table(census) << '\n' << groups_table(census);
+        if (!census.cpus.empty()) out << '\n' << cpus_table(census);
+    }
+    return flush(out);
+}
+
+}  // namespace rdt
