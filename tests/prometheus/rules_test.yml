@@ -1,0 +1,68 @@
+# Each alert fires for the sick instance or monitor, and not for the healthy one beside it.
+rule_files: [../../scripts/packaging/rdt-trace.rules.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'rdt_intervals_total{instance="sick"}', values: "60+0x40"}
+      - {series: 'rdt_intervals_total{instance="well"}', values: "60+60x40"}
+      - {series: 'rdt_rmids{instance="sick"}', values: "32+0x40"}
+      - {series: 'rdt_rmids{instance="well"}', values: "32+0x40"}
+      - {series: 'rdt_rmids_used{instance="sick"}', values: "32+0x40"}
+      - {series: 'rdt_rmids_used{instance="well"}', values: "28+0x40"}
+      - {series: 'rdt_events_total{instance="sick",kind="msr-write"}', values: "_x12 1+0x17 2+0x9"}
+      - {series: 'rdt_events_total{instance="well",kind="parked"}', values: "0+9x40"}
+    alert_rule_test:
+      - alertname: RdtSamplingStalled
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick}
+            exp_annotations: {summary: rdt-trace on sick has stopped sampling; see its log}
+      - alertname: RdtRmidsExhausted
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: sick}
+            exp_annotations: {summary: Every RMID on sick is taken; rdt-trace status shows by whom}
+      - alertname: RdtWrittenBehindKernel
+        eval_time: 13m
+        exp_alerts: &written
+          - exp_labels: {severity: warning, instance: sick, kind: msr-write}
+            exp_annotations: {summary: Something on sick sets RMIDs directly; run rdt-trace audit}
+      - {alertname: RdtWrittenBehindKernel, eval_time: 28m, exp_alerts: []}
+      - {alertname: RdtWrittenBehindKernel, eval_time: 32m, exp_alerts: *written}
+
+  - interval: 1m
+    input_series:
+      - {series: 'rdt_mbm_total_gap_seconds_total{monitor="sick",l3="0"}', values: "0+60x40"}
+      - {series: 'rdt_mbm_total_gap_seconds_total{monitor="well",l3="0"}', values: "0 1+0x39"}
+      - {series: 'rdt_mbm_total_bytes_total{monitor="sick",l3="0"}', values: "0+1000x40"}
+      - {series: 'rdt_mbm_total_bytes_total{monitor="well",l3="0"}', values: "0+1000x40"}
+      - {series: 'rdt_mbm_total_low_bytes_total{monitor="sick",l3="0"}', values: "0+100x40"}
+      - {series: 'rdt_mbm_total_low_bytes_total{monitor="well",l3="0"}', values: "0+1000x40"}
+    alert_rule_test:
+      - alertname: RdtCounterGaps
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, monitor: sick, l3: "0"}
+            exp_annotations: {summary: Traffic of sick is unknown or unbounded most of the time}
+      - alertname: RdtMostlyEstimated
+        eval_time: 38m
+        exp_alerts:
+          - exp_labels: {severity: info, monitor: sick}
+            exp_annotations: {summary: Under a quarter of the traffic of sick is measured; --pin it}
+
+  - interval: 1m
+    input_series:
+      - {series: 'rdt_l3_size_bytes{l3="0"}', values: "100+0x40"}
+      - {series: 'rdt_l3_size_bytes{l3="1"}', values: "100+0x40"}
+      - {series: 'rdt_llc_occupancy_low_bytes{monitor="hog",l3="0"}', values: "90+0x40"}
+      - {series: 'rdt_llc_occupancy_low_bytes{monitor="web",l3="0"}', values: "5+0x40"}
+      - {series: 'rdt_llc_occupancy_low_bytes{monitor="alone",l3="1"}', values: "99+0x40"}
+      - {series: 'rdt_enabled_seconds_total{monitor="hog",l3="0"}', values: "0+60x40"}
+      - {series: 'rdt_enabled_seconds_total{monitor="web",l3="0"}', values: "0+60x40"}
+      - {series: 'rdt_enabled_seconds_total{monitor="alone",l3="1"}', values: "0+60x40"}
+    alert_rule_test:
+      - alertname: RdtCacheHog
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: info, monitor: hog, l3: "0"}
+            exp_annotations: {summary: "hog holds over 80% of L3 0, which others use"}
