@@ -14,3 +14,6 @@ add_executable(rdt-workload workload/main.cpp workload/worker.cpp)
 target_link_options(rdt-workload PRIVATE -static)
 
 add_custom_target(lab DEPENDS rdt-plugin rdt-workload)
+
+add_test(NAME vm/script COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/vm_script_test ${PROJECT_BINARY_DIR})
+set_tests_properties(vm/script PROPERTIES LABELS vm RUN_SERIAL ON)

@@ -151,6 +151,18 @@ TEST_F(Lab, ADomainLeavesWithItsLastCpu) {
     EXPECT_FALSE(Group("mon_data/mon_L3_01").exists());
 }
 
+// Without the plugin's int3 guard, this kills the guest.
+TEST_F(Lab, SurvivesTracepointsSwitchedUnderLoad) {
+    Workload storm({.threads = 4, .cpus = {0, 1, 2, 3}, .sleep_us = 50});
+    storm.start();
+    for (int round = 0; round < 10; ++round) {
+        for (const char* state : {"1", "0"})
+            must(write_file("/sys/kernel/tracing/events/sched/sched_switch/enable", state));
+    }
+    storm.advance(1);
+    EXPECT_EQ(must(read_number("/proc/sys/kernel/tainted")) & (1U << 7), 0) << "the kernel oopsed";
+}
+
 TEST_F(Lab, MatchersRejectWrongFigures) {
     const Json exact = Json::parse(R"({"value":5,"low":5,"high":5,"quality":"exact"})");
     const Json loose = Json::parse(R"({"value":10,"low":4,"high":20,"quality":"estimated"})");
