@@ -241,7 +241,7 @@ std::vector<Subcommand> subcommands() {
          Operands::kNone,
          {targets, {"Counting", counting_flags()}, {"Serving", serving}},
          "  rdt-trace serve --allow-users\n"
-         "  rdt-trace serve --listen 127.0.0.1:9839 --for-each-cgroup 'system.slice/*'\n"},
+         "  rdt-trace serve --listen 127.0.0.1:9910 --for-each-cgroup 'system.slice/*'\n"},
         {Verb::kStatus,
          "status",
          "Show engines, monitors, and who owns each RMID and CPU",

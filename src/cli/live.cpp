@@ -137,6 +137,7 @@ Result<int> run_live(Options options) {
     } else if (command) {
         status = command->reap();
         if (!ending && status != kExitFailure) return cannot_start(ending.error());
+        status = kExitSignalled + signals.take().value_or(Signals::Received{SIGPIPE}).number;
     }
     if (!ending) return Failure(ending.error());
     return status;

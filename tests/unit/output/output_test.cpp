@@ -1,0 +1,214 @@
+#include <gmock/gmock.h>
+
+#include "output/grid.h"
+#include "output/notes.h"
+#include "output/rows.h"
+#include "output/units.h"
+#include "output/victim.h"
+#include "records/names.h"
+#include "unit/output/synthetic.h"
+
+namespace rdt {
+namespace {
+
+using namespace synthetic;
+using testing::ContainsRegex;
+using testing::ElementsAre;
+using testing::Field;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+Figure estimate(uint64_t value, uint64_t low, uint64_t high, Reason reason) {
+    return {value * kMebibyte, low * kMebibyte, high * kMebibyte, Quality::kEstimated, reason};
+}
+
+TEST(Table, MarksEveryDoubtAndSaysWhatToDo) {
+    Sample spark = summary({"etl/spark"});
+    spark.running_ns = 620 * kMillisecond;
+    spark.total = estimate(9800, 6076, 14200, Reason::kParked);
+    spark.remote = estimate(410, 0, 14200, Reason::kParked);
+    spark.occupancy = Occupancy{Figure::unavailable(Reason::kParked)};
+    Sample db = summary({"db/pg", 0, 12, 2140});
+    db.classes = {"gold"};
+    db.allowed_bytes = 16 * kMebibyte;
+    db.occupancy->quality = Quality::kLowerBound;
+    db.occupancy->reason = Reason::kLateAttach;
+    db.occupancy->rising = true;
+    db.remote = estimate(35, 34, 36, Reason::kReadSkew);
+
+    EXPECT_EQ(render(make_table(Split::kNone), {header(), spark, db, end()}),
+              R"(1.00 s   2 L3 x 32 MiB   RMIDs 5/32   bandwidth in MiB/s   occupancy at end
+
+MONITOR    CLASS    CPUS  LLC MiB    PEAK    OF MASK   TOTAL  REMOTE  MEASURED  NOTE
+etl/spark  /        1.00        -       -          -   ~9800    ~410       62%  [1]
+db/pg      gold     1.00   >=12.0  >=12.0  75% of 16    2140   ~35.0      100%  [2]
+
+[1] Waited 38% of its CPU time for an RMID; total is 6076..14200. Fix: --pin etl/spark
+[2] Attached late, so older cache lines are uncounted. Still rising. Bandwidth is exact.
+
+Own cost: 0 us of CPU, 0 counter reads, 0 lost records
+)");
+}
+
+TEST(Table, ExplainsEveryReason) {
+    for (size_t i = 1; i < names_of(Reason{}).size(); ++i) {
+        const auto reason = static_cast<Reason>(i);
+        Sample it = summary({"web"});
+        it.total = Figure::unavailable(reason);
+        const bool silent = reason == Reason::kReadSkew || reason == Reason::kNoCounters;
+        const std::string table = render(make_table(Split::kNone), {header(), it, end()});
+        EXPECT_FALSE(explain(reason).cause.empty()) << name_of(reason);
+        EXPECT_EQ(table.find("\n[1] ") == std::string::npos, silent) << table;
+    }
+}
+
+TEST(Table, QuotesANameInAFixForTheShell) {
+    Sample it = summary({"a'b; {}"});
+    EXPECT_THAT(footnote(Reason::kRotated, it, it), testing::EndsWith(R"(--pin 'a'\''b; {}')"));
+}
+
+TEST(Table, RatesUseTheTimeThatPassed) {
+    Sample late = sample({"web", 0, 1, 1000});
+    late.end_ns += 3 * kSecond;
+    EXPECT_THAT(render(make_table(Split::kNone), {header(), late, Tick{}}),
+                ContainsRegex("4.000 +web .* 250 "));
+}
+
+TEST(Table, PrintsTitlesOnceAndExplainsReasonsSeenOnlyInIntervals) {
+    Records records = intervals({{{"web"}}, {{"web"}}});
+    std::get<Sample>(records[1]).total = Figure::unavailable(Reason::kCounterFell);
+    records.insert(records.end(), {summary({"web"}), end(2)});
+    const std::string table = render(make_table(Split::kNone), records);
+    EXPECT_EQ(table.find("TIME"), table.rfind("TIME"));
+    EXPECT_THAT(table, HasSubstr("counter-fell: A counter went backwards"));
+}
+
+TEST(Table, TalliesConflictsAndEvents) {
+    const Conflict conflict{2, "core2", "web", 5, 9, "nginx", "task-over-cpu", 0, 0, kSecond, 3};
+    const Event event{"group-removed", "web", kStartNs + kSecond, "its group is gone"};
+    const Records records = {header(), conflict, conflict, event, event, end()};
+    const std::string table = render(make_table(Split::kNone), records);
+    EXPECT_THAT(table, HasSubstr("core2 lost 2.00 s to web on CPU 2, in 6 switches"));
+    EXPECT_THAT(table, HasSubstr("At 1.000 s, group-removed (first of 2): web: its group is gone"));
+    EXPECT_THAT(render(make_log(Split::kNone), records),
+                HasSubstr("core2 lost 1.00 s to web (nginx/9, 3 switches, RMID 5, task-over-cpu)"));
+}
+
+TEST(Table, DerivesIpcAndMpki) {
+    Header with_core = header();
+    with_core.events.core = {"cycles", "instructions", "cache-misses"};
+    Sample it = summary({"web"});
+    it.core = {{"cycles", Figure::exact(4000)},
+               {"instructions", Figure::exact(6000)},
+               {"cache-misses", {30, 15, {}, Quality::kEstimated, Reason::kMultiplexed}}};
+    EXPECT_THAT(render(make_table(Split::kNone), {with_core, it, end()}),
+                ContainsRegex("IPC +MPKI.*\n.* 1.50 +~5.00 +4000 +6000 +~30 "));
+}
+
+TEST(Rows, ASocketSumsItsDomainsButHasNoKnownPeak) {
+    Sample it = sample({"web", 0, 3, 100});
+    it.domains[1].total = estimate(50, 10, 70, Reason::kShared);
+    const std::vector<Row> rows = rows_of(it, Split::kSocket);
+    ASSERT_EQ(rows.size(), 1);
+    EXPECT_EQ(rows[0].total, estimate(150, 110, 170, Reason::kShared));
+    EXPECT_EQ(rows[0].occupancy, (Occupancy{Figure::exact(3 * kMebibyte), 3 * kMebibyte}));
+    EXPECT_EQ(rows_of(it, Split::kDomain)[1].l3, 4);
+}
+
+TEST(Units, RoundingNeverBreaksABound) {
+    EXPECT_EQ(format_bounds({.low = 1999, .high = 2001}, 0.001), "1.99..2.01");
+    EXPECT_EQ(format_figure(Figure{1999, 1999, {}, Quality::kLowerBound}, 0.001), ">=1.99");
+    EXPECT_EQ(format_percent(9999, 10000), "99%");
+    EXPECT_EQ(format_percent(1, 10000), "<1%");
+}
+
+TEST(Grid, CountsCellsNotBytes) {
+    EXPECT_EQ(display_width("naïve名"), 7);
+    EXPECT_EQ(fit("名名名", 5), "名名 ");
+    EXPECT_EQ(fit("é", 3, Align::kRight), "  é");
+}
+
+TEST(Csv, LeavesNullsEmptyAndKeepsNamesText) {
+    Sample it = summary({"=cmd|\"a\",b"});
+    it.total = Figure::unavailable(Reason::kCounterError);
+    const std::string csv = render(make_csv(Split::kNone, ","), {header(), it});
+    EXPECT_THAT(csv, HasSubstr(R"(summary,1.000000,1000000000,"'=cmd|""a"",b",,,mbm_total_bytes,)"
+                               ",0,,unavailable,counter-error,,,1000000000,"));
+    EXPECT_THAT(render(make_csv(Split::kDomain, "."), {header(), summary({"a.b"})}),
+                HasSubstr(R"(summary."1.000000".1000000000."a.b".4.0.)"));
+}
+
+TEST(PqosCsv, HasTheColumnsAndUnitsOfPqos) {
+    Header cores = header();
+    cores.monitors = {{"cpu0-1", TargetKind::kCpu, "0-1"}};
+    Sample it = sample({"cpu0-1", 0, 2, 100});
+    it.kind = TargetKind::kCpu;
+    EXPECT_THAT(render(make_pqos_csv(), {cores, it, summary({"cpu0-1"}), end()}),
+                testing::MatchesRegex(R"(Time,Core,LLC\[KB],MBL\[MB/s],MBR\[MB/s],MBT\[MB/s])"
+                                      "\n2023-11-1. ..:..:21,\"0-1\",2048.0,75.0,25.0,100.0\n"));
+
+    cores.monitors[0].kind = TargetKind::kProcess;
+    cores.events.core = {"cycles", "instructions", "cache-misses"};
+    EXPECT_THAT(render(make_pqos_csv(), {cores}),
+                testing::StartsWith("Time,PID,Core,IPC,LLC Misses,LLC[KB],"));
+}
+
+// Three calm seconds, and then three of the other kind.
+std::vector<Suspect> suspects(const Second& calm, const Second& then) {
+    VictimFinder finder("web");
+    for (Record& record : intervals({calm, calm, calm, then, then, then})) finder.observe(record);
+    Record last = summary({"web"});
+    finder.observe(last);
+    return std::get<Sample>(last).suspects.value();
+}
+
+auto Named(const char* monitor) { return Field(&Suspect::monitor, monitor); }
+
+TEST(Victim, BlamesTheStreamerOnTheSameCacheNotAHeavierOneElsewhere) {
+    const auto found = suspects(
+        {{"web", 0, 20, 5}, {"near", 0, 0, 0}, {"spin", 0, 0, 10}, {"far", 4, 30, 9000}},
+        {{"web", 0, 6, 400}, {"near", 0, 25, 990}, {"spin", 0, 0, 10}, {"far", 4, 30, 9000}});
+    ASSERT_THAT(found, ElementsAre(Named("near"), Named("spin")));
+    EXPECT_NEAR(found[0].score, 0.99, 1e-9);
+    EXPECT_EQ(found[0].l3, 0);
+    EXPECT_EQ(found[0].start_ns, kStartNs + (3 * kSecond));
+    EXPECT_EQ(found[0].end_ns, kStartNs + (6 * kSecond));
+}
+
+TEST(Victim, EitherSymptomIsEnoughAndOtherCanBeTheSuspect) {
+    const Second calm = {{"web", 0, 20, 5}, {"(other)"}};
+    for (const Load& web : {Load{"web", 0, 6, 5}, Load{"web", 0, 20, 400}})
+        EXPECT_THAT(suspects(calm, {web, {"(other)", 0, 9, 900}}), ElementsAre(Named("(other)")));
+}
+
+TEST(Victim, NamesNoOneWhenNothingHappened) {
+    const Load near = {"near", 0, 9, 900};
+    EXPECT_THAT(suspects({{"web", 0, 20, 100}, near}, {{"web", 0, 19, 120}, near}), IsEmpty());
+    // It did more work, moved to the other cache, or changed while its neighbours were quiet.
+    EXPECT_THAT(suspects({{"web", 0, 20, 100}, near}, {{"web", 0, 20, 400, 4 * kSecond}, near}),
+                IsEmpty());
+    EXPECT_THAT(suspects({{"web", 0, 20, 100}, near}, {{"web", 4, 20, 100}, near}), IsEmpty());
+    EXPECT_THAT(suspects({{"web", 0, 20, 5}, {"spin"}}, {{"web", 0, 6, 400}, {"spin", 0, 0, 1}}),
+                IsEmpty());
+}
+
+TEST(Victim, IsNotItsOwnSuspectThroughAMonitorThatOverlapsIt) {
+    EXPECT_THAT(suspects({{"web", 0, 20, 5}, {"web/worker"}, {"web2"}},
+                         {{"web", 0, 6, 400}, {"web/worker", 0, 6, 400}, {"web2", 0, 1, 90}}),
+                ElementsAre(Named("web2")));
+}
+
+TEST(Victim, TheTableSaysWhoWhereAndWhen) {
+    Sample web = summary({"web"});
+    web.suspects = {{"etl", 0.9, 4, kStartNs + kSecond, kStartNs + (2 * kSecond)}};
+    EXPECT_EQ(describe_suspects(web, header()),
+              "Suspect: etl made 90% of the neighbours' traffic on L3 4 while web lost cache or "
+              "gained traffic, between 1.0 s and 2.0 s. This is correlation, not proof.");
+    web.suspects->clear();
+    EXPECT_THAT(render(make_table(Split::kNone), {header(), web, end()}),
+                testing::AllOf(HasSubstr("No suspects"), Not(HasSubstr("etl"))));
+}
+
+}  // namespace
+}  // namespace rdt

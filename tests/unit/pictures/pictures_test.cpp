@@ -1,0 +1,61 @@
+#include "pictures/pictures.h"
+
+#include <gmock/gmock.h>
+
+#include "pictures/timeline.h"
+#include "unit/output/synthetic.h"
+
+namespace rdt {
+namespace {
+
+using namespace synthetic;
+using testing::HasSubstr;
+using testing::Not;
+
+TEST(Timeline, StaysBoundedAndKeepsTheMean) {
+    Timeline timeline;
+    timeline.add(header());
+    for (uint64_t second = 0; second < 10'000; ++second)
+        timeline.add(sample({"web", 0, 1, second % 2 * 200}, second));
+    const auto& bins = timeline.monitors().at("web");
+    EXPECT_LE(bins.size(), Timeline::kMaxBins);
+    EXPECT_GE(bins.size(), Timeline::kMaxBins / 2);
+    double mebibytes = 0;
+    for (const auto& [index, bin] : bins)
+        mebibytes += bin.traffic.value().value() * (bin.end - bin.start);
+    EXPECT_NEAR(mebibytes, 1'000'000, 1e-3);
+}
+
+TEST(Timeline, ANullIsNotAveragedAway) {
+    Band band;
+    band.add(Figure::exact(10), 1, 1);
+    band.add(Figure::unavailable(Reason::kCounterFell), 1, 1);
+    EXPECT_EQ(band.value(), std::nullopt);
+    EXPECT_EQ(band.low(), 5);
+    EXPECT_EQ(band.high(), std::nullopt);
+}
+
+TEST(Html, KeepsNamesText) {
+    const std::string name = "</title><script>\"&";
+    Records records = intervals({{{name, 0, 1, 1}}});
+    Sample victim = summary({name});
+    victim.suspects = {{name, 1}};
+    records.insert(records.end(), {Conflict{.wanted_by = name}, victim, end()});
+    const std::string html = render(make_html(), records);
+    EXPECT_THAT(html, Not(HasSubstr("<script")));
+    EXPECT_THAT(html, HasSubstr("&#60;/title&#62;&#60;script&#62;&#34;&#38;"));
+}
+
+TEST(Html, DrawsBoundsAsABandAndBreaksTheLineAtANull) {
+    Records records = intervals({{{"web", 0, 1, 50}}, {{"web"}}, {{"web", 0, 1, 50}}});
+    std::get<Sample>(records[1]).total = {50 * kMebibyte, 30 * kMebibyte, 60 * kMebibyte,
+                                          Quality::kEstimated};
+    std::get<Sample>(records[4]).total = Figure::unavailable(Reason::kCounterFell);
+    records.emplace_back(end(3));
+    const std::string html = render(make_html(), records);
+    EXPECT_THAT(html, HasSubstr(R"(d="M64.0 85.0H369.3V0.0H64.0Z")"));
+    EXPECT_THAT(html, HasSubstr(R"(d="M64.0 28.3H369.3M674.7 28.3H980.0")"));
+}
+
+}  // namespace
+}  // namespace rdt

@@ -1,0 +1,88 @@
+#include "top/view.h"
+
+#include <gmock/gmock.h>
+
+#include "output/grid.h"
+#include "unit/output/synthetic.h"
+
+namespace rdt {
+namespace {
+
+using namespace synthetic;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+View view_of(const std::vector<Second>& seconds, const std::string& victim = "") {
+    View view(victim, true);
+    for (const Record& record : intervals(seconds)) view.add(record);
+    return view;
+}
+
+std::string text_of(View& view, size_t width = 80, size_t height = 24) {
+    std::string text;
+    for (const Line& line : view.draw(width, height)) {
+        for (const Run& run : line) text += run.text;
+        text += '\n';
+    }
+    return text;
+}
+
+TEST(View, ShowsBarsOwnersAndHistory) {
+    View view =
+        view_of({{{"web", 0, 16, 0}, {"etl", 4, 8, 700}}, {{"web", 0, 16, 70}, {"etl", 4, 8, 0}}});
+    const std::string text = text_of(view);
+    EXPECT_THAT(text, ContainsRegex(R"(L3 0  \[A{27} {27}\] 16.0/32 MiB)"));
+    EXPECT_THAT(text, HasSubstr("CPU 0  AB..\n"));
+    EXPECT_THAT(text, ContainsRegex("A web .* 70.0 .*▁█.*\nB etl .*█▁"));
+}
+
+TEST(View, SortsByAnyColumnEitherWay) {
+    View view = view_of({{{"big", 0, 20, 1}, {"fast", 0, 1, 900}, {"(other)", 0, 30, 999}}});
+    EXPECT_THAT(text_of(view), ContainsRegex("fast.*big.*other"));
+    view.press(Key::kLeft);
+    EXPECT_THAT(text_of(view), ContainsRegex("big.*fast.*other"));
+    view.press(Key::kReverse);
+    EXPECT_THAT(text_of(view), ContainsRegex("fast.*big.*other"));
+}
+
+TEST(View, PauseFreezesTheDisplayButNotTheCounting) {
+    View view = view_of({{{"web", 0, 1, 111}}});
+    view.press(Key::kPause);
+    view.add(sample({"web", 0, 1, 222}, 1));
+    EXPECT_FALSE(view.add(Tick{}));
+    EXPECT_THAT(text_of(view), ContainsRegex("PAUSED.* 111 "));
+    view.press(Key::kPause);
+    EXPECT_THAT(text_of(view), HasSubstr(" 222 "));
+}
+
+TEST(View, ScrollsAndForgetsMonitorsThatEnd) {
+    Second many;
+    for (uint64_t i = 100; i < 200; ++i) many.push_back({"m" + std::to_string(i), 0, 0, i});
+    View view = view_of({many});
+    EXPECT_THAT(text_of(view), testing::AllOf(HasSubstr("m199"), Not(HasSubstr("m100"))));
+    for (int i = 0; i < 20; ++i) view.press(Key::kPageDown);
+    EXPECT_THAT(text_of(view), ContainsRegex("m100.*-100 of 100"));
+    view.add(summary({"m100"}));
+    EXPECT_THAT(text_of(view), Not(HasSubstr("m100")));
+}
+
+TEST(View, FitsEverySize) {
+    const std::string name = std::string(90, 'x') + "名名名";
+    View view = view_of({{{name, 0, 40, 1}, {"web", 4, 1, 1}}}, "web");
+    view.add(Conflict{.wanted_by = name});
+    for (size_t height = 0; height < 30; height += 1 + (height / 8)) {
+        for (size_t width = 0; width < 140; width += 1 + (width / 8)) {
+            const std::vector<Line> lines = view.draw(width, height);
+            ASSERT_EQ(lines.size(), height);
+            for (const Line& line : lines) {
+                size_t cells = 0;
+                for (const rdt::Run& run : line) cells += display_width(run.text);
+                ASSERT_LE(cells, width);
+            }
+        }
+    }
+}
+
+}  // namespace
+}  // namespace rdt
