@@ -1,0 +1,1 @@
+add_part(model rdt_records)

@@ -1,0 +1,232 @@
+#include "model/attribute.h"
+
+#include <algorithm>
+
+namespace rdt {
+namespace {
+
+// A bucket's bytes as a monitor gets them that had all its time, or else only `estimate`'s worth.
+Count count_of(const Figure& bytes, bool whole, uint64_t estimate, Reason why_not_whole) {
+    Count count{.low = whole ? bytes.low : 0,
+                .high = bytes.high.value_or(0),
+                .value = whole && bytes.value ? *bytes.value : estimate,
+                .bounded = bytes.high.has_value()};
+    if (count.bounded) count.value = std::min(count.value, count.high);
+    if (!count.bounded || count.low != count.high)
+        count.reason = std::max(bytes.reason, why_not_whole);
+    return count;
+}
+
+bool readable(const PerCounter<Figure>& bytes) {
+    return std::ranges::all_of(bytes, [](const Figure& f) { return f.value || f.high; });
+}
+
+// Spreads a bucket's bytes over its slices. Among strangers, a cell gets its own measured rate.
+// What is left goes by time share.
+class Estimator {
+public:
+    Estimator(const Bucket& bucket, const Rates& rates)
+        : bucket_(bucket),
+          rates_(sole_cell(bucket) && bucket.bytes[kTotal].value ? nullptr : &rates) {
+        for (const Counter counter : kBandwidth)
+            left_[counter] = static_cast<double>(bucket.bytes[counter].value.value_or(0));
+        for (const Slice& slice : bucket.slices) {
+            if (slice.idle) continue;
+            if (const Rates::Rate* rate = rate_of(slice))
+                for (const Counter counter : kBandwidth)
+                    left_[counter] -= rate->over(counter, slice.ns);
+            else
+                unrated_ns_ += slice.ns;
+        }
+    }
+
+    [[nodiscard]] uint64_t bytes(const Slice& slice, Counter counter) const {
+        const Figure& bytes = bucket_.bytes[counter];
+        if (slice.idle || slice.ns == 0 || (!bytes.value && !bytes.high)) return 0;
+        if (const Rates::Rate* rate = rate_of(slice))
+            return static_cast<uint64_t>(rate->over(counter, slice.ns));
+        return static_cast<uint64_t>(std::max(left_[counter], 0.0) * static_cast<double>(slice.ns) /
+                                     static_cast<double>(unrated_ns_));
+    }
+
+    [[nodiscard]] bool guesses(const Slice& slice) const {
+        return rates_ != nullptr && !slice.idle && slice.ns > 0 && slice.cell != kNoCell &&
+               rate_of(slice) == nullptr && readable(bucket_.bytes);
+    }
+
+private:
+    [[nodiscard]] const Rates::Rate* rate_of(const Slice& slice) const {
+        return rates_ == nullptr ? nullptr : rates_->of(slice.cell);
+    }
+
+    const Bucket& bucket_;
+    const Rates* rates_;
+    PerCounter<double> left_{};
+    uint64_t unrated_ns_ = 0;
+};
+
+class Attributor {
+public:
+    Attributor(const Interval& interval, const Membership& membership, const Rates& rates)
+        : interval_(interval),
+          membership_(membership),
+          rates_(rates),
+          claims_(membership.run_of.size()) {}
+
+    Attribution run() {
+        result_.shares.reserve(interval_.buckets.size() * 2);
+        for (const Bucket& bucket : interval_.buckets) {
+            share_out(bucket);
+            for (const Membership::Group& group : membership_.groups) give_to_group(bucket, group);
+        }
+        return std::move(result_);
+    }
+
+private:
+    // What a monitor has of the bucket at hand.
+    struct Claim {
+        const Slice* latest = nullptr;
+        size_t slices = 0;
+        uint64_t ns = 0;
+        uint64_t busy_ns = 0;
+        uint64_t blind_ns = 0;
+        PerCounter<uint64_t> estimate{};
+        Reason reason = Reason::kNone;
+        bool by_task = false;
+    };
+    enum class Route : uint8_t { kCell, kCpu, kRemainder };
+
+    [[nodiscard]] const Membership::Cell* cell_at(CellId id) const {
+        const auto found = membership_.cells.find(id);
+        return found == membership_.cells.end() ? nullptr : &found->second;
+    }
+
+    static bool covers(const Membership::Group& group, const Bucket& bucket) {
+        // A group that has gone may have been under any control group.
+        if (bucket.kind == GroupKind::kUnknown) return group.control;
+        return !group.rmid || *group.rmid == bucket.rmid || *group.rmid == bucket.control;
+    }
+
+    static Reason why_shared(const Bucket& bucket, Route route, const Membership::Cell* cell) {
+        if (route == Route::kRemainder) return Reason::kShared;
+        if (route == Route::kCpu) return Reason::kDisplaced;
+        if (bucket.kind == GroupKind::kForeign) return Reason::kForeignGroup;
+        return cell->parked ? Reason::kParked : Reason::kUntagged;
+    }
+
+    void claim(MonitorId monitor, Route route, const Bucket& bucket, const Slice& slice,
+               const Membership::Cell* cell, const Estimator& estimator) {
+        Claim& claim = claims_[monitor];
+        if (claim.latest == &slice) return;
+        if (claim.slices++ == 0) claimants_.push_back(monitor);
+        claim.latest = &slice;
+        claim.by_task = claim.by_task || route == Route::kCell;
+        claim.ns += slice.idle && route == Route::kRemainder ? 0 : slice.ns;
+        claim.busy_ns += slice.idle ? 0 : slice.ns;
+        const bool at_home = bucket.holder != kNoCell && slice.cell == bucket.holder;
+        claim.reason = std::max(claim.reason, at_home && route == Route::kCell
+                                                  ? Reason::kShared
+                                                  : why_shared(bucket, route, cell));
+        runs_.push_back(membership_.run_of[monitor]);
+
+        Guess guess{monitor, bucket.domain, slice.cell, slice.ns};
+        for (const Counter counter : kBandwidth)
+            claim.estimate[counter] += guess.bytes[counter] = estimator.bytes(slice, counter);
+        if (!estimator.guesses(slice)) return;
+        // A share of everything that nobody monitors says little about one cell.
+        if (bucket.rmid == 0 || !bucket.bytes[kTotal].value) guess.blind_ns = slice.ns;
+        claim.blind_ns += guess.blind_ns;
+        result_.guesses.push_back(guess);
+    }
+
+    void claim_slice(const Bucket& bucket, const Slice& slice, const Estimator& estimator) {
+        runs_.clear();
+        const Membership::Cell* cell = cell_at(slice.cell);
+        if (cell != nullptr)
+            for (const MonitorId monitor : cell->monitors)
+                claim(monitor, Route::kCell, bucket, slice, cell, estimator);
+        for (const MonitorId monitor : membership_.of_cpu[slice.cpu])
+            claim(monitor, Route::kCpu, bucket, slice, cell, estimator);
+        if (membership_.remainders.empty()) return;
+        for (const Membership::Group& group : membership_.groups)
+            if (covers(group, bucket)) runs_.push_back(membership_.run_of[group.monitor]);
+        for (const MonitorId monitor : membership_.remainders)
+            if (std::ranges::count(runs_, membership_.run_of[monitor]) == 0)
+                claim(monitor, Route::kRemainder, bucket, slice, cell, estimator);
+    }
+
+    void share_out(const Bucket& bucket) {
+        const Membership::Cell* holder = cell_at(bucket.holder);
+        const size_t first_guess = result_.guesses.size();
+        const Estimator estimator(bucket, rates_);
+        for (const Slice& slice : bucket.slices) claim_slice(bucket, slice, estimator);
+        // Lines are written back after their owner has stopped.
+        if (bucket.slices.empty() && holder != nullptr) claimants_ = holder->monitors;
+
+        const auto all = [&](MonitorId monitor) {
+            return claims_[monitor].slices == bucket.slices.size();
+        };
+        result_.guesses.erase(
+            std::remove_if(result_.guesses.begin() + static_cast<ptrdiff_t>(first_guess),
+                           result_.guesses.end(),
+                           [&](const Guess& guess) { return all(guess.monitor); }),
+            result_.guesses.end());
+        for (const MonitorId monitor : claimants_) {
+            const bool whole = all(monitor) && interval_.doubts[bucket.domain] == Reason::kNone;
+            const bool own =
+                holder != nullptr && std::ranges::binary_search(holder->monitors, monitor);
+            const Claim& claim = claims_[monitor];
+            Share& share = result_.shares.emplace_back(
+                Share{monitor, &bucket, whole,
+                      own || (claim.by_task && bucket.kind == GroupKind::kForeign)});
+            Tally& tally = share.tally;
+            for (const Counter counter : kBandwidth)
+                tally.bytes[counter] =
+                    count_of(bucket.bytes[counter], whole, claim.estimate[counter], claim.reason);
+            tally.enabled_ns = claim.ns;
+            tally.busy_ns = claim.busy_ns;
+            tally.blind_ns = all(monitor) ? 0 : claim.blind_ns;
+            if (readable(bucket.bytes)) (own ? tally.running_ns : tally.borrowed_ns) = claim.ns;
+            if (whole) tally.skew_before = bucket.skew_before;
+            if (whole) tally.skew_after = bucket.skew_after;
+            claims_[monitor] = {};
+        }
+        claimants_.clear();
+    }
+
+    // A group's monitor takes the counter as it is, so it needs the ledger only for time.
+    void give_to_group(const Bucket& bucket, const Membership::Group& group) {
+        if (!covers(group, bucket)) return;
+        const bool control = bucket.kind == GroupKind::kControl;
+        const PerCounter<Figure>& bytes = control ? bucket.family : bucket.bytes;
+        const bool in_family =
+            !control && bucket.kind != GroupKind::kUnknown && group.rmid != bucket.rmid;
+        Tally& tally = result_.shares.emplace_back(Share{group.monitor, &bucket, true, true}).tally;
+        for (const Slice& slice : bucket.slices) {
+            tally.enabled_ns += slice.ns;
+            tally.busy_ns += slice.idle ? 0 : slice.ns;
+        }
+        if (readable(bytes)) tally.running_ns = tally.enabled_ns;
+        if (in_family) return;
+        for (const Counter counter : kBandwidth)
+            tally.bytes[counter] = count_of(bytes[counter], true, 0, Reason::kNone);
+        tally.skew_before = bucket.skew_before;
+        tally.skew_after = bucket.skew_after;
+    }
+
+    const Interval& interval_;
+    const Membership& membership_;
+    const Rates& rates_;
+    std::vector<Claim> claims_;  // by monitor
+    std::vector<MonitorId> claimants_;
+    std::vector<uint64_t> runs_;  // whose monitors cover the slice at hand
+    Attribution result_;
+};
+
+}  // namespace
+
+Attribution attribute(const Interval& interval, const Membership& membership, const Rates& rates) {
+    return Attributor(interval, membership, rates).run();
+}
+
+}  // namespace rdt

@@ -1,0 +1,39 @@
+// The one rule that merges the ledger with the counters. A monitor that had all of a bucket's time
+// gets its bytes exactly; one that had a part gets an estimate, between none of them and all.
+#pragma once
+
+#include <vector>
+
+#include "model/interval.h"
+#include "model/rates.h"
+#include "model/tally.h"
+
+namespace rdt {
+
+// What one monitor gets from one bucket.
+struct Share {
+    MonitorId monitor = 0;
+    const Bucket* bucket = nullptr;
+    bool whole = false;  // nothing else ran in it
+    bool home = false;   // the monitor's tasks or CPUs are members of the group
+    Tally tally;
+};
+
+// Part of a share's estimate that had to do without the cell's own rate, which may be known later.
+struct Guess {
+    MonitorId monitor = 0;
+    DomainId domain = 0;
+    CellId cell = kNoCell;
+    uint64_t ns = 0;
+    uint64_t blind_ns = 0;
+    PerCounter<uint64_t> bytes{};
+};
+
+struct Attribution {
+    std::vector<Share> shares;
+    std::vector<Guess> guesses;
+};
+
+Attribution attribute(const Interval& interval, const Membership& membership, const Rates& rates);
+
+}  // namespace rdt

@@ -1,0 +1,138 @@
+#include "model/meter.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace rdt {
+namespace {
+
+void describe_tally(const Tally& tally, const Events& events, Usage& usage) {
+    usage.enabled_ns = tally.enabled_ns;
+    usage.running_ns = tally.running_ns;
+    usage.borrowed_ns = tally.borrowed_ns;
+    usage.busy_ns = tally.busy_ns;
+    usage.conflict_ns = tally.conflict_ns;
+    if (events.total) usage.total = tally.figure(kTotal);
+    if (events.local) usage.local = tally.figure(kLocal);
+    if (events.remote) usage.remote = tally.remote();
+}
+
+}  // namespace
+
+void Meter::add(DomainId domain, const Tally& tally) {
+    const auto found = std::ranges::find(round_, domain, &std::pair<DomainId, Tally>::first);
+    if (found == round_.end())
+        round_.emplace_back(domain, tally);
+    else
+        found->second.add(tally);
+}
+
+void Meter::add(const Guess& guess) {
+    Guess& sum = guesses_[{guess.cell, guess.domain}];
+    sum.ns += guess.ns;
+    sum.blind_ns += guess.blind_ns;
+    for (const Counter counter : kBandwidth) sum.bytes[counter] += guess.bytes[counter];
+}
+
+void Meter::close_round(std::span<const Reason> doubts) {
+    // Where the ledger has a hole, any monitor may have run in it.
+    for (DomainId domain = 0; domain < doubts.size(); domain++) {
+        if (doubts[domain] == Reason::kNone) continue;
+        const Count unbounded{.bounded = false, .reason = doubts[domain]};
+        add(domain, {.bytes = {unbounded, unbounded}});
+    }
+    for (const auto& [domain, tally] : round_) {
+        interval_.tallies[domain].append(tally);
+        life_.tallies[domain].append(tally);
+    }
+    round_.clear();
+}
+
+void Meter::revise(const Membership& membership, const Rates& rates, double min_ns) {
+    std::erase_if(guesses_, [&](const auto& entry) {
+        const auto& [place, guess] = entry;
+        const Rates::Rate* rate = rates.of(place.first);
+        if (rate == nullptr || rate->ns < min_ns) return !membership.cells.contains(place.first);
+        Tally& tally = life_.tallies[place.second];
+        tally.blind_ns = saturating_sub(tally.blind_ns, guess.blind_ns);
+        for (const Counter counter : kBandwidth) {
+            uint64_t& value = tally.bytes[counter].value;
+            value = saturating_sub(value, guess.bytes[counter]) +
+                    static_cast<uint64_t>(rate->over(counter, guess.ns));
+        }
+        return true;
+    });
+}
+
+void Meter::Levels::add(const Figure& level, uint64_t weight_ns) {
+    last = level;
+    if (!level.value) return;
+    const auto weight = static_cast<double>(std::max<uint64_t>(weight_ns, 1));
+    area += static_cast<double>(*level.value) * weight;
+    ns += weight;
+    peak = std::max(peak, *level.value);
+}
+
+Occupancy Meter::Levels::occupancy(bool rising) const {
+    Occupancy occupancy{last};
+    if (ns > 0) {
+        occupancy.mean = std::min(peak, static_cast<uint64_t>(std::llround(area / ns)));
+        occupancy.peak = peak;
+    }
+    occupancy.rising = rising && last.quality == Quality::kLowerBound && last.low > 0;
+    return occupancy;
+}
+
+void Meter::set_levels(const std::vector<Figure>& levels, uint64_t now_ns, uint64_t weight_ns) {
+    constexpr uint64_t kTrendNs = 500'000'000;
+    constexpr uint64_t kRiseDivisor = 50;
+
+    Figure all = Figure::exact(0);
+    for (const Figure& level : levels) all = all + level;
+    for (Span* span : {&interval_, &life_}) {
+        span->levels.resize(levels.size() + 1);
+        span->levels[0].add(all, weight_ns);
+        for (size_t domain = 0; domain < levels.size(); domain++)
+            span->levels[domain + 1].add(levels[domain], weight_ns);
+    }
+    if (now_ns >= next_reference_ns_ + kTrendNs) {
+        reference_ = std::exchange(next_reference_, all.low);
+        next_reference_ns_ = now_ns;
+    }
+    rising_ = all.low > reference_ + (reference_ / kRiseDivisor);
+}
+
+void Meter::describe(const Span& span, Sample& sample, const Events& events,
+                     std::span<const DomainInfo> domains) const {
+    const auto occupancy = [&](size_t index) {
+        return (index < span.levels.size() ? span.levels[index] : Levels()).occupancy(rising_);
+    };
+    Tally all;
+    sample.domains.resize(domains.size());
+    for (DomainId domain = 0; domain < domains.size(); domain++) {
+        const auto found = span.tallies.find(domain);
+        const Tally tally = found == span.tallies.end() ? Tally() : found->second;
+        DomainUsage& usage = sample.domains[domain];
+        usage.l3 = domains[domain].l3;
+        usage.package = domains[domain].package;
+        describe_tally(tally, events, usage);
+        if (events.occupancy) usage.occupancy = occupancy(domain + 1U);
+        all.add(tally);
+    }
+    describe_tally(all, events, sample);
+    if (events.occupancy) sample.occupancy = occupancy(0);
+}
+
+void Meter::take_interval(Sample& sample, const Events& events,
+                          std::span<const DomainInfo> domains) {
+    describe(interval_, sample, events, domains);
+    interval_ = {};
+}
+
+void Meter::summarize(Sample& sample, const Events& events,
+                      std::span<const DomainInfo> domains) const {
+    describe(life_, sample, events, domains);
+}
+
+}  // namespace rdt

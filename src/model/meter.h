@@ -1,0 +1,59 @@
+// One monitor's figures, for the current interval and for its whole life.
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "model/attribute.h"
+#include "records/records.h"
+
+namespace rdt {
+
+class Meter {
+public:
+    // A round: add() what it gave, then close_round().
+    void add(DomainId domain, const Tally& tally);
+    void add(const Guess& guess);
+    void close_round(std::span<const Reason> doubts);
+
+    // Occupancy by domain, which has stood for `weight_ns`.
+    void set_levels(const std::vector<Figure>& levels, uint64_t now_ns, uint64_t weight_ns);
+
+    // Replaces guesses in the summary, for cells that have been measured for `min_ns` since.
+    void revise(const Membership& membership, const Rates& rates, double min_ns);
+
+    // Fills in the usage and its domains. Taking an interval begins the next.
+    void take_interval(Sample& sample, const Events& events, std::span<const DomainInfo> domains);
+    void summarize(Sample& sample, const Events& events, std::span<const DomainInfo> domains) const;
+
+private:
+    struct Levels {
+        Figure last = Figure::unavailable(Reason::kParked);
+        double area = 0;
+        double ns = 0;
+        uint64_t peak = 0;
+
+        void add(const Figure& level, uint64_t weight_ns);
+        [[nodiscard]] Occupancy occupancy(bool rising) const;
+    };
+    struct Span {
+        std::map<DomainId, Tally> tallies;  // only where it ran
+        std::vector<Levels> levels;         // for all domains, then for each
+    };
+
+    void describe(const Span& span, Sample& sample, const Events& events,
+                  std::span<const DomainInfo> domains) const;
+
+    std::vector<std::pair<DomainId, Tally>> round_;
+    Span interval_;
+    Span life_;
+    std::map<std::pair<CellId, DomainId>, Guess> guesses_;
+    // The level half a second or more ago, and the one that will replace it.
+    uint64_t reference_ = 0;
+    uint64_t next_reference_ = 0;
+    uint64_t next_reference_ns_ = 0;
+    bool rising_ = false;
+};
+
+}  // namespace rdt

@@ -1,0 +1,68 @@
+#include "model/tally.h"
+
+#include <algorithm>
+
+namespace rdt {
+
+void Count::add(const Count& other) {
+    low += other.low;
+    high += other.high;
+    value += other.value;
+    bounded = bounded && other.bounded;
+    reason = std::max(reason, other.reason);
+}
+
+void Tally::add(const Tally& simultaneous) {
+    for (const Counter counter : kBandwidth) bytes[counter].add(simultaneous.bytes[counter]);
+    enabled_ns += simultaneous.enabled_ns;
+    running_ns += simultaneous.running_ns;
+    borrowed_ns += simultaneous.borrowed_ns;
+    busy_ns += simultaneous.busy_ns;
+    blind_ns += simultaneous.blind_ns;
+    conflict_ns += simultaneous.conflict_ns;
+    skew_before = std::min(skew_before + simultaneous.skew_before, kUnknownSkew);
+    skew_after = std::min(skew_after + simultaneous.skew_after, kUnknownSkew);
+}
+
+// What one read misplaces the next makes up for, so only the skew at the two ends remains.
+void Tally::append(const Tally& later) {
+    const uint64_t before = begun ? skew_before : later.skew_before;
+    add(later);
+    skew_before = before;
+    skew_after = later.skew_after;
+    begun = true;
+}
+
+Figure Tally::figure(Counter counter) const {
+    const Count& count = bytes[counter];
+    if (count.bounded && count.low == count.high) return Figure::exact(count.low);
+
+    Figure figure{.low = count.low, .reason = count.reason};
+    if (count.bounded) figure.high = count.high;
+    const uint64_t value = std::clamp(count.value, count.low, figure.high.value_or(UINT64_MAX));
+    const bool blind = count.low == 0 && blind_ns > busy_ns / 2;
+    if (blind || (!count.bounded && value == 0)) return figure;
+    figure.value = value;
+    figure.quality =
+        !count.bounded && value == count.low ? Quality::kLowerBound : Quality::kEstimated;
+    return figure;
+}
+
+Figure Tally::remote() const {
+    const Figure total = figure(kTotal);
+    const Figure local = figure(kLocal);
+    Figure remote{.reason = std::max({total.reason, local.reason, Reason::kReadSkew})};
+    if (local.high) remote.low = saturating_sub(total.low, *local.high + skew_before);
+    if (total.high)
+        remote.high = std::min(*total.high, saturating_sub(*total.high + skew_after, local.low));
+    if (remote.high == remote.low) return Figure::exact(remote.low);
+    if (!total.value || !local.value) return remote;
+    const uint64_t value = std::clamp(saturating_sub(*total.value, *local.value), remote.low,
+                                      remote.high.value_or(UINT64_MAX));
+    if (value == 0 && !remote.high) return remote;
+    remote.value = value;
+    remote.quality = Quality::kEstimated;
+    return remote;
+}
+
+}  // namespace rdt
