@@ -62,6 +62,10 @@ struct task_struct {
     __u32 rmid;
 };
 
+struct linux_binprm {
+    unsigned int secureexec : 1;
+};
+
 struct mongroup {
     __u32 rmid;
 };

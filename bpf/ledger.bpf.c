@@ -265,8 +265,9 @@ int BPF_PROG(on_fork, struct task_struct* child) {
     __u16* tag = tag_slot(child->pid);
 
     if (!tag) return 0;
-    *tag = heirs[parent_tag];
-    if (*tag != parent_tag ||
+    *tag = heirs[parent_tag].child;
+    /* The child copied its RMID a while ago, and the parent may have been moved since. */
+    if (*tag != parent_tag || (counters && child->rmid != parent->rmid) ||
         (scope_generation && child->cgroups->dfl_cgrp != parent->cgroups->dfl_cgrp))
         raise_signal(&signals.regroups);
     return 0;
@@ -274,17 +275,18 @@ int BPF_PROG(on_fork, struct task_struct* child) {
 
 /* A thread that is not the leader takes the leader's tid. */
 SEC("tp_btf/sched_process_exec")
-int BPF_PROG(on_exec, struct task_struct* task, int old_tid) {
+int BPF_PROG(on_exec, struct task_struct* task, int old_tid, struct linux_binprm* program) {
     __u32 cpu_id = bpf_get_smp_processor_id();
     struct ledger_cpu* cpu = bpf_map_lookup_elem(&cpus, &cpu_id);
     __u16* tag = tag_slot(task->pid);
-    __u16 old_tag = tag_of(old_tid);
+    __u16 new_tag = tag_of(old_tid);
 
     if (!cpu || !tag) return 0;
+    if (BPF_CORE_READ_BITFIELD_PROBED(program, secureexec)) new_tag = heirs[new_tag].privileged;
     cpu->incoming_tid = cpu->running.tid = task->pid;
     bpf_get_current_comm(cpu->running.comm, sizeof(cpu->running.comm));
-    if (*tag != old_tag) {
-        *tag = old_tag;
+    if (*tag != new_tag) {
+        *tag = new_tag;
         raise_signal(&signals.regroups);
     }
     return 0;
@@ -321,6 +323,18 @@ int BPF_PROG(on_cgroup_move, struct cgroup* to, const char* path, struct task_st
 
     bpf_loop(cpu_count, post_move, &move, 0);
     raise_signal(&signals.regroups);
+    return 0;
+}
+
+SEC("tp_btf/cgroup_mkdir")
+int BPF_PROG(on_cgroup_mkdir) {
+    raise_signal(&signals.cgroups);
+    return 0;
+}
+
+SEC("tp_btf/cgroup_rmdir")
+int BPF_PROG(on_cgroup_rmdir) {
+    raise_signal(&signals.cgroups);
     return 0;
 }
 

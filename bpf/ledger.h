@@ -106,7 +106,14 @@ struct ledger_signals {
     __u32 armed;
     __u32 regroups; /* a thread may now have the wrong RMID */
     __u32 hotplugs;
-    __u32 exits; /* of monitored threads */
+    __u32 cgroups; /* made or removed */
+    __u32 exits;   /* of monitored threads */
+};
+
+/* What a tag becomes. */
+struct ledger_heirs {
+    __u16 child;
+    __u16 privileged; /* on running a set-user-id program */
 };
 
 /* The ring holds these, and shorter records that only wake the reader. */

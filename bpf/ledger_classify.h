@@ -36,8 +36,8 @@ struct {
     __type(value, struct cached_scope);
 } scope_cache SEC(".maps");
 
-__u32 scope_generation;         /* changes with `scopes`; 0 while that is empty */
-__u16 heirs[LEDGER_MAX_LABELS]; /* the tag of a child, by its parent's */
+__u32 scope_generation; /* changes with `scopes`; 0 while that is empty */
+struct ledger_heirs heirs[LEDGER_MAX_LABELS];
 
 static __always_inline __u16* tag_slot(__u32 tid) {
     __u32 index = tid / 4;

@@ -161,9 +161,11 @@ Result<std::vector<ledger_thread>> Ledger::census(bool everyone) {
     return threads;
 }
 
-void Ledger::set_tag(uint32_t tid, uint16_t tag) { std::atomic_ref(tags_[tid]).store(tag); }
+void Ledger::retag(uint32_t tid, uint16_t from, uint16_t to) {
+    std::atomic_ref(tags_[tid]).compare_exchange_strong(from, to);
+}
 
-void Ledger::set_heir(uint16_t tag, uint16_t heir) { skeleton_->bss->heirs[tag] = heir; }
+void Ledger::set_heirs(uint16_t tag, ledger_heirs heirs) { skeleton_->bss->heirs[tag] = heirs; }
 
 Result<> Ledger::set_scope(uint64_t cgroup_id, uint16_t scope) {
     const int map = bpf_map__fd(skeleton_->maps.scopes);

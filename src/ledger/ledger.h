@@ -41,8 +41,8 @@ public:
     Result<std::vector<ledger_thread>> census(bool everyone);
 
     // Changes take effect at a CPU's next switch, or when it is settled.
-    void set_tag(uint32_t tid, uint16_t tag);
-    void set_heir(uint16_t tag, uint16_t heir);
+    void retag(uint32_t tid, uint16_t from, uint16_t to);  // unless a fork has just set it
+    void set_heirs(uint16_t tag, ledger_heirs heirs);
     Result<> set_scope(uint64_t cgroup_id, uint16_t scope);  // 0 removes it
     void set_watch(int cpu, ledger_watch watch);
     void settle(int cpu);

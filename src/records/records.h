@@ -141,7 +141,7 @@ struct Conflict {
 
 // Kinds: parked, resumed, displaced, stolen, class-changed, group-removed, rmids-short, pin-unmet,
 // counter-gap, msr-write, cpu-offline, cpu-online, domain-offline, domain-online, unmounted,
-// mounted, lock-wait, records-lost, ticks-missed, monitor-added, monitor-ended.
+// mounted, lock-wait, records-lost, ticks-missed, monitor-added, monitor-refused, monitor-ended.
 struct Event {
     std::string kind;
     std::string monitor;  // empty if it concerns the machine

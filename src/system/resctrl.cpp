@@ -19,11 +19,7 @@ constexpr const char* kUsualMount = "/sys/fs/resctrl";
 
 Result<std::string> find_or_mount() {
     if (auto mount = find_mount("resctrl")) return *mount;
-    if (::access(kUsualMount, F_OK) != 0)
-        return fail(ENODEV,
-                    "this machine offers no RDT (there is no {}); 'rdt-trace doctor' says why, and "
-                    "--no-counters still logs conflicts",
-                    kUsualMount);
+    TRY(Resctrl::check_offered());
     if (::mount("resctrl", kUsualMount, "resctrl", 0, nullptr) == 0) return kUsualMount;
     const int code = errno;
     if (auto mount = find_mount("resctrl")) return *mount;  // another program was quicker
@@ -52,6 +48,15 @@ std::string group_file(const std::string& group, const std::string& file) {
 int move_thread(const Fd& tasks, uint32_t tid) {
     const std::string text = std::to_string(tid);
     return ::write(tasks.get(), text.data(), text.size()) < 0 ? errno : 0;
+}
+
+Result<> Resctrl::check_offered() {
+    if (::access(kUsualMount, F_OK) != 0)
+        return fail(ENODEV,
+                    "this machine offers no RDT (there is no {}); 'rdt-trace doctor' says why, and "
+                    "--no-counters still logs conflicts",
+                    kUsualMount);
+    return {};
 }
 
 Result<Resctrl> Resctrl::open() { return at(TRY(find_or_mount())); }

@@ -41,6 +41,7 @@ class Resctrl {
 public:
     // Finds the mount, or else makes one. Fails if the machine cannot monitor.
     static Result<Resctrl> open();
+    static Result<> check_offered();  // changes nothing
     static Result<Resctrl> at(const std::string& mount);
 
     [[nodiscard]] const std::string& mount() const { return mount_; }
