@@ -123,7 +123,7 @@ private:
                              sample.kind != TargetKind::kCgroup &&
                              sample.kind != TargetKind::kResctrlGroup &&
                              sample.kind != TargetKind::kSystem;
-        const std::string id = field(has_ids ? found->second.target : sample.monitor, ",", true);
+        std::string id = field(has_ids ? found->second.target : sample.monitor, ",", true);
         if (!with_pids_) return id;
         const bool cpus = sample.kind == TargetKind::kCpu || sample.kind == TargetKind::kSystem;
         return cpus ? "\"\"," + id : id + ",\"\"";

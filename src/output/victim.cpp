@@ -155,7 +155,8 @@ std::vector<Suspect> VictimFinder::suspects() const {
     }
     for (Suspect& suspect : suspects) suspect.score /= all;
     std::erase_if(suspects, [](const Suspect& it) { return !(it.score >= kLeastScore); });
-    std::ranges::stable_sort(suspects, std::greater(), &Suspect::score);
+    std::ranges::sort(suspects, {},
+                      [](const Suspect& it) { return std::pair(-it.score, it.monitor); });
     return suspects;
 }
 
