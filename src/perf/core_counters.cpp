@@ -101,8 +101,10 @@ Result<CoreCounters> CoreCounters::open(const Target& target, int cgroup_fd,
     TRY(self.open_at(places));
 
     // Counters were opened one by one; start them all from the same moment.
-    for (const auto& [name, figure] : self.read())
-        self.total_[name] = figure.value ? Figure::exact(0) : Figure::unavailable(figure.reason);
+    self.read();
+    for (const PerfEvent& event : self.events_)
+        self.total_[event.name] =
+            event.absent == Reason::kNone ? Figure::exact(0) : Figure::unavailable(event.absent);
     return self;
 }
 
@@ -163,6 +165,7 @@ void CoreCounters::cpu_came_online(int cpu) {
 
 Figure CoreCounters::read(PerfEvent& event) const {
     if (event.absent != Reason::kNone) return Figure::unavailable(event.absent);
+    const bool software = find_event(event.name)->type == PERF_TYPE_SOFTWARE;
     Figure sum = Figure::exact(0);
     for (Counter& counter : event.counters) {
         PerfCount now;
@@ -170,6 +173,8 @@ Figure CoreCounters::read(PerfEvent& event) const {
             sum = sum + Figure::unavailable(Reason::kCounterError);
             continue;
         }
+        // Software events never wait for a counter, though a cgroup's two times drift apart.
+        if (software) now.running_ns = now.enabled_ns;
         const PerfCount last = std::exchange(counter.last, now);
         sum = sum + (now.count < last.count
                          ? Figure::unavailable(Reason::kCounterFell)
