@@ -22,6 +22,7 @@ struct Cell : CellKey {
     uint64_t since_ns = 0;      // when it last got or lost a slot
     uint64_t on_pinned_ns = 0;  // when it last ran on a pinned CPU
     uint64_t seen_round = 0;
+    uint32_t turns = 0;
     bool surveyed = false;
     bool placed = false;         // its members were put in a slot
     bool parked = false;         // its members were left at home

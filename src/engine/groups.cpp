@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 namespace rdt {
@@ -47,6 +48,7 @@ bool Groups::changed() const {
 
 Result<Groups::Changes> Groups::scan(bool fresh) {
     const std::vector<GroupEntry> entries = TRY(list());
+    if (std::max(entries.size(), groups_.size()) > kTrackedRmids) crowded_ns_ = now_ns();
     std::map<uint64_t, uint64_t> parents;
     for (const GroupEntry& entry : entries) parents[entry.inode] = entry.parent;
 

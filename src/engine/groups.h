@@ -14,6 +14,8 @@
 
 namespace rdt {
 
+constexpr size_t kTrackedRmids = 64;  // by AMD hardware without assigned counters
+
 struct Group : GroupEntry {
     GroupKind kind = GroupKind::kUnknown;
     Rmid rmid = 0;
@@ -69,6 +71,9 @@ public:
     [[nodiscard]] const Group* with_path(const std::string& path) const;
     [[nodiscard]] const Group* control(uint16_t closid) const;
 
+    // When a scan last saw more than kTrackedRmids groups, or 0.
+    [[nodiscard]] uint64_t crowded_ns() const { return crowded_ns_; }
+
     Sampler& sampler() { return sampler_; }
     Footprints& footprints() { return footprints_; }
     [[nodiscard]] uint64_t reads() const { return files_.reads(); }
@@ -89,6 +94,7 @@ private:
     std::map<uint64_t, Rmid> by_inode_;
     std::map<uint16_t, Rmid> controls_;  // by CLOSID
     std::map<int, uint64_t> domain_inodes_;
+    uint64_t crowded_ns_ = 0;
 };
 
 }  // namespace rdt

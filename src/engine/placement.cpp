@@ -29,7 +29,7 @@ std::vector<Demand> Placement::demands_of(Members& members, uint64_t now) {
             at_home.insert(id);
         else
             demands.push_back({id, cell.home, pinned ? Priority::kPinned : *wishes.rbegin(),
-                               cell.active_ns, cell.since_ns});
+                               cell.active_ns, cell.since_ns, cell.turns});
     }
     std::erase_if(wanting_,
                   [&](CellId id) { return at_home.contains(id) && !yielding_.contains(id); });
@@ -213,6 +213,7 @@ void Placement::announce() {
     bool short_of_slots = false;
     for (auto& [id, cell] : cells_.all()) {
         const bool placed = held.contains(id) && !yielding_.contains(id);
+        cell.turns += placed && !cell.placed ? 1 : 0;
         if (std::exchange(cell.placed, placed) != placed) cell.since_ns = now;
         cell.parked = wanting_.contains(id) && !placed;
         if (!cell.parked) continue;

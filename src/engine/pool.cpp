@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/clock.h"
 #include "system/lease.h"
 
 namespace rdt {
@@ -17,7 +18,11 @@ bool Pool::few_tracked() const {
     return tracks_few_ && groups_.resctrl() != nullptr && !groups_.features().assignable;
 }
 
-bool Pool::untracked() const { return few_tracked() && groups_.all().size() > kTrackedRmids; }
+// A dropped RMID is tracked again at its next read, which the kernel makes within a second.
+bool Pool::untracked(uint64_t since_ns) const {
+    return few_tracked() && groups_.crowded_ns() != 0 &&
+           groups_.crowded_ns() + (2 * kSecond) > since_ns;
+}
 
 size_t Pool::capacity(std::optional<uint32_t> cap) const {
     const ResctrlFeatures& features = groups_.features();

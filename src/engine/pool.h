@@ -10,15 +10,13 @@
 
 namespace rdt {
 
-constexpr size_t kTrackedRmids = 64;  // by AMD hardware without assigned counters
-
 class Pool {
 public:
     Pool(Groups& groups, std::string engine, size_t cpus);
 
     // An explicit cap replaces the reserve that is otherwise left for others.
     [[nodiscard]] size_t capacity(std::optional<uint32_t> cap) const;
-    [[nodiscard]] bool untracked() const;  // the hardware may be dropping bytes
+    [[nodiscard]] bool untracked(uint64_t since_ns) const;  // the hardware may have dropped bytes
     Result<Rmid> create(HomeId home);
     Result<> remove(Rmid slot);
     void dissolve_all();

@@ -51,7 +51,8 @@ struct Monitor {
 
     uint64_t start_ns = 0;  // 0 until it counts
     uint64_t levels_ns = 0;
-    uint64_t rotated_ns = 0;  // when one of its slots last went to or came from another's turn
+    uint64_t rotated_ns = 0;     // when one of its slots last went to or came from another's turn
+    Reason gap = Reason::kNone;  // the bad reading that was last reported
     bool parked = false;
     bool exited = false;
     std::set<std::string> classes;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "records/names.h"
 
 namespace rdt {
 
@@ -37,7 +38,7 @@ Sampler::Wishes Rounds::wishes_for(const std::vector<Slice>& slices, Orders orde
     const Membership& membership = cells_.membership();
     const bool everywhere = !membership.groups.empty() || !membership.remainders.empty();
     Sampler::Wishes wishes{.thorough = orders.thorough,
-                           .untracked = pool_.untracked(),
+
                            .domains = std::vector<bool>(domains_.size(), everywhere),
                            .control = std::vector<bool>(domains_.size(), everywhere),
                            .leaving = std::move(orders.leaving),
@@ -76,6 +77,23 @@ void Rounds::credit(const Interval& interval, const Attribution& attribution) {
         monitor->meter.revise(cells_.membership(), rates_, kWellMeasuredNs);
     }
     for (auto& [id, cell] : cells_.all()) cells_.membership().cells[id].parked = cell.parked;
+}
+
+// Once as each gap begins. The other causes of gaps have events of their own.
+void Rounds::report_gaps(const Attribution& attribution) {
+    std::map<MonitorId, Reason> gaps;
+    for (const Share& share : attribution.shares)
+        for (const Count& count : share.tally.bytes) {
+            const bool bad_reading =
+                count.reason >= Reason::kCounterFell && count.reason <= Reason::kCounterError;
+            Reason& gap = gaps[share.monitor];
+            if (bad_reading) gap = std::max(gap, count.reason);
+        }
+    for (const auto& [id, gap] : gaps)
+        if (roster_[id].start_ns != 0 && std::exchange(roster_[id].gap, gap) != gap &&
+            gap != Reason::kNone)
+            roster_.tell({&id, 1}, {.kind = "counter-gap",
+                                    .detail = fmt::format("bytes go uncounted: {}", name_of(gap))});
 }
 
 std::vector<Figure> Rounds::levels_of(Monitor& monitor) {
@@ -124,16 +142,17 @@ bool Rounds::run(Orders orders) {
     std::vector<Slice> slices = journal_.take_slices();
     if (levels) groups_.footprints().read_slots(slices);
     Sampler::Wishes wishes = wishes_for(slices, std::move(orders));
+    wishes.untracked = pool_.untracked(previous_ns);
     groups_.sampler().read(std::move(slices), std::move(wishes), time_ns_ - previous_ns);
     const std::vector<Slice> fringe = journal_.fringe();
     const bool regrouped = groups_.changed();
-    Interval interval = groups_.sampler().finish(fringe, regrouped);
-    interval.doubts = journal_.take_doubts();
+    const Interval interval = groups_.sampler().finish(fringe, regrouped, journal_.take_doubts());
 
     rates_.learn(interval, cells_.membership());
     const Attribution attribution = attribute(interval, cells_.membership(), rates_);
     groups_.footprints().note(interval, attribution);
     credit(interval, attribution);
+    report_gaps(attribution);
     for (Monitor* monitor : roster_.all())
         if (levels && wants_levels(monitor))
             monitor->meter.set_levels(levels_of(*monitor), time_ns_,

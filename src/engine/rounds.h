@@ -33,6 +33,7 @@ private:
     void find_group_monitors();
     [[nodiscard]] Sampler::Wishes wishes_for(const std::vector<Slice>& slices, Orders orders) const;
     void credit(const Interval& interval, const Attribution& attribution);
+    void report_gaps(const Attribution& attribution);
     std::vector<Figure> levels_of(Monitor& monitor);
 
     Roster& roster_;

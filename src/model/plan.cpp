@@ -66,12 +66,13 @@ std::vector<Seat> seats_of(std::span<const Demand> demands, std::span<const Slot
 auto rank(const Demand& demand, bool holds, uint64_t now_ns, uint64_t turn_ns) {
     enum Tier : uint8_t { kPinned, kKeeps, kMidTurn, kWaiting, kTurnOver, kIdle };
     const uint64_t stays = holds ? 0 : 1;
-    if (demand.priority == Priority::kPinned) return std::tuple(kPinned, stays, demand.cell);
-    if (demand.priority == Priority::kKeeps) return std::tuple(kKeeps, stays, demand.cell);
-    if (demand.active_ns + (2 * turn_ns) < now_ns) return std::tuple(kIdle, stays, demand.cell);
-    if (!holds) return std::tuple(kWaiting, demand.since_ns, demand.cell);
+    if (demand.priority == Priority::kPinned) return std::tuple(kPinned, stays, 0U, demand.cell);
+    if (demand.priority == Priority::kKeeps) return std::tuple(kKeeps, stays, 0U, demand.cell);
+    if (demand.active_ns + (2 * turn_ns) < now_ns) return std::tuple(kIdle, stays, 0U, demand.cell);
+    // Among cells that were moved together, the one with fewer turns behind it goes first.
+    if (!holds) return std::tuple(kWaiting, demand.since_ns, demand.turns, demand.cell);
     const uint64_t held_ns = now_ns - demand.since_ns;
-    return std::tuple(held_ns < turn_ns ? kMidTurn : kTurnOver, held_ns, demand.cell);
+    return std::tuple(held_ns < turn_ns ? kMidTurn : kTurnOver, held_ns, demand.turns, demand.cell);
 }
 
 void plan_home(std::vector<const Demand*>& queue, const std::vector<Slot*>& slots,

@@ -26,6 +26,7 @@ struct Demand {
     Priority priority = Priority::kShares;
     uint64_t active_ns = 0;  // when it last ran
     uint64_t since_ns = 0;   // when it last got or lost a slot
+    uint32_t turns = 0;
 };
 
 struct Slot {

@@ -16,7 +16,7 @@ bool plausible(uint64_t bytes, uint64_t cpu_ns) {
 // Bytes that span earlier rounds too only bound this one's.
 Figure stale(Figure bytes) {
     if (bytes.high.value_or(0) == 0) return bytes;
-    return {.high = bytes.high, .reason = bytes.reason};
+    return {.high = bytes.high, .reason = std::max(bytes.reason, Reason::kShared)};
 }
 
 }  // namespace
@@ -39,6 +39,7 @@ void Sampler::remove(Rmid rmid, bool vacated) {
     for (DomainId domain = 0; node && domain < domains_; domain++) {
         State* parent = state_of(node.mapped().control, domain);
         if (parent == nullptr) return;
+        parent->touched = parent->touched || !vacated;
         for (const Counter counter : kBandwidth) {
             const Track& child = node.mapped().states[domain].tracks[counter];
             Track& track = parent->tracks[counter];
@@ -84,6 +85,8 @@ bool Sampler::due(Rmid rmid, const Group& group, DomainId domain) const {
 
 void Sampler::read(std::vector<Slice> slices, Wishes wishes, uint64_t elapsed_ns) {
     slices_ = std::move(slices);
+    // The last round's fringe is in this round's buckets.
+    untracked_ = wishes.untracked || wishes_.untracked;
     wishes_ = std::move(wishes);
     elapsed_ns_ = elapsed_ns;
     for (const Slice& slice : slices_)
@@ -187,9 +190,9 @@ void Sampler::add_child(const State& child, PerCounter<Children>& sums) {
     }
 }
 
-Bucket Sampler::bucket_of(Rmid rmid, const Group& group, DomainId domain,
+Bucket Sampler::bucket_of(Rmid rmid, Group& group, DomainId domain,
                           const PerCounter<Children>& children) const {
-    const State& state = group.states[domain];
+    State& state = group.states[domain];
     Bucket bucket{rmid, domain, group.kind, group.control, group.holder};
     bucket.skew_before = state.tracks[kTotal].slack_before.value_or(kUnknownSkew);
     bucket.skew_after = state.tracks[kTotal].slack.value_or(kUnknownSkew);
@@ -203,8 +206,11 @@ Bucket Sampler::bucket_of(Rmid rmid, const Group& group, DomainId domain,
         } else if (const uint64_t all = own.low; own.value && group.kind == GroupKind::kControl) {
             own.low = saturating_sub(all, sum.high);
             own.high = saturating_sub(all + removed, sum.low);
-            own.value = saturating_sub(all, sum.value);
-            if (removed > 0) family.high = all + removed;
+            // What skew takes too much in one round, it gives back in the next.
+            const uint64_t owed = sum.value + state.overdrawn[counter];
+            own.value = saturating_sub(all, owed);
+            state.overdrawn[counter] = saturating_sub(owed, all);
+            if (removed > 0) family = {all, all, all + removed, {}, Reason::kGroupRemoved};
             if (sum.family_gap != Reason::kNone) family = {all, all, {}, {}, sum.family_gap};
         }
         // A group with this RMID went, and took some of the interval's bytes with it.
@@ -212,7 +218,7 @@ Bucket Sampler::bucket_of(Rmid rmid, const Group& group, DomainId domain,
             own = family = Figure::unavailable(Reason::kGroupRemoved);
         for (Figure* bytes : {&own, &family}) {
             if (state.stale) *bytes = stale(*bytes);
-            if (!wishes_.untracked || !wishes_.counters[counter]) continue;
+            if (!untracked_ || !wishes_.counters[counter]) continue;
             bytes->high.reset();
             bytes->reason = std::max(bytes->reason, Reason::kUntracked);
         }
@@ -220,7 +226,32 @@ Bucket Sampler::bucket_of(Rmid rmid, const Group& group, DomainId domain,
     return bucket;
 }
 
-Interval Sampler::finish(const std::vector<Slice>& fringe, bool regrouped) {
+void Sampler::close_bucket(Rmid rmid, Group& group, DomainId domain, PerCounter<Children>& family,
+                           Interval& interval) {
+    State& state = group.states[domain];
+    const bool control = group.kind == GroupKind::kControl;
+    const State* parent = state_of(group.control, domain);
+    if (state.in_fringe && (parent == nullptr || parent->read)) reread(rmid, group, domain, state);
+    if (!control && (state.read || state.in_fringe)) add_child(state, family);
+    if (state.read) {
+        interval.buckets.push_back(
+            bucket_of(rmid, group, domain, control ? family : PerCounter<Children>()));
+        state.removed_slack = {};
+    } else if (interval.doubts[domain] != Reason::kNone) {
+        // Something may have run in it unseen.
+        for (Track& track : state.tracks) track.pending = interval.doubts[domain];
+    }
+    // A sum falls when a child stops being readable. Find out which, or its return is a spike.
+    const bool fell = !control && parent != nullptr && parent->read &&
+                      std::ranges::any_of(parent->tracks, [](const Track& track) {
+                          return track.delta.reason == Reason::kCounterFell;
+                      });
+    state.stale = !state.read && (state.stale || state.touched || fell);
+    state.touched = state.read = state.in_fringe = false;
+}
+
+Interval Sampler::finish(const std::vector<Slice>& fringe, bool regrouped,
+                         std::vector<Reason> doubts) {
     for (Slice slice : fringe) {
         const auto group = groups_.find(slice.rmid);
         if (group == groups_.end()) continue;
@@ -232,32 +263,21 @@ Interval Sampler::finish(const std::vector<Slice>& fringe, bool regrouped) {
     }
 
     Interval interval;
+    interval.doubts = std::move(doubts);
+    const Children unsure{.own_gap = regrouped ? Reason::kGroupRemoved : Reason::kNone};
     std::map<Rmid, std::vector<PerCounter<Children>>> families;
     for (const bool controls : {false, true})
         for (auto& [rmid, group] : groups_) {
             if ((group.kind == GroupKind::kControl) != controls) continue;
-            auto& family = families.try_emplace(group.control, domains_).first->second;
-            for (DomainId domain = 0; domain < domains_; domain++) {
-                State& state = group.states[domain];
-                const State* parent = state_of(group.control, domain);
-                if (state.in_fringe && (parent == nullptr || parent->read))
-                    reread(rmid, group, domain, state);
-                if (!controls && (state.read || state.in_fringe)) add_child(state, family[domain]);
-                if (controls && regrouped)
-                    for (const Counter counter : kBandwidth)
-                        family[domain][counter].own_gap = state.tracks[counter].pending =
-                            Reason::kGroupRemoved;
-                if (state.read) {
-                    interval.buckets.push_back(bucket_of(
-                        rmid, group, domain, controls ? family[domain] : PerCounter<Children>()));
-                    state.removed_slack = {};
-                }
-                state.stale = !state.read && (state.stale || state.touched);
-                state.touched = state.read = state.in_fringe = false;
-            }
+            auto& family =
+                families.try_emplace(group.control, domains_, PerCounter<Children>{unsure, unsure})
+                    .first->second;
+            for (DomainId domain = 0; domain < domains_; domain++)
+                close_bucket(rmid, group, domain, family[domain], interval);
+            // There is no telling which children its last reading included.
+            if (controls && regrouped) spoil(rmid, Reason::kGroupRemoved);
         }
     interval.slices = std::move(slices_);
-    interval.doubts.resize(domains_);
     attach_slices(interval);
     removed_.clear();
     return interval;

@@ -55,8 +55,8 @@ public:
     void spoil(Rmid rmid, Reason reason);
 
     void read(std::vector<Slice> slices, Wishes wishes, uint64_t elapsed_ns);
-    // `regrouped`: groups came or went during the reads.
-    Interval finish(const std::vector<Slice>& fringe, bool regrouped);
+    // `regrouped`: groups came or went during the reads. `doubts` are as in Interval.
+    Interval finish(const std::vector<Slice>& fringe, bool regrouped, std::vector<Reason> doubts);
 
 private:
     struct Track {
@@ -71,6 +71,7 @@ private:
     struct State {
         PerCounter<Track> tracks;
         PerCounter<uint64_t> removed_slack{};  // of children that have gone
+        PerCounter<uint64_t> overdrawn{};      // by which its children seemed to exceed it
         uint64_t unread_ns = 0;                // CPU time in it since it was read
         bool touched = false;
         bool stale = false;  // touched in a round that did not read it
@@ -99,8 +100,10 @@ private:
     void advance(Rmid rmid, DomainId domain, Counter counter, State& state);
     void reread(Rmid rmid, const Group& group, DomainId domain, State& state);
     static void add_child(const State& child, PerCounter<Children>& sums);
-    Bucket bucket_of(Rmid rmid, const Group& group, DomainId domain,
+    Bucket bucket_of(Rmid rmid, Group& group, DomainId domain,
                      const PerCounter<Children>& children) const;
+    void close_bucket(Rmid rmid, Group& group, DomainId domain, PerCounter<Children>& family,
+                      Interval& interval);
     void attach_slices(Interval& interval) const;
 
     CounterReader& reader_;
@@ -110,6 +113,7 @@ private:
     std::vector<Slice> slices_;
     Wishes wishes_;
     uint64_t elapsed_ns_ = 0;
+    bool untracked_ = false;
 };
 
 }  // namespace rdt
