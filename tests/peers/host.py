@@ -27,9 +27,11 @@ CPU = max(os.sched_getaffinity(0))
 
 
 def switch_ns(prefix: Sequence[str] = ()) -> float:
-    """One context switch of a pipe ping-pong on one CPU; each of its operations makes two."""
-    output = output_of(*prefix, *on_cpu(CPU), "perf", "bench", "sched", "pipe", "-l", "40000")
-    return float(re.findall(r"([\d.]+) usecs/op", output)[0]) * 1000 / 2
+    """A switch of a pipe ping-pong on one CPU. Noise only adds, so the fastest run counts."""
+    runs = "for run in $(seq 10); do perf bench sched pipe -l 3000; done"
+    output = output_of(*prefix, *on_cpu(CPU), "sh", "-ec", runs)
+    round_trip_us = min(float(found) for found in re.findall(r"([\d.]+) usecs/op", output))
+    return round_trip_us * 1000 / 2
 
 
 def switch_ns_under(

@@ -65,16 +65,8 @@ def rdt_trace(
     return running([*prefix, "rdt-trace", "stat", "-j", *arguments], '"header"')
 
 
-@contextlib.contextmanager
-def empty_program(tracepoint: str) -> Iterator[None]:
-    """Keeps a program that does nothing on a tracepoint."""
-    pins = Path(f"/sys/fs/bpf/bench-{os.getpid()}")
-    program = f"{os.environ['BUILD']}/tests/peers/empty_{tracepoint}.o"
-    output_of("bpftool", "prog", "load", program, str(pins), "autoattach")
-    try:
-        yield
-    finally:
-        pins.unlink()
+def empty_program(tracepoint: str) -> contextlib.AbstractContextManager[int]:
+    return running([f"{os.environ['BUILD']}/tests/peers/empty-hook", tracepoint], "attached")
 
 
 def interleave(rounds: int, cases: Mapping[str, Callable[[], float]]) -> dict[str, Series]:
@@ -111,10 +103,11 @@ def show(title: str, results: Mapping[str, Series], digits: int = 0) -> None:
 def show_ratio(
     results: Mapping[str, Series], ours: str, theirs: str, target: float | None = None
 ) -> None:
-    ratios = [
-        a / b if b > 0 else float("inf")
-        for a, b in zip(results[ours], results[theirs], strict=True)
-    ]
+    reference = statistics.median(results[theirs])
+    if reference <= 0:
+        print(f"  {ours} / {theirs}: lost in the noise")
+        return
+    ratios = [value / reference for value in results[ours]]
     verdict = ""
     if target is not None:
         verdict = (
