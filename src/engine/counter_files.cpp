@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/file.h"
@@ -22,7 +23,7 @@ Reading reading_of(std::string_view text) {
 CounterFiles::CounterFiles(const Domains& domains) : domains_(domains) {
     rlimit limit{};
     ::getrlimit(RLIMIT_NOFILE, &limit);
-    spare_files_ = limit.rlim_cur / 2;
+    first_spared_fd_ = static_cast<int>(std::min<rlim_t>(limit.rlim_cur / 2, INT32_MAX));
 }
 
 void CounterFiles::use(const Resctrl* resctrl) { resctrl_ = resctrl; }
@@ -32,8 +33,8 @@ void CounterFiles::add_group(Rmid rmid, std::string path, bool control) {
     groups_[rmid].control = control;
 }
 
-void CounterFiles::remove_group(Rmid rmid) {
-    if (const auto group = groups_.extract(rmid)) spare_files_ += group.mapped().files.size();
+void CounterFiles::close_files() {
+    for (auto& [rmid, group] : groups_) group.files.clear();
 }
 
 Reading CounterFiles::read(Rmid rmid, DomainId domain, Counter counter) {
@@ -65,7 +66,7 @@ Reading CounterFiles::read_file(Group& group, DomainId domain, Counter counter) 
     Fd file;
     if (auto kept = group.files.extract({domain, counter})) {
         file = std::move(kept.mapped());
-        spare_files_++;
+
     } else {
         const std::string name = fmt::format("mon_data/mon_L3_{:02}/{}", l3, kFiles[counter]);
         auto opened = open_file(group_file(group.path, name), O_RDONLY, resctrl_->root());
@@ -78,10 +79,9 @@ Reading CounterFiles::read_file(Group& group, DomainId domain, Counter counter) 
     const ssize_t size = ::pread(file.get(), text.data(), text.size(), 0);
     reads_++;
     if (size < 0) return missing();
-    if (spare_files_ > 0) {
+    // The kernel hands out the lowest free number, so this leaves the upper half to others.
+    if (file.get() < first_spared_fd_)
         group.files.emplace(std::pair(domain, counter), std::move(file));
-        spare_files_--;
-    }
     return reading_of({text.data(), static_cast<size_t>(size)});
 }
 

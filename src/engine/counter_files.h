@@ -17,7 +17,8 @@ public:
 
     void use(const Resctrl* resctrl);  // or none
     void add_group(Rmid rmid, std::string path, bool control);
-    void remove_group(Rmid rmid);
+    void remove_group(Rmid rmid) { groups_.erase(rmid); }
+    void close_files();
 
     Reading read(Rmid rmid, DomainId domain, Counter counter) override;
     [[nodiscard]] uint64_t reads() const { return reads_; }
@@ -38,7 +39,7 @@ private:
     const Resctrl* resctrl_ = nullptr;
     std::unordered_map<Rmid, Group> groups_;
     std::vector<Rmid> unassigned_;
-    size_t spare_files_ = 0;
+    int first_spared_fd_ = 0;
     uint64_t reads_ = 0;
 };
 

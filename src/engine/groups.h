@@ -63,6 +63,7 @@ public:
     Result<> remove_slot(Rmid rmid);
     void give_slot(Rmid rmid, CellId cell, bool new_owner);
     void restore_counters();
+    void close_files() { files_.close_files(); }
 
     [[nodiscard]] const std::map<Rmid, Group>& all() const { return groups_; }
     [[nodiscard]] std::vector<Slot> slots() const;

@@ -150,7 +150,7 @@ void Journal::log_switches() {
 std::optional<Slice> Journal::slice_of(int cpu, const ledger_key& key, uint64_t ns) {
     const bool idle = (key.flags & LEDGER_IDLE) != 0;
     const auto domain = domains_.of_cpu(cpu);
-    if (!domain || (idle && !domains_.is_online(cpu))) return std::nullopt;
+    if (!domain) return std::nullopt;
     CellId cell = task_cell(key);
     if (cell == kNoCell && (key.flags & LEDGER_CPU_RMID) != 0) cell = cells_.of_cpu(cpu);
     return Slice{ns, cell, static_cast<uint16_t>(cpu), *domain, key.rmid, idle};

@@ -96,9 +96,11 @@ Result<> LocalEngine::attach(Resctrl resctrl) {
 
 void LocalEngine::detach() {
     if (groups_.resctrl() == nullptr) return;
+    groups_.close_files();
     if (!groups_.slots().empty()) {
         // The lock is advisory, and leaving groups behind would be worse than ignoring it.
         const auto lock = await_lock(*groups_.resctrl(), nullptr);
+        std::ignore = groups_.scan(true);
         pool_.dissolve_all();
     }
     lease_ = Fd();

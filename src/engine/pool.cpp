@@ -53,13 +53,13 @@ Result<> Pool::remove(Rmid slot) {
     return groups_.remove_slot(slot);
 }
 
+// From what is known, so that it works even if no file can be opened.
 void Pool::dissolve_all() {
-    const Resctrl* resctrl = groups_.resctrl();
-    if (resctrl == nullptr) return;
-    if (const auto entries = resctrl->groups())
-        for (const GroupEntry& entry : *entries)
-            if (const auto name = SlotName::parse(entry.path); name && name->engine == engine_)
-                std::ignore = dissolve_slot(*resctrl, entry, *entries);
+    std::vector<GroupEntry> entries;
+    for (const auto& [rmid, group] : groups_.all())
+        entries.emplace_back(static_cast<const GroupEntry&>(group));
+    for (const Slot& slot : groups_.slots())
+        std::ignore = dissolve_slot(*groups_.resctrl(), *groups_.at(slot.rmid), entries);
 }
 
 // A control group's mask includes its monitoring groups'.

@@ -37,14 +37,14 @@ Result<> LocalEngine::follow_mount() {
 }
 
 Result<> LocalEngine::follow_hotplug() {
-    // Idle time up to now counts by the CPUs that were online.
-    journal_.collect();
     for (const Event& event : domains_.update(TRY(read_topology()))) {
         roster_.tell_all(event);
         for (Monitor* monitor : roster_.all())
             if (monitor->core && event.kind == "cpu-online")
                 monitor->core->cpu_came_online(event.cpu.value_or(0));
     }
+    for (int cpu = 0; std::cmp_less(cpu, ledger_->cpus().size()); cpu++)
+        ledger_->set_online(cpu, domains_.is_online(cpu));
     groups_.follow_hotplug();
     regroup_ = true;
     return {};

@@ -102,6 +102,7 @@ Result<> Ledger::start(bool counters) {
 
     cpus_ = TRY(Mapping<ledger_cpu>::of(bpf_map__fd(maps.cpus), cpu_count));
     entries_ = TRY(Mapping<ledger_entry>::of(bpf_map__fd(maps.entries), entry_count));
+    last_slices_.resize(cpu_count);
     tags_ = TRY(Mapping<uint16_t>::of(bpf_map__fd(maps.tags), LEDGER_MAX_TIDS));
     ring_.reset(ring_buffer__new(bpf_map__fd(maps.ring), collect_switch, &switches_, nullptr));
     if (!ring_) return fail_bpf("map the BPF ring");
@@ -124,6 +125,7 @@ uint64_t Ledger::snapshot(std::vector<Charge>& charges) {
     const uint64_t now = now_ns();
     for (int id = 0; ledger_cpu & cpu : cpus_.all()) {
         ledger_slice open = open_slice(cpu);
+        if (open.start_ns == last_slices_[id]) open = {};
         if (open.predicted != 0) {
             // The slice that is open after this began after `now`, so it is the next snapshot's.
             settle(id);
@@ -190,6 +192,10 @@ void Ledger::settle(int cpu) {
     const timespec moment{.tv_nsec = 20'000};
     if (run(settle_fd_, static_cast<uint64_t>(::gettid()), cpu).value_or(0) != 0)
         ::nanosleep(&moment, nullptr);
+}
+
+void Ledger::set_online(int cpu, bool online) {
+    last_slices_[cpu] = online ? 0 : cpus_[cpu].running.start_ns;
 }
 
 Result<GroupIds> Ledger::identify(int group_directory) {

@@ -46,6 +46,8 @@ public:
     Result<> set_scope(uint64_t cgroup_id, uint16_t scope);  // 0 removes it
     void set_watch(int cpu, ledger_watch watch);
     void settle(int cpu);
+    // Tracepoints fall silent on a dying CPU, so its last slice would stay open for ever.
+    void set_online(int cpu, bool online);
 
     [[nodiscard]] std::span<const ledger_cpu> cpus() const { return cpus_.all(); }
     Result<GroupIds> identify(int group_directory);
@@ -69,6 +71,7 @@ private:
     Mapping<ledger_entry> entries_;
     Mapping<uint16_t> tags_;
     std::vector<ledger_switch> switches_;
+    std::vector<uint64_t> last_slices_;  // by CPU: the start of the one it went offline in
     int settle_fd_ = -1;
     size_t scope_count_ = 0;
     uint32_t scope_generation_ = 0;
