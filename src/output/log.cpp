@@ -17,8 +17,9 @@ public:
     void add(const Record& record, std::string& out) override {
         const auto line = [&](uint64_t time_ns, std::optional<int> cpu, std::string_view what,
                               const std::string& detail) {
-            out += fmt::format(kLine, fmt::format("{:.6f}", seconds_between(start_ns_, time_ns)),
-                               cpu ? fmt::to_string(*cpu) : "-", what, detail);
+            out += fmt::format(
+                kLine, fmt::format("{:.6f}", std::max(seconds_between(start_ns_, time_ns), 0.0)),
+                cpu ? fmt::to_string(*cpu) : "-", what, detail);
         };
         std::visit(
             Overloaded{

@@ -61,7 +61,8 @@ Explanation explain(Reason reason) {
         case Reason::kLateAttach:
             return {"Attached late, so older cache lines are uncounted"};
         case Reason::kRotated:
-            return {"Occupancy is unknown while monitors take turns on an RMID", "--pin {}"};
+            return {"Occupancy is unknown while monitors take turns on an RMID",
+                    "--pin the monitor, or count only llc_occupancy"};
         case Reason::kUntracked:
             return {
                 "More resctrl groups exist than this AMD processor is sure to track, so it may "
@@ -127,7 +128,10 @@ std::string footnote(Reason reason, const Sample& sample, const Usage& usage) {
         return figure && figure->reason == reason && figure->quality != Quality::kExact;
     };
     const auto bounded = [](const Figure& figure) { return figure.low > 0 || figure.high; };
-    std::string text = cause_of(reason, usage);
+    // Nothing can be pinned or monitored better for (other): its doubt is that of the monitors.
+    const bool remainder = sample.monitor == kOtherMonitor && reason <= Reason::kRotated;
+    std::string text =
+        remainder ? "What remains once the monitors are taken out" : cause_of(reason, usage);
     const auto& traffic = traffic_of(usage);
     const auto& occupancy = usage.occupancy;
     if (traffic && concerns(traffic) && bounded(*traffic))
@@ -140,7 +144,7 @@ std::string footnote(Reason reason, const Sample& sample, const Usage& usage) {
         if (occupancy->rising) text += " Still rising.";
         if (traffic && traffic->quality == Quality::kExact) text += " Bandwidth is exact.";
     }
-    if (const std::string_view fix = explain(reason).fix; !fix.empty())
+    if (const std::string_view fix = explain(reason).fix; !fix.empty() && !remainder)
         text += " Fix: " + fmt::format(fmt::runtime(fix), shell_word(sample.monitor));
     return text;
 }

@@ -165,8 +165,8 @@ private:
             lines.emplace(
                 it.first.time_ns,
                 fmt::format("At {:.3f} s, {}{}: {}",
-                            seconds_between(header_.time_ns, it.first.time_ns), pair.first,
-                            it.count > 1 ? fmt::format(" (first of {})", it.count) : "",
+                            std::max(seconds_between(header_.time_ns, it.first.time_ns), 0.0),
+                            pair.first, it.count > 1 ? fmt::format(" (first of {})", it.count) : "",
                             describe(it.first)));
         return abridge(lines);
     }

@@ -30,6 +30,18 @@ void follow(std::optional<double>& baseline, double reading, bool better) {
     baseline = last + ((better ? kTowardsBetter : kTowardsWorse) * (reading - last));
 }
 
+double bytes_in(const Sample& sample, int l3) {
+    const auto domain = std::ranges::find(sample.domains, l3, &DomainUsage::l3);
+    if (domain == sample.domains.end()) return 0;
+    const Figure traffic = traffic_of(*domain).value_or(Figure{});
+    return static_cast<double>(traffic.value.value_or(traffic.low));
+}
+
+bool is_of_tasks(const Sample& sample) {
+    return sample.kind != TargetKind::kCpu && sample.kind != TargetKind::kSystem &&
+           sample.monitor != kOtherMonitor;
+}
+
 bool nested(const std::string& a, const std::string& b) {
     const auto within = [](const std::string& inner, const std::string& outer) {
         return outer.empty() || outer == "/" || (inner + '/').starts_with(outer + '/');
@@ -110,14 +122,18 @@ double VictimFinder::harm(const Sample& victim, const DomainUsage& domain) {
 
 // Shares the harm among the neighbours, by their traffic in that domain.
 void VictimFinder::blame(const Sample& victim, int l3, double harm) {
+    double by_tasks = 0;
+    for (const auto& [name, sample] : interval_)
+        if (is_of_tasks(sample)) by_tasks += bytes_in(sample, l3);
+
     std::vector<std::pair<std::string, double>> fills;
     double filled = 0;
     for (const auto& [name, other] : interval_) {
-        const auto domain = std::ranges::find(other.domains, l3, &DomainUsage::l3);
-        if (domain == other.domains.end() || overlaps_victim(other)) continue;
-        const Figure traffic = traffic_of(*domain).value_or(Figure{});
-        const auto bytes = static_cast<double>(traffic.value.value_or(traffic.low));
-        if (bytes > 0) fills.emplace_back(name, bytes);
+        // A CPU that monitored tasks ran on repeats their traffic; only the rest is its own doing.
+        const bool repeats = other.kind == TargetKind::kCpu && other.conflict_ns > 0;
+        const double bytes = bytes_in(other, l3) - (repeats ? by_tasks : 0);
+        if (bytes <= 0 || overlaps_victim(other)) continue;
+        fills.emplace_back(name, bytes);
         filled += bytes;
     }
     if (filled < std::min(kFillOfCache * cache_bytes_[l3], kFillOfHarm * harm)) return;

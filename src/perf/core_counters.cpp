@@ -34,6 +34,11 @@ const EventCode* find_event(std::string_view name) {
     return found == kEventCodes.end() ? nullptr : found;
 }
 
+Fd open_event(const perf_event_attr& attr, int pid, int cpu, unsigned long flags) {
+    return Fd(static_cast<int>(
+        syscall(SYS_perf_event_open, &attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC)));
+}
+
 // Every thread of these processes and of their descendants.
 std::set<int> threads_below(std::vector<int> pids) {
     std::set<int> tids;
@@ -126,7 +131,7 @@ Result<> CoreCounters::open_process_trees() {
 }
 
 Result<> CoreCounters::open_at(const std::vector<Place>& places) {
-    const unsigned long flags = PERF_FLAG_FD_CLOEXEC | (cgroup_fd_ >= 0 ? PERF_FLAG_PID_CGROUP : 0);
+    const unsigned long flags = cgroup_fd_ >= 0 ? PERF_FLAG_PID_CGROUP : 0;
     for (PerfEvent& event : events_) {
         const EventCode& code = *find_event(event.name);
         perf_event_attr attr{.type = code.type, .size = sizeof(attr), .config = code.config};
@@ -135,11 +140,17 @@ Result<> CoreCounters::open_at(const std::vector<Place>& places) {
             attr.inherit = 1;
         for (const Place& place : places) {
             if (event.absent != Reason::kNone) break;
-            Fd fd(static_cast<int>(
-                syscall(SYS_perf_event_open, &attr, place.pid, place.cpu, -1, flags)));
+            Fd fd = open_event(attr, place.pid, place.cpu, flags);
             const int error = errno;
             if (fd) {
                 event.counters.push_back({std::move(fd), place.cpu});
+            } else if (error == ENOENT && cgroup_fd_ >= 0 && open_event(attr, 0, -1, 0)) {
+                // The event exists, so it is the cgroup that perf does not know.
+                return fail(
+                    error,
+                    "cannot count {} for {}: the cgroup has no perf_event controller; unmount it "
+                    "from cgroup v1, or enable any controller in the root's cgroup.subtree_control",
+                    event.name, printable(target_.name));
             } else if (error == ENOENT || error == EOPNOTSUPP || error == ENOSYS) {
                 event.absent =
                     code.type == PERF_TYPE_HARDWARE ? Reason::kNoPmu : Reason::kUnsupported;

@@ -133,6 +133,8 @@ std::string Charts::series(const std::string& monitor, Band Timeline::MonitorBin
     std::string line;
     std::string bounds;
     bool drawing = false;
+    // The bounds of (other) often span the whole chart, and would hide everyone else's.
+    const bool banded = monitor != kOtherMonitor;
     for (const auto& [index, bin] : timeline_->monitors().at(monitor)) {
         const Band& it = bin.*band;
         const auto value = it.value();
@@ -140,7 +142,7 @@ std::string Charts::series(const std::string& monitor, Band Timeline::MonitorBin
             line += fmt::format("{}{:.1f} {:.1f}H{:.1f}", drawing ? 'L' : 'M', x(bin.start),
                                 y(*value, top), x(bin.end));
         drawing = value.has_value();
-        if (const auto high = it.high(); high && *high > it.low())
+        if (const auto high = it.high(); high && *high > it.low() && banded)
             bounds += fmt::format("M{0:.1f} {1:.1f}H{2:.1f}V{3:.1f}H{0:.1f}Z", x(bin.start),
                                   y(it.low(), top), x(bin.end), y(*high, top));
     }
@@ -162,7 +164,7 @@ std::string Charts::lines(Band Timeline::MonitorBin::* band,
     const int steps = static_cast<int>(most / step) + 1;
 
     std::string svg;
-    if (shaded) svg += box(*shaded, 0, kChartHeight, kRed, 0.05, "when the victim suffered");
+    if (shaded) svg += box(*shaded, 0, kChartHeight, kRed, 0.05, "from the first harm to the last");
     for (int i = 0; i <= steps; ++i)
         svg += fmt::format(
             "<path class=\"grid\" d=\"M{0} {1:.1f}H{2}\"/>"

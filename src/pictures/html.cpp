@@ -90,7 +90,8 @@ private:
                         charts.lines(&Timeline::MonitorBin::occupancy, harmed));
             if (events.total || events.local)
                 section(events.total ? "Memory bandwidth" : "Local memory bandwidth",
-                        "MiB/s. A break in a line was not measured.",
+                        fmt::format("MiB/s. A break in a line was not measured.{}",
+                                    harmed ? " Shaded: from the first harm to the last." : ""),
                         charts.lines(&Timeline::MonitorBin::traffic, harmed));
         }
         section("CPUs", "The main RMID owner; paler when less busy. Red marks are conflicts.",

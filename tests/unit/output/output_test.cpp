@@ -65,7 +65,7 @@ TEST(Table, ExplainsEveryReason) {
 
 TEST(Table, QuotesANameInAFixForTheShell) {
     Sample it = summary({"a'b; {}"});
-    EXPECT_THAT(footnote(Reason::kRotated, it, it), testing::EndsWith(R"(--pin 'a'\''b; {}')"));
+    EXPECT_THAT(footnote(Reason::kParked, it, it), testing::EndsWith(R"(--pin 'a'\''b; {}')"));
 }
 
 TEST(Table, RatesUseTheTimeThatPassed) {
@@ -197,6 +197,23 @@ TEST(Victim, IsNotItsOwnSuspectThroughAMonitorThatOverlapsIt) {
     EXPECT_THAT(suspects({{"web", 0, 20, 5}, {"web/worker"}, {"web2"}},
                          {{"web", 0, 6, 400}, {"web/worker", 0, 6, 400}, {"web2", 0, 1, 90}}),
                 ElementsAre(Named("web2")));
+}
+
+TEST(Victim, ACpuIsBlamedOnlyForWhatItsMonitoredTasksDoNotExplain) {
+    for (const uint64_t cpu_mib : {900, 1200}) {
+        const Second calm = {{"web", 0, 20, 0}, {"near"}, {"cpu1"}};
+        VictimFinder finder("web");
+        for (Record& record :
+             intervals({calm, {{"web", 0, 6, 0}, {"near", 0, 9, 900}, {"cpu1", 0, 9, cpu_mib}}})) {
+            if (auto* it = std::get_if<Sample>(&record); it != nullptr && it->monitor == "cpu1") {
+                it->kind = TargetKind::kCpu;
+                it->conflict_ns = kMillisecond;
+            }
+            finder.observe(record);
+        }
+        EXPECT_EQ(finder.suspects().at(0).monitor, "near");
+        EXPECT_DOUBLE_EQ(finder.suspects().at(0).score, 900 / static_cast<double>(cpu_mib));
+    }
 }
 
 TEST(Victim, TheTableSaysWhoWhereAndWhen) {
