@@ -1,0 +1,66 @@
+# One `rdt-trace serve` on each node, exporting a monitor for each pod to Prometheus.
+# Build the image from the Containerfile beside this file, and put its name below.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: rdt-trace
+  labels:
+    app.kubernetes.io/name: rdt-trace
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: rdt-trace
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: rdt-trace
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9910"
+    spec:
+      # resctrl takes thread ids as the writer's pid namespace sees them.
+      hostPID: true
+      automountServiceAccountToken: false
+      nodeSelector:
+        kubernetes.io/os: linux
+        kubernetes.io/arch: amd64
+      containers:
+        - name: rdt-trace
+          image: rdt-trace:0.1.0
+          # The globs are for the kubelet's systemd driver: guaranteed pods, then the other classes.
+          args:
+            - serve
+            - --listen=0.0.0.0:9910
+            - --for-each-cgroup=kubepods.slice/kubepods-pod*.slice
+            - --for-each-cgroup=kubepods.slice/*/kubepods-*-pod*.slice
+          ports:
+            - name: metrics
+              containerPort: 9910
+          readinessProbe:
+            tcpSocket:
+              port: metrics
+          resources:
+            requests:
+              cpu: 20m
+              memory: 128Mi
+          securityContext:
+            # Only a privileged container shares the host's cgroup namespace.
+            privileged: true
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            # resctrl, bpffs and the cgroups. If rdt-trace has to mount one, the host sees it too.
+            - name: kernel
+              mountPath: /sys/fs
+              mountPropagation: Bidirectional
+            - name: socket
+              mountPath: /run/rdt-trace
+      volumes:
+        - name: kernel
+          hostPath:
+            path: /sys/fs
+            type: Directory
+        - name: socket
+          hostPath:
+            path: /run/rdt-trace
+            type: DirectoryOrCreate
