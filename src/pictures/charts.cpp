@@ -61,10 +61,12 @@ std::string escape_html(std::string_view text) {
 
 Charts::Charts(const Timeline& timeline, Timeline::Span span, const std::string& victim)
     : timeline_(&timeline), span_{span.start, std::max(span.end, span.start + 1e-3)} {
-    std::vector<std::tuple<bool, double, double, std::string>> ranked;
+    // A CPU often repeats the line of a task on it, and must not be drawn over that.
+    std::vector<std::tuple<bool, bool, double, double, std::string>> ranked;
     for (const auto& [name, bins] : timeline.monitors())
         if (name != kOtherMonitor)
-            ranked.emplace_back(name != victim, -largest(bins, &Timeline::MonitorBin::traffic),
+            ranked.emplace_back(name != victim, !bins.empty() && bins.begin()->second.of_cpus,
+                                -largest(bins, &Timeline::MonitorBin::traffic),
                                 -largest(bins, &Timeline::MonitorBin::occupancy), name);
     std::ranges::sort(ranked);
     ranked.resize(std::min(ranked.size(), kColours.size()));

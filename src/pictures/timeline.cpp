@@ -92,6 +92,7 @@ void Timeline::add(const Record& record) {
                        if (sample.summary) return;
                        const double seconds = seconds_between(sample.start_ns, sample.end_ns);
                        MonitorBin bin;
+                       bin.of_cpus = sample.kind == TargetKind::kCpu;
                        bin.occupancy.add(sample.occupancy, 1 / kMiB, seconds);
                        bin.traffic.add(traffic_of(sample), rate_scale(sample), seconds);
                        put(monitors_[sample.monitor], sample.start_ns, sample.end_ns, bin);

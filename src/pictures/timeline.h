@@ -44,6 +44,7 @@ public:
     struct MonitorBin : Span {
         Band occupancy;  // MiB
         Band traffic;    // MiB/s
+        bool of_cpus = false;
         void merge(const MonitorBin& other);
     };
     struct CpuBin : Span {

@@ -10,10 +10,11 @@ namespace {
 
 constexpr size_t kFirstBufferBytes = 4096;
 
-Failure foreign() {
+Failure foreign(const Result<Record>& first) {
     return fail(EBADMSG,
-                "not a recording: it does not start with a header record; make one with "
-                "`rdt-trace record -o FILE`");
+                "not a recording, which starts with a header on one line ({}); make one with "
+                "`rdt-trace record -o FILE`",
+                first ? "this is another record" : first.error().message);
 }
 
 }  // namespace
@@ -54,7 +55,7 @@ Result<std::optional<Record>> RecordingReader::next() {
         Result<Record> record = record_from_json(line);
         const bool header = record && std::holds_alternative<Header>(*record);
         if (!record && record.error().code == EPROTONOSUPPORT) return Failure(record.error());
-        if (!begun_ && !header) return foreign();
+        if (!begun_ && !header) return foreign(record);
         if (complete_ || (begun_ && header))
             return fail(EBADMSG, "line {} is not part of the first run; keep one run to a file",
                         number);

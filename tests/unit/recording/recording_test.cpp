@@ -68,6 +68,7 @@ TEST(Reader, SaysWhatIsWrongWithAFile) {
     const std::string last = to_json(end()) + '\n';
     EXPECT_THAT(message(" \n"), HasSubstr("empty"));
     EXPECT_THAT(message("PERFILE2\n"), HasSubstr("not a recording"));
+    EXPECT_THAT(message(R"({"type":"header","version":"1"})"), HasSubstr("the field version"));
     EXPECT_THAT(message(last), HasSubstr("not a recording"));
     EXPECT_THAT(message(R"({"type":"header","version":2})"), HasSubstr("newer"));
     EXPECT_THAT(message(first + "\n{\"type\":\"tick\"}\n" + last), HasSubstr("line 3 is damaged"));

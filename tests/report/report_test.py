@@ -1,0 +1,198 @@
+"""`report` on version1.rdt, which was recorded in the lab and must open for ever."""
+
+import csv
+import html.parser
+import json
+import os
+import pathlib
+import subprocess
+import tempfile
+import unittest
+from typing import Any
+
+from perfetto.protos.perfetto.trace import (  # type: ignore[import-untyped]
+    perfetto_trace_pb2 as protos,
+)
+
+RECORDING = pathlib.Path(__file__).with_name("version1.rdt")
+RECORDS = [json.loads(line) for line in RECORDING.read_text().splitlines()]
+VICTIM = "pods/web"
+
+
+def of_type(kind: str) -> list[Any]:
+    return [record for record in RECORDS if record["type"] == kind]
+
+
+def run(*arguments: object) -> subprocess.CompletedProcess[bytes]:
+    command = [os.environ["RDT_TRACE"], "report", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, check=False)
+
+
+def report(*flags: str) -> bytes:
+    outcome = run(RECORDING, *flags)
+    assert (outcome.returncode, outcome.stderr) == (0, b""), outcome.stderr
+    return outcome.stdout
+
+
+def holds(new: Any, old: Any) -> bool:
+    """Whether `new` has everything in `old`; fields may be added."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], old[key]) for key in old)
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return bool(new == old)
+
+
+class Text(unittest.TestCase):
+    def test_json_keeps_every_field(self) -> None:
+        records = [json.loads(line) for line in report("-j").splitlines()]
+        self.assertTrue(holds(records, RECORDS))
+
+    def test_csv_has_the_recorded_figures(self) -> None:
+        rows = csv.DictReader(report("--format", "csv").decode().splitlines())
+        found = [
+            (row["monitor"], row["value"], row["quality"])
+            for row in rows
+            if row["event"] == "mbm_total_bytes"
+        ]
+        figures = [
+            (it["monitor"], it["mbm_total_bytes"])
+            for it in RECORDS
+            if it["type"] in ("sample", "summary")
+        ]
+        expected = [
+            (name, "" if it["value"] is None else str(it["value"]), it["quality"])
+            for name, it in figures
+        ]
+        self.assertEqual(found, expected)
+
+    def test_the_streamer_on_the_same_cache_is_the_suspect(self) -> None:
+        lines = report("-j", "--summary", "--victim", VICTIM).splitlines()
+        (suspects,) = [
+            it["suspects"] for it in map(json.loads, lines) if "suspects" in it
+        ]
+        names = [it["monitor"] for it in suspects]
+        self.assertEqual(names[0], "pods/streamer")
+        self.assertNotIn("pods/far", names)
+
+    def test_refusals_name_the_cause_and_spare_the_recording(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            copy = pathlib.Path(folder, "copy")
+            copy.write_bytes(RECORDING.read_bytes())
+            cases: list[tuple[list[object], int, str]] = [
+                ([copy, "--html", f"{folder}/./copy"], 2, "overwritten"),
+                ([copy, "--from", "1h"], 2, "no interval"),
+                ([copy, "--victim", "nobody"], 2, "no monitor was named"),
+                ([copy, "-o", "/dev/full"], 125, "No space left"),
+                ([os.environ["RDT_TRACE"]], 125, "not a recording"),
+                ([folder], 125, "Is a directory"),
+            ]
+            for arguments, status, cause in cases:
+                outcome = run(*arguments)
+                self.assertEqual(outcome.returncode, status, arguments)
+                self.assertIn(cause, outcome.stderr.decode())
+            self.assertEqual(copy.read_bytes(), RECORDING.read_bytes())
+
+
+class Perfetto(unittest.TestCase):
+    def setUp(self) -> None:
+        self.trace = protos.Trace.FromString(report("--perfetto", "-"))
+        paths = {0: ""}
+        self.tracks: dict[str, list[tuple[int, Any]]] = {}
+        for packet in self.trace.packet:
+            self.assertNotEqual(packet.trusted_packet_sequence_id, 0)
+            if packet.HasField("track_descriptor"):
+                track = packet.track_descriptor
+                kind = " (counter)" if track.HasField("counter") else ""
+                paths[track.uuid] = f"{paths[track.parent_uuid]}|{track.name}{kind}"
+            else:
+                events = self.tracks.setdefault(
+                    paths[packet.track_event.track_uuid], []
+                )
+                events.append((packet.timestamp, packet.track_event))
+
+    def starts(self, part: str) -> list[int]:
+        return sorted(
+            time
+            for path, events in self.tracks.items()
+            for time, event in events
+            if part in path and event.type == protos.TrackEvent.TYPE_SLICE_BEGIN
+        )
+
+    def test_has_only_official_fields(self) -> None:
+        size = self.trace.ByteSize()
+        self.trace.DiscardUnknownFields()
+        self.assertEqual(self.trace.ByteSize(), size)
+
+    def test_slices_are_closed_and_never_overlap(self) -> None:
+        pair = [protos.TrackEvent.TYPE_SLICE_BEGIN, protos.TrackEvent.TYPE_SLICE_END]
+        for path, events in self.tracks.items():
+            edges = [(time, event.type) for time, event in events if event.type in pair]
+            self.assertEqual(
+                [kind for _, kind in edges], pair * (len(edges) // 2), path
+            )
+            self.assertEqual(edges, sorted(edges, key=lambda edge: edge[0]), path)
+
+    def test_has_every_conflict_and_parked_window(self) -> None:
+        conflicts = sorted(it["start_ns"] for it in of_type("conflict"))
+        parked = sorted(
+            it["time_ns"] for it in of_type("event") if it["kind"] == "parked"
+        )
+        self.assertTrue(conflicts and parked and self.starts("|CPU 1|RMID owner"))
+        self.assertEqual(self.starts("|conflicts"), conflicts)
+        self.assertEqual(self.starts("|parked"), parked)
+
+    def test_counters_have_the_recorded_values(self) -> None:
+        track = self.tracks[f"|Monitors|{VICTIM}|LLC MiB (counter)"]
+        self.assertEqual(
+            [(time, event.double_counter_value * 2**20) for time, event in track],
+            [
+                (it["end_ns"], it["llc_occupancy_bytes"]["value"])
+                for it in of_type("sample")
+                if it["monitor"] == VICTIM
+            ],
+        )
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self.tags: list[tuple[str, dict[str, str | None]]] = []
+        self.feed(text)
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self.tags.append((tag, dict(attrs)))
+
+
+class Html(unittest.TestCase):
+    def test_chromium_draws_it_without_complaint(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            report("--victim", VICTIM, "--html", f"{folder}/page.html")
+            flags = [
+                "--headless",
+                "--no-sandbox",
+                "--enable-logging=stderr",
+                "--dump-dom",
+            ]
+            flags += [
+                f"--user-data-dir={folder}",
+                "--host-resolver-rules=MAP * ~NOTFOUND",
+            ]
+            browser = subprocess.run(
+                ["chromium", *flags, f"file://{folder}/page.html"],
+                capture_output=True,
+                check=True,
+                text=True,
+                timeout=300,
+            )
+        # Bad SVG and blocked loads are both reported on the console.
+        self.assertNotIn("CONSOLE", browser.stderr)
+        self.assertIn("Suspect: pods/streamer", browser.stdout)
+        tags = Page(browser.stdout).tags
+        self.assertEqual([tag for tag, _ in tags].count("svg"), 3)
+        self.assertTrue(any(it.get("class") == "band" and it["d"] for _, it in tags))
+        self.assertFalse([it for _, it in tags if "src" in it or "href" in it])
+
+
+if __name__ == "__main__":
+    unittest.main()
