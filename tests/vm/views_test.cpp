@@ -1,0 +1,226 @@
+// What is built on the figures: recordings, top, suspects, core counters and pqos's columns.
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <map>
+
+#include "base/text.h"
+#include "vm/support/vm_test.h"
+
+namespace rdt::vm {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+using Recording = VmTest;
+using Top = VmTest;
+using Suspects = VmTest;
+using CoreEvents = VmTest;
+using Pqos = VmTest;
+
+TEST_F(Recording, GivesAnyUserTheRecordsOfTheLiveRunAndSurvivesACut) {
+    Workload web({.threads = 2, .cpus = {0, 2}});
+    RdtTrace trace({"record", "-o", "-", "-I", "50", "-p", "web=" + web.id(), "-C", "0"});
+    trace.wait_for_header();
+    web.run(100);
+    trace.wait_for_new_sample("web");
+    const Report live = trace.stop();
+    const std::string file = scratch_path("run");
+    std::ofstream(file) << live.out;
+    EXPECT_TRUE(run({"rdt-trace", "report", "-j", file}, {.uid = 1000}).out == live.out);
+
+    // Summaries made from the intervals alone agree with the truth too.
+    std::ofstream(file) << live.out.substr(0, live.out.find(R"("type":"summary")"));
+    const Report cut = RdtTrace({"report", "-j", file}).finish();
+    EXPECT_THAT(cut.err, HasSubstr("cut off"));
+    EXPECT_THAT(cut.summary("web")["mbm_total_bytes"], IsExactly(web.ledger().total()));
+    EXPECT_THAT(domain(cut.summary("web"), 1)["mbm_local_bytes"],
+                IsExactly(web.ledger().in_domain(1).local()));
+}
+
+// A shell in a tmux server of the test's own.
+class Terminal {
+public:
+    Terminal() { tmux("new-session -d -x 80 -y 24 'PS1=prompt: sh'"); }
+    Terminal(const Terminal&) = delete;
+    Terminal& operator=(const Terminal&) = delete;
+    ~Terminal() { run({"tmux", "-S", socket_, "kill-server"}); }
+
+    std::string tmux(const std::string& command) const {
+        return shell(fmt::format("LC_ALL=C.UTF-8 tmux -f /dev/null -S {} {}", socket_, command));
+    }
+    void wait_for(const std::string& pattern) const {
+        std::string screen;
+        try {
+            wait_until(pattern, [&] {
+                return testing::Value(screen = tmux("capture-pane -p"), ContainsRegex(pattern));
+            });
+        } catch (const std::runtime_error& error) {
+            throw std::runtime_error(error.what() + (" on\n" + screen));
+        }
+    }
+
+private:
+    std::string socket_ = scratch_path("tmux");
+};
+
+TEST_F(Top, SlowShowsServicesSortsPausesResizesAndRestoresTheTerminal) {
+    Workload web({.cpus = {0}, .sleep_us = 0, .occupancy_lines = 1 << 17});
+    Workload cron({.cpus = {2}, .local_lines = 10, .remote_lines = 0, .occupancy_lines = 1 << 18});
+    Cgroup("system.slice/web.service").add(web.pid());
+    Cgroup("system.slice/cron.service").add(cron.pid());
+    const Terminal terminal;
+    terminal.tmux("send-keys 'before=$(stty -g); rdt-trace top -I 300' Enter");
+    terminal.wait_for("MONITOR");
+    web.start();
+    cron.start();
+    terminal.wait_for(R"(L3 0  \[B{14} +\] [>=~]*8.00/32 MiB.*L3 1  \[A{27} +\].*CPU 0  B.*)"
+                      "web.service[^\n]*█.*cron.service.*q quit");
+    EXPECT_THAT(terminal.tmux("capture-pane -pe"), ContainsRegex("\x1b\\[3[1-6]m"));
+    terminal.tmux("send-keys '<'");
+    terminal.wait_for("cron.service.*web.service");
+    terminal.tmux("send-keys p");
+    terminal.wait_for("PAUSED");
+    terminal.tmux("resize-window -x 120 -y 30");
+    terminal.wait_for("NOTE.*system.slice/cron.service");
+    terminal.tmux("send-keys h");
+    terminal.wait_for("lower bound");
+
+    terminal.tmux("send-keys q");
+    terminal.wait_for("prompt:$");
+    terminal.tmux(
+        "send-keys 'test $? = 0 -a $before = $(stty -g) && echo restored $((6*7))' Enter");
+    terminal.wait_for("rdt-trace top -I 300.*restored 42");
+}
+
+TEST_F(Top, SlowShowsConflictsWithoutColourAndCleansUpWhenItsTerminalGoes) {
+    Workload web({.cpus = {1}});
+    web.start();
+    const Terminal terminal;
+    terminal.tmux(
+        fmt::format("send-keys 'NO_COLOR=1 rdt-trace top -I 300 -C 1 -p web={}' Enter", web.id()));
+    terminal.wait_for("MONITOR.*CPU 1: cpu1 lost [^\n]* to web");
+    EXPECT_THAT(terminal.tmux("capture-pane -pe"), Not(ContainsRegex("\x1b\\[3[0-7]m")));
+    terminal.tmux("kill-server");
+    wait_until("top to clean up", [] {
+        return Group::slots().empty() &&
+               (!std::filesystem::exists(kPins) || std::filesystem::is_empty(kPins));
+    });
+}
+
+TEST_F(Suspects, SlowAreTheNeighboursOnTheSameCacheAndNoneWhileAllIsWell) {
+    constexpr int32_t kLines = 1 << 17;
+    Workload web({.cpus = {0}, .local_lines = 1, .remote_lines = 0, .occupancy_lines = kLines});
+    Workload near({.cpus = {1}, .local_lines = 10'000});
+    Workload far({.cpus = {2}, .local_lines = 50'000});
+    for (const bool evicted : {false, true}) {
+        RdtTrace trace({"stat", "-j", "-I", "200", "--victim", "web", "-p", "web=" + web.id(), "-p",
+                        "near=" + near.id(), "-p", "far=" + far.id()});
+        trace.wait_for_header();
+        web.occupy(kLines);
+        for (Workload* workload : {&web, &near, &far}) workload->start();
+        web.advance(2);
+        trace.wait_for_new_sample("web");
+        if (evicted) web.occupy(-kLines);
+        web.advance(2);
+        trace.wait_for_new_sample("web");
+        const Json suspects = trace.stop().summary("web")["suspects"];
+        web.pause();
+        ASSERT_EQ(suspects.size() > 0, evicted) << suspects;
+        EXPECT_EQ(suspects[0]["monitor"] == "near", evicted) << suspects;
+        EXPECT_THAT(suspects.dump(), Not(HasSubstr("far")));
+    }
+}
+
+TEST_F(CoreEvents, CountSoftwareEventsForEveryKindOfTarget) {
+    // Each step forks a child, and each child takes at least one fault.
+    constexpr uint64_t kSteps = 40;
+    Workload web({.cpus = {1}, .spawn = Spawn::kProcesses});
+    // perf knows cgroups only once some controller has been enabled, as every init system does.
+    Cgroup("").write("cgroup.subtree_control", "+pids");
+    const Cgroup cgroup("web");
+    cgroup.add(web.pid());
+    RdtTrace trace({"stat", "-j", "-I", "100", "-e", "page-faults,task-clock", "-p",
+                    "process=" + web.id(), "-t", "thread=" + web.id(), "-G", "cgroup=web", "-C",
+                    "cpu=1", "-a"});
+    trace.wait_for_header();
+    web.run(kSteps);
+    const Report report = trace.stop();
+    const auto faults = [&](const char* monitor) {
+        uint64_t sum = 0;
+        for (const Json& sample : report.samples(monitor))
+            sum += sample["core"]["page-faults"]["value"].number();
+        EXPECT_THAT(report.summary(monitor)["core"]["page-faults"], IsExactly(sum)) << monitor;
+        return sum;
+    };
+    EXPECT_GE(faults("process"), faults("thread") + kSteps);
+    EXPECT_EQ(faults("cgroup"), faults("process"));
+    EXPECT_GE(faults("cpu"), kSteps);
+    EXPECT_GE(faults("system"), faults("process"));
+    EXPECT_GT(report.summary("thread")["core"]["task-clock"]["value"].number(), 0);
+}
+
+TEST_F(CoreEvents, AreNullWithoutAPmuAndTheRestWorks) {
+    const WorkloadCommand job({.steps = 20});
+    const Json summary =
+        RdtTrace(Args{"stat", "-j", "-e", "cycles,instructions,cache-misses", "--"} + job.command())
+            .finish()
+            .summary("command");
+    EXPECT_TRUE(summary["core"]["cycles"]["value"].is_null());
+    EXPECT_EQ(summary["core"]["cycles"]["reason"], "no-pmu");
+    EXPECT_TRUE(summary.contains("ipc") && summary["ipc"].is_null() && summary["mpki"].is_null());
+    EXPECT_THAT(summary["mbm_total_bytes"], IsExactly(job.ledger().total()));
+}
+
+// The titles, and the median of each column of numbers.
+std::pair<std::string, std::map<std::string, double>> read_pqos_csv(const std::string& path) {
+    const std::string text = must(read_file(path));
+    const auto lines = split(text, "\n");
+    const auto titles = split(lines.at(0), ",");
+    std::map<std::string, double> medians;
+    for (size_t column = 2; column < titles.size(); ++column) {
+        std::vector<double> values;
+        for (size_t row = 1; row < lines.size(); ++row)
+            values.push_back(std::stod(std::string(split(lines[row], ",").at(column))));
+        std::ranges::sort(values);
+        medians[std::string(titles[column])] = values.at(values.size() / 2);
+    }
+    return {std::string(lines[0]), medians};
+}
+
+TEST_F(Pqos, SlowAgreesOnASteadyWorkload) {
+    // pqos counts the CPU while rdt-trace reads its group, so both see the same seconds.
+    Workload web({.cpus = {1}, .sleep_us = 0});
+    const std::string ours = scratch_path("ours");
+    const std::string theirs = scratch_path("theirs");
+    Process pqos({"pqos", "-I", "--disable-mon-ipc", "--disable-mon-llc_miss", "-m", "all:1", "-u",
+                  "csv", "-o", theirs});
+    pqos.wait_while_running("pqos to own CPU 1", [] {
+        const std::vector<Group> groups = Group::all();
+        return groups.size() == 1 && groups[0].cpus() == "1";
+    });
+    web.occupy(1 << 14);
+    web.start();
+    const Outcome outcome = run(
+        {"rdt-trace", "stat", "-C", "1", "--format", "pqos-csv", "--duration", "8s", "-o", ours});
+    pqos.signal(SIGINT);
+    pqos.finish();
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+
+    const auto [our_titles, our_medians] = read_pqos_csv(ours);
+    const auto [their_titles, their_medians] = read_pqos_csv(theirs);
+    EXPECT_THAT(our_titles, testing::StartsWith(their_titles));
+    EXPECT_EQ(our_medians.at("LLC[KB]"), their_medians.at("LLC[KB]"));
+    for (const auto& [title, median] : their_medians) {
+        std::cout << title << ": pqos " << median << ", rdt-trace " << our_medians.at(title)
+                  << '\n';
+        EXPECT_GT(median, 0) << title;
+        EXPECT_NEAR(our_medians.at(title), median, 0.2 * median) << title;
+    }
+}
+
+}  // namespace
+}  // namespace rdt::vm
