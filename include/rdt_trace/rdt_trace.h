@@ -7,7 +7,6 @@
 #ifndef RDT_TRACE_RDT_TRACE_H
 #define RDT_TRACE_RDT_TRACE_H
 
-/* NOLINTBEGIN(modernize-*,performance-enum-size,readability-identifier-naming): this is C. */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -108,6 +107,5 @@ RDT_TRACE_API const char* rdt_trace_error(void);
 #ifdef __cplusplus
 }
 #endif
-/* NOLINTEND(modernize-*,performance-enum-size,readability-identifier-naming) */
 
 #endif

@@ -44,10 +44,10 @@ groups:
       - alert: RdtCacheHog
         # One monitor certainly holds most of an L3 while another is busy there.
         expr: >-
-          rdt_llc_occupancy_low_bytes{monitor!="(other)"}
+          rdt_llc_occupancy_low_bytes
           > on (job, instance, l3) group_left 0.8 * rdt_l3_size_bytes
           and on (job, instance, l3)
-          count by (job, instance, l3) (rate(rdt_enabled_seconds_total{monitor!="(other)"}[5m]) > 0.5) > 1
+          count by (job, instance, l3) (rate(rdt_enabled_seconds_total[5m]) > 0.5) > 1
         for: 15m
         labels: {severity: info}
         annotations:

@@ -1,1 +1,1 @@
-add_part(client rdt_records $<TARGET_NAME_IF_EXISTS:rdt_engine>)
+add_part(client rdt_records rdt_engine)

@@ -44,7 +44,7 @@ Result<std::vector<GroupStatus>> list_groups(const Resctrl& resctrl, Ledger& led
         }
         groups.push_back(std::move(group));
     }
-    std::ranges::stable_sort(groups, {}, &GroupStatus::rmid);
+    std::ranges::sort(groups, {}, &GroupStatus::rmid);
     return groups;
 }
 

@@ -1,7 +1,8 @@
 #include "serve/connection.h"
 
-#include <algorithm>
 #include <utility>
+
+#include "serve/guest.h"
 
 namespace rdt {
 
@@ -56,9 +57,10 @@ Result<> Connection::open(Request request, size_t monitors_allowed) {
                     "larger --user-quota on rdt-trace serve",
                     monitors_allowed, monitors_);
     request = TRY(translate(std::move(request), peer_));
-    if (guest) guest_tasks_ = TRY(GuestTasks::hold(request, peer_));
+    const GuestTasks tasks = guest ? TRY(GuestTasks::hold(request, peer_)) : GuestTasks();
+    TRY(tasks.check());
     run_ = TRY(engine_.open(request, terms_.trust));
-    return guest_tasks_ ? guest_tasks_->check_alive() : Result<>();
+    return tasks.check();
 }
 
 Result<> Connection::finish() {
@@ -68,10 +70,6 @@ Result<> Connection::finish() {
 }
 
 Result<> Connection::forward(Records records) {
-    const auto has_figures = [](const Record& record) {
-        return std::holds_alternative<Sample>(record);
-    };
-    if (guest_tasks_ && std::ranges::any_of(records, has_figures)) TRY(guest_tasks_->check_owner());
     if (!outbox_.push_records(std::move(records)))
         return fail(ENOBUFS, "rdt-trace serve ended this run, which had left {} KiB unread",
                     terms_.max_unread_bytes >> 10);
@@ -106,7 +104,6 @@ void Connection::end_with(const Error& error) {
 // Nobody is left to hear of a failure. One that is fatal to the engine comes again from work().
 void Connection::release() {
     if (const auto run = std::exchange(run_, std::nullopt)) std::ignore = engine_.close(*run);
-    guest_tasks_.reset();
 }
 
 }  // namespace rdt

@@ -8,7 +8,6 @@
 #include "base/fd.h"
 #include "client/protocol.h"
 #include "engine/engine.h"
-#include "serve/guest.h"
 #include "serve/outbox.h"
 #include "serve/peer.h"
 
@@ -68,7 +67,6 @@ private:
     LineBuffer inbox_;
     Outbox outbox_;
     std::optional<Engine::RunId> run_;
-    std::optional<GuestTasks> guest_tasks_;
     size_t monitors_ = 0;
     bool backlogged_ = false;  // the inbox may hold another command
     bool exhausted_ = false;

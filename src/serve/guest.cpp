@@ -44,24 +44,16 @@ Result<GuestTasks> GuestTasks::hold(const Request& request, const Peer& peer) {
         for (const int id : target.ids)
             tasks.held_.push_back(
                 {id, target.kind != TargetKind::kThread, TRY(ProcTask::open(id))});
-    TRY(tasks.check_owner());
     return tasks;
 }
 
-Result<> GuestTasks::check_alive() const {
-    for (const Held& held : held_)
-        if (held.task.owner(peer_.uid, peer_.pid) == ProcTask::Owner::kGone)
-            return no_such_task(held.id);
-    return {};
-}
-
-Result<> GuestTasks::check_owner() const {
-    const auto foreign = [&](const ProcTask& task) {
-        return task.owner(peer_.uid, peer_.pid) == ProcTask::Owner::kSomeoneElse;
-    };
+Result<> GuestTasks::check() const {
+    using enum ProcTask::Owner;
     std::set<int> seen;
     for (const Held& held : held_) {
-        if (foreign(held.task)) return not_yours("task", held.id);
+        const ProcTask::Owner owner = held.task.owner(peer_.uid, peer_.pid);
+        if (owner == kGone) return no_such_task(held.id);
+        if (owner == kSomeoneElse) return not_yours("task", held.id);
         if (!held.descendants) continue;
         for (std::vector<int> waiting = held.task.children(); !waiting.empty();) {
             const int id = waiting.back();
@@ -70,7 +62,8 @@ Result<> GuestTasks::check_owner() const {
             const auto child = ProcTask::open(id);
             if (!child && child.error().code == ESRCH) continue;
             if (!child) return Failure(child.error());
-            if (foreign(*child)) return not_yours("a descendant of task", held.id);
+            if (child->owner(peer_.uid, peer_.pid) == kSomeoneElse)
+                return not_yours("a descendant of task", held.id);
             std::ranges::copy(child->children(), std::back_inserter(waiting));
         }
     }

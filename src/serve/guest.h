@@ -18,17 +18,15 @@ constexpr size_t kMaxGuestIds = 32;  // in one request
 // The request as a guest may have it.
 Result<Request> restrict_to_guest(Request request);
 
-// The tasks that a guest watches.
+// The tasks that a guest asks to watch. Check them before the run opens, so that no one else's task
+// is touched, and again afterwards, in case an id or a task changed hands meanwhile. From then on
+// the engine drops any task that gains privileges.
 class GuestTasks {
 public:
-    // Fails unless they and their descendants are all the peer's.
     static Result<GuestTasks> hold(const Request& request, const Peer& peer);
 
-    // Fails if one has exited, after which its id may have meant another task.
-    Result<> check_alive() const;
-
-    // Fails if one of them, or a descendant, has ceased to be the peer's.
-    Result<> check_owner() const;
+    // Fails unless they are all alive, and they and their descendants are the peer's.
+    Result<> check() const;
 
 private:
     struct Held {

@@ -21,7 +21,6 @@ void check(std::string_view line, Decode decode) {
 
 }  // namespace
 
-// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     std::string_view stream(reinterpret_cast<const char*>(data), size);
     const size_t piece = 1 + (size % 61);

@@ -11,6 +11,7 @@
 
 #include "client/remote_session.h"
 #include "fake_engine.h"
+#include "serve/guest.h"
 #include "serve/listener.h"
 
 namespace rdt {
@@ -285,8 +286,9 @@ TEST_F(ServerTest, NeverReplacesAFileWithItsSocket) {
 }
 
 TEST(GuestTasks, RefusesAnotherUsersTaskAndAMissingOne) {
-    EXPECT_TRUE(GuestTasks::hold(watch_self(), {geteuid(), getpid()}));
-    EXPECT_EQ(GuestTasks::hold(watch_self(), {geteuid() + 1, getpid()}).error().code, EPERM);
+    EXPECT_TRUE(GuestTasks::hold(watch_self(), {geteuid(), getpid()})->check());
+    EXPECT_EQ(GuestTasks::hold(watch_self(), {geteuid() + 1, getpid()})->check().error().code,
+              EPERM);
     const Request missing{.targets = {{"x", TargetKind::kThread, {INT_MAX}}}};
     EXPECT_EQ(GuestTasks::hold(missing, {geteuid(), getpid()}).error().code, ESRCH);
 }
