@@ -1,0 +1,158 @@
+#include "inspect/diagnose.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <linux/capability.h>
+
+#include "inspect/self_test.h"
+#include "records/names.h"
+
+namespace rdt {
+namespace {
+
+using testing::HasSubstr;
+
+class Diagnose : public testing::Test {
+protected:
+    // What is not ok, as "VERDICT NAME: FINDING / REMEDY" lines.
+    [[nodiscard]] std::string complaints() const {
+        Facts all = facts;
+        if (monitoring) all.resctrl = resctrl;
+        std::string text;
+        for (const Check& check : diagnose(all))
+            if (check.verdict != Verdict::kOk)
+                text += fmt::format("{} {}: {} / {}\n", name_of(check.verdict), check.name,
+                                    check.finding, check.remedy);
+        return text;
+    }
+
+    void expect_only(const std::string& pattern) const {
+        EXPECT_THAT(complaints(), testing::MatchesRegex(pattern + "[^\n]*\n"));
+        EXPECT_EQ(std::ranges::count(complaints(), '\n'), 1) << complaints();
+    }
+
+    void unmount() {
+        monitoring = false;
+        facts.mount.reset();
+    }
+
+    Facts facts{.processor = {"GenuineIntel",
+                              6,
+                              143,
+                              8,
+                              {"cqm_llc", "cqm_occup_llc", "cqm_mbm_total", "cqm_mbm_local"}},
+                .resctrl_built = true,
+                .pqr_state_visible = true,
+                .btf = true,
+                .lockdown = "integrity",
+                .root = true,
+                .capabilities = ~uint64_t{0},
+                .mount_point = true,
+                .mount = "/sys/fs/resctrl",
+                .cgroup2 = true};
+    ResctrlFacts resctrl{.features = {32, true, true, true}, .rmids_used = 1};
+    bool monitoring = true;
+};
+
+TEST_F(Diagnose, AHealthyMachineIsReadyMountedOrNot) {
+    EXPECT_EQ(complaints(), "");
+    unmount();
+    EXPECT_EQ(complaints(), "");
+}
+
+TEST_F(Diagnose, TellsAHypervisorFromAPlainProcessor) {
+    unmount();
+    facts.mount_point = false;
+    facts.processor.flags = {"hypervisor"};
+    expect_only("fail processor: .*virtual machine.*on the host");
+    facts.processor.flags = {};
+    expect_only("fail processor: .*firmware");
+    facts.command_line = "ro clearcpuid=cqm";
+    expect_only("fail processor: .*remove clearcpuid=");
+}
+
+TEST_F(Diagnose, NamesTheMissingKernelOption) {
+    facts.btf = false;
+    expect_only("fail bpf: .*CONFIG_DEBUG_INFO_BTF");
+    facts.btf = true;
+    facts.pqr_state_visible = false;
+    expect_only("fail kernel: .*CONFIG_KALLSYMS_ALL");
+    unmount();
+    facts.mount_point = false;
+    facts.resctrl_built = false;
+    expect_only("fail kernel: .*CONFIG_X86_CPU_RESCTRL");
+}
+
+TEST_F(Diagnose, OneEventOffAtBootWarnsAndAllOfThemFail) {
+    facts.command_line = "quiet rdt=l3cat,!mbmlocal";
+    resctrl.features.local = false;
+    expect_only("warn mbm_local_bytes: turned off by rdt=!mbmlocal");
+    facts.command_line += " rdt=!cmt,!mbmtotal";
+    monitoring = false;
+    EXPECT_THAT(complaints(), HasSubstr("fail llc_occupancy: turned off by rdt=!cmt"));
+}
+
+TEST_F(Diagnose, KnowsTheSkylakeErrataAndTheirOverride) {
+    unmount();
+    facts.processor.model = 85;
+    facts.processor.stepping = 4;
+    EXPECT_THAT(complaints(),
+                testing::ContainsRegex("fail mbm_total_bytes: .*errata.*rdt=mbmtotal"));
+    facts.command_line = "rdt=cmt,mbmtotal,mbmlocal";
+    EXPECT_EQ(complaints(), "");
+}
+
+TEST_F(Diagnose, SaysWhyResctrlCannotBeMounted) {
+    unmount();
+    facts.capabilities &= ~(uint64_t{1} << CAP_SYS_ADMIN);
+    expect_only("fail mount: .*mount -t resctrl");
+    facts.mounted_by_init = true;
+    expect_only("fail mount: .*another mount namespace");
+}
+
+TEST_F(Diagnose, BlamesPrivilegesNotBpfForARefusedLoad) {
+    facts.bpf_error = Error{EPERM, "not permitted"};
+    facts.capabilities = 0;
+    expect_only("fail privileges: .*CAP_BPF and CAP_PERFMON");
+    facts.root = false;
+    expect_only("fail privileges: .*--allow-users");
+}
+
+TEST_F(Diagnose, SaysWhyTheProgramsDoNotLoad) {
+    facts.bpf_error = Error{ENOTSUP, "cannot monitor here; use the host's"};
+    expect_only("fail bpf: cannot monitor here / use the host's");
+    facts.lockdown = "confidentiality";
+    expect_only("fail bpf: .*lockdown=integrity");
+}
+
+TEST_F(Diagnose, TellsTakenRmidsFromLimbo) {
+    resctrl.create_error = Error{ENOSPC};
+    expect_only("fail rmids: .*remove a group");
+    resctrl.create_error = Error{EBUSY};
+    expect_only("fail rmids: .*limbo.*max_threshold_occupancy");
+}
+
+TEST_F(Diagnose, WarnsOfScarceBandwidthCounters) {
+    facts.processor.vendor = "AuthenticAMD";
+    resctrl.rmids_used = 70;
+    expect_only("warn counters: .*64 groups");
+    resctrl.features.assignable = true;
+    expect_only("warn counters: every assignable");
+}
+
+TEST(SelfTest, PassesOnlyCountsThatAreExactCloseAndPossible) {
+    const auto passes = [](const Figure& total, uint64_t occupancy) {
+        return ready(judge_self_test(
+            {.total = total, .occupancy = Occupancy{Figure::exact(occupancy)}}, 1000, 100));
+    };
+    EXPECT_TRUE(passes(Figure::exact(1100), 80));
+    EXPECT_TRUE(passes(Figure::unavailable(Reason::kUnsupported), 80));
+    EXPECT_FALSE(passes(Figure::exact(2000), 80));
+    EXPECT_FALSE(passes(Figure::exact(0), 80));
+    EXPECT_FALSE(passes({1000, 0, 5000, Quality::kEstimated, Reason::kParked}, 80));
+    EXPECT_FALSE(passes(Figure::exact(1000), 0));
+    EXPECT_FALSE(passes(Figure::exact(1000), 200));
+}
+
+}  // namespace
+}  // namespace rdt
