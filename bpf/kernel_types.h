@@ -11,6 +11,7 @@
 
 #define MSR_IA32_PQR_ASSOC 0xc8f
 #define TASK_NEW 0x800
+#define PF_EXITING 0x4
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -51,6 +52,7 @@ struct files_struct {
 
 struct task_struct {
     unsigned int __state;
+    unsigned int flags;
     int exit_state;
     int pid;
     int tgid;

@@ -355,6 +355,7 @@ int census(struct bpf_iter__task* ctx) {
         .tgid = task->tgid,
         .parent_tgid = task->real_parent->tgid,
         .nascent = task->__state == TASK_NEW,
+        .dying = !!(task->flags & PF_EXITING),
     };
 
     barrier();

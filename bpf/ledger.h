@@ -134,7 +134,8 @@ struct ledger_thread {
     __u16 closid;
     __u16 tag;
     __u16 scope;
-    __u32 nascent; /* still being forked, so its tag may not be set yet */
+    __u16 nascent; /* still being forked, so its tag may not be set yet */
+    __u16 dying;
 };
 
 /* For people and tools; the programs do not read these two. Long names are cut. */

@@ -8,6 +8,11 @@
 namespace rdt {
 namespace {
 
+void pause_briefly() {
+    const timespec pause{.tv_nsec = 2 * kMillisecond};
+    ::nanosleep(&pause, nullptr);
+}
+
 // Adds the calling thread's CPU time to the engine's cost.
 class Stopwatch {
 public:
@@ -81,29 +86,39 @@ Result<ResctrlLock> LocalEngine::await_lock(const Resctrl& resctrl, const Patien
                 return fail(patience ? EINTR : EBUSY,
                             "gave up waiting for {}; end that program, or try later", what);
         }
-        const timespec pause{.tv_nsec = 2 * kMillisecond};
-        ::nanosleep(&pause, nullptr);
+        pause_briefly();
     }
 }
 
 Result<> LocalEngine::attach(Resctrl resctrl) {
-    lease_ = TRY(lease_slots(resctrl, name_));
+    lease_ = TRY(SlotLease::take(resctrl, name_));
     TRY(sweep_slots(resctrl));
     regroup_ = true;
     cells_.groups_changed();
     return groups_.attach(std::move(resctrl));
 }
 
-void LocalEngine::detach() {
-    if (groups_.resctrl() == nullptr) return;
-    groups_.close_files();
-    if (!groups_.slots().empty()) {
+void LocalEngine::give_up_slots(SlotLease& lease) {
+    const auto to_each_slot = [&](Pool::SlotAction action) {
         // The lock is advisory, and leaving groups behind would be worse than ignoring it.
         const auto lock = await_lock(*groups_.resctrl(), nullptr);
         std::ignore = groups_.scan(true);
-        pool_.dissolve_all();
+        pool_.each_slot(action);
+    };
+    if (lease.others_reading()) {
+        to_each_slot(vacate_slot);
+        lease.leave();
+        for (const uint64_t end = now_ns() + (2 * kSecond);
+             lease.others_reading() && now_ns() < end;)
+            pause_briefly();
     }
-    lease_ = Fd();
+    to_each_slot(dissolve_slot);
+}
+
+void LocalEngine::detach() {
+    groups_.close_files();
+    if (lease_ && !groups_.slots().empty()) give_up_slots(*lease_);
+    lease_.reset();
     groups_.detach();
     cells_.groups_changed();
 }

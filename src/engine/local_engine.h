@@ -41,6 +41,7 @@ private:
     Result<> scan(bool fresh);
     Result<> attach(Resctrl resctrl);
     void detach();
+    void give_up_slots(SlotLease& lease);
     Result<ResctrlLock> await_lock(const Resctrl& resctrl, const Patience& patience);
     Result<> begin(Run& run);
     void note_lock(bool held, uint64_t now);
@@ -56,7 +57,7 @@ private:
     std::unique_ptr<Ledger> ledger_;
     Alarm alarm_;
     std::optional<PinDirectory> pins_;
-    Fd lease_;
+    std::optional<SlotLease> lease_;
     Domains domains_;
     Roster roster_;
     Groups groups_{*ledger_, domains_};

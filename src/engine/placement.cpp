@@ -161,6 +161,7 @@ void Placement::give(Rmid rmid, CellId cell) {
     if (wanting_.contains(slot.cell))
         for (const Monitors* monitors : {&before, &after})
             for (const MonitorId id : *monitors) roster_[id].rotated_ns = now_ns();
+    cells_[cell].since_ns = now_ns();
     // A cell that only gained monitors keeps its lines.
     groups_.give_slot(rmid, cell,
                       slot.used && (before.empty() || !std::ranges::includes(after, before)));

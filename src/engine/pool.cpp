@@ -54,12 +54,12 @@ Result<> Pool::remove(Rmid slot) {
 }
 
 // From what is known, so that it works even if no file can be opened.
-void Pool::dissolve_all() {
+void Pool::each_slot(SlotAction action) {
     std::vector<GroupEntry> entries;
     for (const auto& [rmid, group] : groups_.all())
         entries.emplace_back(static_cast<const GroupEntry&>(group));
     for (const Slot& slot : groups_.slots())
-        std::ignore = dissolve_slot(*groups_.resctrl(), *groups_.at(slot.rmid), entries);
+        std::ignore = action(*groups_.resctrl(), *groups_.at(slot.rmid), entries);
 }
 
 // A control group's mask includes its monitoring groups'.
@@ -102,10 +102,7 @@ Result<> Pool::move_threads(std::vector<Move> moves) {
             slot = tasks_of(groups_.at(parks ? move.from : move.to));
             if (parks) home = tasks_of(home_of(move.from));
         }
-        // Writing to a control group would undo an administrator's move to another class. Writing
-        // to the slot first fails if there has been one.
-        int error = move_thread(slot, move.id);
-        if (error == 0 && parks) error = move_thread(home, move.id);
+        const int error = parks ? send_home(slot, home, move.id) : move_thread(slot, move.id);
         if (error == EPERM || error == EACCES)
             return fail(
                 error,

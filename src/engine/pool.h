@@ -19,7 +19,9 @@ public:
     [[nodiscard]] bool untracked(uint64_t since_ns) const;  // the hardware may have dropped bytes
     Result<Rmid> create(HomeId home);
     Result<> remove(Rmid slot);
-    void dissolve_all();
+    using SlotAction = Result<> (*)(const Resctrl&, const GroupEntry&,
+                                    const std::vector<GroupEntry>&);
+    void each_slot(SlotAction action);
 
     // The group that has each online CPU.
     void read_masks(const std::vector<Rmid>& cpu_slots);

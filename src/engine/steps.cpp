@@ -117,7 +117,6 @@ Result<> LocalEngine::regroup_and_read(Step step, uint64_t now) {
     const bool may_change = step.locked || lock || resctrl == nullptr;
 
     if (regroup) {
-        regroup_ = exits_ = false;
         TRY(placement_.prepare(rounds_.count(), may_change));
         // Before a monitor starts, catch the children that were forked while their parents moved.
         for (int pass = 0; pass < 10 && roster_.any_unstarted() && placement_.moved() &&
@@ -129,6 +128,7 @@ Result<> LocalEngine::regroup_and_read(Step step, uint64_t now) {
         const uint64_t done = now_ns();
         regroup_after_ns_ =
             done + (may_change ? std::max(kMillisecond, 4 * (done - now)) : 10 * kMillisecond);
+        exits_ = survey_.saw_dying();
         exits_after_ns_ = done + (50 * (done - now));
         regroup_ = !may_change || (placement_.moved() && placement_.due_ns() == UINT64_MAX);
         note_lock(may_change, now);
@@ -176,10 +176,14 @@ Result<> LocalEngine::step(Step step) {
         !ending_.empty())
         step.read = step.levels = true;
 
+    const bool farewell = lease_ && lease_->others_leaving();
+    step.read = step.read || farewell;
+
     TRY(scan(true));
     journal_.collect();
     regroup_ = journal_.take_misplaced() || regroup_ || survey_.cpus_moved();
     TRY(regroup_and_read(step, now));
+    if (lease_) lease_->set_reading(!farewell);
     end_monitors();
     return {};
 }
@@ -191,7 +195,7 @@ void LocalEngine::set_alarm() {
     for (const auto& [id, run] : roster_.runs) wake = std::min(wake, run.due_ns);
     // A glance just before a step would be wasted.
     const uint64_t glance = stepped_ns_ + kGlanceNs;
-    if (!roster_.runs.empty() && wake > glance + (kGlanceNs / 2)) wake = glance;
+    if (wake > glance + (kGlanceNs / 2)) wake = glance;
     alarm_.set(wake);
 }
 

@@ -135,6 +135,8 @@ Result<Members> Survey::take(uint64_t round) {
     for (ledger_thread& thread : census)
         if (thread.nascent == 0) TRY(place_thread(thread, members, findings));
     settle_stale(census);
+    saw_dying_ = std::ranges::any_of(
+        census, [](const ledger_thread& thread) { return thread.tag != 0 && thread.dying != 0; });
 
     std::vector<Rmid> cpu_slots;
     for (const Slot& slot : groups_.slots())

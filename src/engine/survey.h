@@ -31,6 +31,9 @@ public:
 
     Result<Members> take(uint64_t round);
 
+    // Whether a tagged thread was in mid-exit, so that no signal will tell when it is gone.
+    [[nodiscard]] bool saw_dying() const { return saw_dying_; }
+
     // The CPUs that the engine has put in slots, so that losing one can be reported.
     void note_cpus();
     // Whether the ledger has seen a CPU change group since.
@@ -55,6 +58,7 @@ private:
     const Groups& groups_;
     const Domains& domains_;
     Pool& pool_;
+    bool saw_dying_ = false;
     std::vector<HomeId> origins_;    // by CPU
     std::vector<uint64_t> slotted_;  // by CPU: the inode of its slot
 };

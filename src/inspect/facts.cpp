@@ -56,7 +56,7 @@ void try_to_create_group(const Resctrl& resctrl, ResctrlFacts& facts) {
         return;
     }
     const SlotName slot{new_engine_name()};
-    const auto lease = lease_slots(resctrl, slot.engine);
+    const auto lease = SlotLease::take(resctrl, slot.engine);
     const std::string group = "mon_groups/" + slot.text();
     Result<> done = resctrl.create(group);
     if (done) done = resctrl.remove(group);

@@ -108,6 +108,7 @@ void Sampler::read(std::vector<Slice> slices, Wishes wishes, uint64_t elapsed_ns
                 if (!state.read && !due(rmid, group, domain)) continue;
                 if (State* parent = controls ? nullptr : state_of(group.control, domain)) {
                     parent->read = true;
+                    parent->child_touched = parent->child_touched || state.touched;
                     parent->unread_ns += state.unread_ns;
                     parent->stale = parent->stale || state.stale;
                 }
@@ -193,6 +194,7 @@ void Sampler::add_child(const State& child, PerCounter<Children>& sums) {
 Bucket Sampler::bucket_of(Rmid rmid, Group& group, DomainId domain,
                           const PerCounter<Children>& children) const {
     State& state = group.states[domain];
+    const bool ran = state.touched || state.child_touched || state.in_fringe || state.stale;
     Bucket bucket{rmid, domain, group.kind, group.control, group.holder};
     bucket.skew_before = state.tracks[kTotal].slack_before.value_or(kUnknownSkew);
     bucket.skew_after = state.tracks[kTotal].slack.value_or(kUnknownSkew);
@@ -218,6 +220,9 @@ Bucket Sampler::bucket_of(Rmid rmid, Group& group, DomainId domain,
             own = family = Figure::unavailable(Reason::kGroupRemoved);
         for (Figure* bytes : {&own, &family}) {
             if (state.stale) *bytes = stale(*bytes);
+            // A counter that cannot be read has missed nothing where nothing ran.
+            if (!ran && !bytes->value) *bytes = Figure::exact(0);
+            if (!ran && bytes->high == 0) continue;
             if (!untracked_ || !wishes_.counters[counter]) continue;
             bytes->high.reset();
             bytes->reason = std::max(bytes->reason, Reason::kUntracked);
@@ -247,7 +252,7 @@ void Sampler::close_bucket(Rmid rmid, Group& group, DomainId domain, PerCounter<
                           return track.delta.reason == Reason::kCounterFell;
                       });
     state.stale = !state.read && (state.stale || state.touched || fell);
-    state.touched = state.read = state.in_fringe = false;
+    state.touched = state.child_touched = state.read = state.in_fringe = false;
 }
 
 Interval Sampler::finish(const std::vector<Slice>& fringe, bool regrouped,

@@ -78,6 +78,7 @@ private:
         bool used = false;
         bool read = false;
         bool in_fringe = false;
+        bool child_touched = false;
     };
     struct Group {
         GroupKind kind = GroupKind::kUnknown;

@@ -19,36 +19,38 @@ namespace {
 constexpr std::string_view kSlotPrefix = "rdt-trace-";
 constexpr int kRandomBits = 24;
 
-// An engine's lease is a lock on one byte of the root's `tasks`: the same file in every namespace,
-// one descriptor however many slots there are, and apart from the flock convention.
-std::optional<struct flock> lease_byte(const std::string& engine, short type) {
+// A lease is a lock on one byte of the root's `tasks`: the same file in every namespace, one
+// descriptor however many slots there are, and apart from the flock convention.
+constexpr off_t kReadingByte = 0;
+constexpr off_t kLeavingByte = 1;
+
+std::optional<off_t> engine_byte(const std::string& engine) {
     const auto parts = split(engine, "-");
     if (parts.size() != 2) return std::nullopt;
     const auto pid = parse_number(parts[0]);
     const auto random = parse_number(parts[1], 16);
-    if (!pid || !random || *pid > INT32_MAX || *random >> kRandomBits != 0) return std::nullopt;
-    struct flock byte{};
-    byte.l_type = type;
-    byte.l_start = static_cast<off_t>(*pid << kRandomBits | *random);
-    byte.l_len = 1;
-    return byte;
+    if (!pid || !random || *pid == 0 || *pid > INT32_MAX || *random >> kRandomBits != 0)
+        return std::nullopt;
+    return static_cast<off_t>(*pid << kRandomBits | *random);
 }
 
-Result<> put_back(const Resctrl& resctrl, const std::string& slot, const std::string& origin) {
-    std::vector<int> cpus = TRY(resctrl.cpus(slot));
-    if (!cpus.empty()) {
-        for (const int cpu : TRY(resctrl.cpus(origin))) cpus.push_back(cpu);
-        std::ranges::sort(cpus);
-        TRY(resctrl.set_cpus(origin, cpus));
-    }
-    // A thread that has yet to move may fork meanwhile, but not for ever.
-    const Fd tasks = TRY(resctrl.open_tasks(origin));
-    for (int round = 0; round < 100; round++) {
-        const std::vector<int> tids = TRY(resctrl.tasks(slot));
-        if (tids.empty()) break;
-        for (const int tid : tids) move_thread(tasks, static_cast<uint32_t>(tid));
-    }
-    return {};
+bool hold(const Fd& file, off_t byte, bool held) {
+    struct flock lock{
+        .l_type = static_cast<short>(held ? F_RDLCK : F_UNLCK), .l_start = byte, .l_len = 1};
+    return ::fcntl(file.get(), F_OFD_SETLK, &lock) == 0;
+}
+
+// In doubt, it is.
+bool held_by_others(const Fd& file, off_t byte) {
+    struct flock lock{.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
+    return ::fcntl(file.get(), F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+}
+
+// Nothing if it has gone or moved to another class; the slot's parent is then the right place.
+const GroupEntry* origin_of(const GroupEntry& slot, const std::vector<GroupEntry>& groups) {
+    const uint64_t inode = SlotName::parse(slot.path).value_or(SlotName()).origin;
+    const auto origin = std::ranges::find(groups, inode, &GroupEntry::inode);
+    return origin != groups.end() && origin->parent == slot.parent ? &*origin : nullptr;
 }
 
 void remove_pins(const std::string& directory) {
@@ -70,7 +72,7 @@ std::optional<SlotName> SlotName::parse(const std::string& group_path) {
     if (parts.size() < 3) return std::nullopt;
     SlotName slot{fmt::format("{}-{}", parts[0], parts[1]), parse_number(parts[2]).value_or(0),
                   parts.size() > 4 ? parse_number(parts[4]).value_or(0) : 0};
-    if (slot.text() != name || !lease_byte(slot.engine, F_RDLCK)) return std::nullopt;
+    if (slot.text() != name || !engine_byte(slot.engine)) return std::nullopt;
     return slot;
 }
 
@@ -79,29 +81,58 @@ std::string SlotName::text() const {
                        origin == 0 ? "" : fmt::format("-from-{}", origin));
 }
 
-Result<Fd> lease_slots(const Resctrl& resctrl, const std::string& engine) {
-    Fd file = TRY(open_file("tasks", O_RDONLY, resctrl.root()));
-    auto byte = lease_byte(engine, F_RDLCK);
-    if (!byte || ::fcntl(file.get(), F_OFD_SETLK, &*byte) != 0)
+Result<SlotLease> SlotLease::take(const Resctrl& resctrl, const std::string& engine) {
+    SlotLease lease;
+    lease.file_ = TRY(open_file("tasks", O_RDONLY, resctrl.root()));
+    if (!hold(lease.file_, engine_byte(engine).value_or(-1), true))
         return fail_errno("lock {}/tasks", resctrl.mount());
-    return file;
+    lease.set_reading(true);
+    return lease;
 }
+
+void SlotLease::set_reading(bool reading) {
+    if (std::exchange(reading_, reading) != reading) hold(file_, kReadingByte, reading);
+}
+
+void SlotLease::leave() {
+    set_reading(false);
+    hold(file_, kLeavingByte, true);
+}
+
+bool SlotLease::others_reading() const { return held_by_others(file_, kReadingByte); }
+bool SlotLease::others_leaving() const { return held_by_others(file_, kLeavingByte); }
 
 bool slots_leased(const Resctrl& resctrl, const std::string& engine) {
     const auto file = open_file("tasks", O_RDONLY, resctrl.root());
-    auto byte = lease_byte(engine, F_WRLCK);
-    // In doubt, spare them.
-    return !file || !byte || ::fcntl(file->get(), F_OFD_GETLK, &*byte) != 0 ||
-           byte->l_type != F_UNLCK;
+    return !file || held_by_others(*file, engine_byte(engine).value_or(-1));
+}
+
+Result<> vacate_slot(const Resctrl& resctrl, const GroupEntry& slot,
+                     const std::vector<GroupEntry>& groups) {
+    const GroupEntry* origin = origin_of(slot, groups);
+    if (std::vector<int> cpus = TRY(resctrl.cpus(slot.path)); !cpus.empty() && origin == nullptr) {
+        TRY(resctrl.set_cpus(slot.path, {}));
+    } else if (!cpus.empty()) {
+        for (const int cpu : TRY(resctrl.cpus(origin->path))) cpus.push_back(cpu);
+        std::ranges::sort(cpus);
+        TRY(resctrl.set_cpus(origin->path, cpus));
+    }
+    const auto parent = std::ranges::find(groups, slot.parent, &GroupEntry::inode);
+    if (parent == groups.end()) return {};
+    const Fd stay = TRY(resctrl.open_tasks(slot.path));
+    const Fd home = TRY(resctrl.open_tasks(origin != nullptr ? origin->path : parent->path));
+    // A thread that has yet to move may fork meanwhile, but not for ever.
+    for (int round = 0; round < 100; round++) {
+        const std::vector<int> tids = TRY(resctrl.tasks(slot.path));
+        if (tids.empty()) break;
+        for (const int tid : tids) send_home(stay, home, static_cast<uint32_t>(tid));
+    }
+    return {};
 }
 
 Result<> dissolve_slot(const Resctrl& resctrl, const GroupEntry& slot,
                        const std::vector<GroupEntry>& groups) {
-    const uint64_t inode = SlotName::parse(slot.path).value_or(SlotName()).origin;
-    const auto origin = std::ranges::find(groups, inode, &GroupEntry::inode);
-    // If the origin has gone or moved to another class, the parent is the right place.
-    if (origin != groups.end() && origin->parent == slot.parent)
-        std::ignore = put_back(resctrl, slot.path, origin->path);
+    if (origin_of(slot, groups) != nullptr) std::ignore = vacate_slot(resctrl, slot, groups);
     return resctrl.remove(slot.path);
 }
 

@@ -29,10 +29,27 @@ struct SlotName {
     [[nodiscard]] std::string text() const;
 };
 
-// Marks the engine's slots as live until the descriptor is closed.
-Result<Fd> lease_slots(const Resctrl& resctrl, const std::string& engine);
+// Marks an engine's slots as live. Engines read through each other's slots, and a removed slot
+// takes its unread bytes with it; so one that leaves says so, and waits for the rest to read once
+// more.
+class SlotLease {
+public:
+    static Result<SlotLease> take(const Resctrl& resctrl, const std::string& engine);
+
+    void set_reading(bool reading);  // it is, from the start
+    void leave();
+    [[nodiscard]] bool others_reading() const;
+    [[nodiscard]] bool others_leaving() const;
+
+private:
+    Fd file_;
+    bool reading_ = false;
+};
 bool slots_leased(const Resctrl& resctrl, const std::string& engine);
 
+// Moves a slot's members to where they came from.
+Result<> vacate_slot(const Resctrl& resctrl, const GroupEntry& slot,
+                     const std::vector<GroupEntry>& groups);
 // Puts back what a slot had stolen, and removes it.
 Result<> dissolve_slot(const Resctrl& resctrl, const GroupEntry& slot,
                        const std::vector<GroupEntry>& groups);

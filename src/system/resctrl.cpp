@@ -50,6 +50,11 @@ int move_thread(const Fd& tasks, uint32_t tid) {
     return ::write(tasks.get(), text.data(), text.size()) < 0 ? errno : 0;
 }
 
+int send_home(const Fd& slot_tasks, const Fd& home_tasks, uint32_t tid) {
+    const int error = move_thread(slot_tasks, tid);
+    return error != 0 ? error : move_thread(home_tasks, tid);
+}
+
 Result<> Resctrl::check_offered() {
     if (::access(kUsualMount, F_OK) != 0)
         return fail(ENODEV,

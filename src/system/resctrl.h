@@ -87,5 +87,8 @@ std::string group_file(const std::string& group, const std::string& file);
 
 // Moves one thread, given a group's open `tasks`. Returns 0 or an errno value.
 int move_thread(const Fd& tasks, uint32_t tid);
+// Out of a slot. Writing to a control group would undo an administrator's move to another class,
+// so this writes to the slot first, which fails if there has been one.
+int send_home(const Fd& slot_tasks, const Fd& home_tasks, uint32_t tid);
 
 }  // namespace rdt

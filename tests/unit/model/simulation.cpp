@@ -89,7 +89,8 @@ void Simulation::run_on(int cpu, uint64_t ns) {
     const Task task = idle ? Task() : tasks_[state.task];
     const Rmid rmid = task.rmid != 0 ? task.rmid : state.rmid;
     const CellId cell = task.cell == kNoCell && task.rmid == 0 ? state.cell : task.cell;
-    if (!scenario_.steady && pick(20'000) == 0)
+    // A full page loses some keys for the rest of the round.
+    if (doubts_[domain] != Reason::kNone ? cell % 2 == 0 : !scenario_.steady && pick(10'000) == 0)
         doubts_[domain] = Reason::kRecordsLost;
     else
         ledger_.push_back({ns, cell, static_cast<uint16_t>(cpu), domain, rmid, idle});
@@ -145,6 +146,7 @@ Reading Simulation::read(Rmid rmid, DomainId domain, Counter counter) {
     if (!quiet_) pass(1 + pick(scenario_.steady ? 10'000 : 200'000));
     if (reading_ && !quiet_ && !scenario_.steady && pick(1000) == 0) toggle_foreign_group();
     if (reading_) harvest(rmid, domain, counter);
+    if (reading_) hardware_[{rmid, domain}].read = true;
     if (!groups_.contains(rmid) || std::ranges::count(vanished_, rmid) > 0)
         return {0, Reason::kGroupRemoved};
     Reading reading{0, hardware_[{rmid, domain}].fault};
@@ -268,6 +270,10 @@ std::string Simulation::round() {
         scenario_.omit == Omit::kFringe ? std::vector<Slice>() : ledger_;
     for (size_t domain = 0; domain < doubts.size(); domain++)
         doubts[domain] = std::max(doubts[domain], doubts_[domain]);
+    // Bytes that the ledger missed belong to this round, whenever they are read.
+    for (auto& [place, hardware] : hardware_)
+        if (!std::exchange(hardware.read, false) && doubts[place.second] != Reason::kNone)
+            for (const Counter counter : kBandwidth) harvest(place.first, place.second, counter);
     if (scenario_.omit == Omit::kDoubts) std::ranges::fill(doubts, Reason::kNone);
     const Interval interval =
         sampler_.finish(fringe, regrouped && scenario_.omit != Omit::kRegrouping, doubts);

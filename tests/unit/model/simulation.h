@@ -59,6 +59,7 @@ private:
         Reason fault = Reason::kNone;
         std::map<MonitorId, Bytes> unread;  // the truth since it was last read
         Bytes unread_family{};
+        bool read = false;  // in this round
     };
     struct Group {
         GroupKind kind = GroupKind::kUnknown;
