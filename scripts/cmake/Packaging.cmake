@@ -35,7 +35,8 @@ install(FILES ${generated}/rdt-trace.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgc
 install(CODE "
     cmake_path(APPEND CMAKE_INSTALL_PREFIX \"${CMAKE_INSTALL_BINDIR}\" OUTPUT_VARIABLE bindir)
     configure_file(\"${templates}/rdt-trace.service.in\" \"${generated}/rdt-trace.service\" @ONLY)")
-install(FILES ${generated}/rdt-trace.service DESTINATION lib/systemd/system)
+install(FILES ${generated}/rdt-trace.service ${templates}/sys-fs-resctrl.mount
+        DESTINATION lib/systemd/system)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The rdt-trace authors")
