@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# What the package tests share, on the host and in the guest.
+set -euo pipefail
+trap 'echo "${BASH_SOURCE[0]}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
+set -E
+
+# 2 threads x 50 steps x 1,250 lines x 64 bytes, in both domains.
+workload='rdt-workload --threads 2 --cpu 0 --cpu 2 --steps 50'
+workload_bytes=8000000
+
+expect_equal() {
+    [[ $1 == "$2" ]] || { echo "expected '$2', got '$1'" >&2 && return 1; }
+}
+
+# eventually COMMAND...: until it succeeds, for a minute at most.
+eventually() {
+    local deadline=$((SECONDS + 60))
+    until "$@"; do
+        ((SECONDS < deadline)) || return 1
+        sleep 0.2
+    done
+}
+
+# main_job RDT_TRACE: the command's bytes are exact.
+main_job() {
+    # shellcheck disable=SC2086 # the workload is several words
+    "$1" stat -j -o "$TMPDIR/records" -- $workload >/dev/null
+    expect_equal "$(jq -r 'select(.type == "summary" and .monitor == "command").mbm_total_bytes |
+        "\(.quality) \(.value)"' "$TMPDIR/records")" "exact $workload_bytes"
+}
+
+expect_nothing_left() {
+    expect_equal "$(find /sys/fs/resctrl /sys/fs/bpf -name 'rdt-trace*')" ''
+}
