@@ -87,7 +87,8 @@ Result<> Placement::resize_pool(const std::vector<Demand>& demands, size_t capac
 }
 
 Result<> Placement::prepare(uint64_t round, bool may_change) {
-    const uint64_t now = prepared_ns_ = now_ns();
+    const uint64_t now = now_ns();
+    prepared_cpu_ns_ = now_ns(CLOCK_THREAD_CPUTIME_ID);
     Members members = TRY(survey_.take(round));
     doomed_.clear();
     handovers_.clear();
@@ -187,8 +188,9 @@ Result<> Placement::complete() {
     handovers_.clear();
     doomed_.clear();
 
-    // Taking turns may cost a fifth of the time.
-    turn_ns_ = std::max(kTurnNs, 4 * (now_ns() - prepared_ns_));
+    // Slots stand empty for at most half the time, and turns cost at most a fifth of a CPU.
+    turn_ns_ = std::max({kTurnNs, now_ns() - moved_out_ns_,
+                         4 * (now_ns(CLOCK_THREAD_CPUTIME_ID) - prepared_cpu_ns_)});
     publish();
     announce();
     return {};

@@ -67,7 +67,7 @@ private:
     std::map<Rmid, CellId> published_;
     std::string shortage_;  // why the pool is no larger
     std::string reported_shortage_;
-    uint64_t prepared_ns_ = 0;
+    uint64_t prepared_cpu_ns_ = 0;
     uint64_t moved_out_ns_ = 0;
     uint64_t transferred_ns_ = 0;
     uint64_t turn_ns_ = kTurnNs;

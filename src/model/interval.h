@@ -15,7 +15,7 @@ namespace rdt {
 using MonitorId = uint32_t;  // small, and reused
 using CellId = uint32_t;     // never reused
 using Rmid = uint16_t;
-using DomainId = uint16_t;  // an index, not an L3 id
+using DomainId = uint32_t;  // an index, not an L3 id
 
 constexpr CellId kNoCell = 0;
 
