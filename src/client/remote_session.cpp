@@ -67,7 +67,8 @@ public:
 
 private:
     static std::optional<Error> give_up(uint64_t waited, const Patience& patience) {
-        if (patience && waited > kUsualWait && !patience("an answer from rdt-trace serve"))
+        if (patience && waited > kUsualWait &&
+            !patience("waiting for an answer from rdt-trace serve"))
             return Error{EINTR, "gave up waiting for rdt-trace serve"};
         if (!patience && waited > kLongestWait)
             return fail(ETIMEDOUT, "rdt-trace serve has not answered for {} s; is it stopped?",

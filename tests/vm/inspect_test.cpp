@@ -53,7 +53,7 @@ TEST_F(Status, ShowsEnginesAndWhoOwnsEachRmidAndCpu) {
     EXPECT_THAT(shell("rdt-trace status"), HasSubstr("5 of 32 RMIDs are in use"));
 }
 
-TEST_F(Status, MountsNothingAndNeedsRoot) {
+TEST_F(Status, SlowMountsNothingAndNeedsRoot) {
     EXPECT_THAT(run({"rdt-trace", "status"}, {.uid = 1001}).err, HasSubstr("root"));
     unmount_resctrl();
     EXPECT_THAT(shell("rdt-trace status"), HasSubstr("No engine is running"));
@@ -104,7 +104,7 @@ TEST_F(Audit, DecodesTheKernelsOwnWritesAndFindsNothing) {
     EXPECT_EQ(report.of_type("audit").at(0)["writes"], report.of_type("write").size());
 }
 
-TEST_F(Audit, EndsByItselfAfterItsDuration) {
+TEST_F(Audit, SlowEndsByItselfAfterItsDuration) {
     EXPECT_THAT(shell("rdt-trace audit --duration 100ms"), HasSubstr("None differed"));
 }
 
@@ -149,7 +149,7 @@ TEST_F(Doctor, FindsAHealthyMachineReadyAndLeavesItAsItWas) {
     EXPECT_TRUE(Group::all().empty());
 }
 
-TEST_F(Doctor, NamesWhatStandsInTheWay) {
+TEST_F(Doctor, SlowNamesWhatStandsInTheWay) {
     expect_doctor(1, "fail +privileges", {.uid = 1001});
     expect_doctor(1, "fail +bpf .*pid namespace", {.wrapper = {"unshare", "-pf", "--mount-proc"}});
     const Fd root = must(open_file(std::string(kResctrl), O_RDONLY));
@@ -157,7 +157,7 @@ TEST_F(Doctor, NamesWhatStandsInTheWay) {
     expect_doctor(1, fmt::format("fail +lock +pid {} ", getpid()));
 }
 
-TEST_F(Doctor, ReportsLeftoversAsDoesStatus) {
+TEST_F(Doctor, SlowReportsLeftoversAsDoesStatus) {
     RdtTrace killed({"stat", "-j", "-C", "1"});
     killed.wait_for_header();
     killed.stop(SIGKILL);
@@ -169,7 +169,7 @@ TEST_F(Doctor, ReportsLeftoversAsDoesStatus) {
 }
 
 // Only the profile "cache" counts the memory accesses of ordinary code.
-TEST_F(Doctor, TheSelfTestFailsOnHardwareThatCountsNothing) {
+TEST_F(Doctor, SlowTheSelfTestFailsOnHardwareThatCountsNothing) {
     const Outcome outcome = run({"rdt-trace", "doctor", "--self-test"});
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.out, ContainsRegex("fail +self-test .*-100.0%"));

@@ -64,7 +64,7 @@ TEST_F(RemoteSessionTest, SaysWhatItWaitsForAndCanBeInterrupted) {
         return false;
     });
     EXPECT_EQ(session.error().code, EINTR);
-    EXPECT_THAT(told, testing::HasSubstr("rdt-trace serve"));
+    EXPECT_THAT(told, testing::StartsWith("waiting for"));
 }
 
 }  // namespace
