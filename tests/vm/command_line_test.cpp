@@ -178,11 +178,9 @@ TEST_F(CommandLine, StaysInterruptibleWhileItsReaderStalls) {
 
 TEST_F(CommandLine, AFullDiskEndsTheRunAndLeavesARecordingThatOpens) {
     const std::string disk = scratch_path("disk");
-    const Outcome outcome = run(
-        {"unshare", "-m", "sh", "-c",
-         "mkdir $0 && mount -t tmpfs -o size=16k none $0 && rdt-trace record -C 1 -I 10 -o $0/f;"
-         "echo status $?; rdt-trace report --summary $0/f",
-         disk});
+    const std::string script = R"(mkdir $0 && mount -t tmpfs -o size=16k none $0
+        rdt-trace record -C 1 -I 10 -o $0/f; echo status $?; rdt-trace report --summary $0/f)";
+    const Outcome outcome = run({"unshare", "-m", "sh", "-c", script, disk});
     EXPECT_EQ(outcome.status, 0);
     EXPECT_THAT(outcome.out, ContainsRegex("status 125\n.*\ncpu1 "));
     EXPECT_THAT(outcome.err, ContainsRegex("No space left on device.*\n.*is cut off"));
