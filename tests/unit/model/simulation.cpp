@@ -84,7 +84,7 @@ void Simulation::make_monitors() {
 
 void Simulation::run_on(int cpu, uint64_t ns) {
     const Cpu& state = cpus_[cpu];
-    const auto domain = static_cast<DomainId>(cpu % scenario_.domains);
+    const auto domain = static_cast<DomainId>(cpu) % scenario_.domains;
     const bool idle = state.task < 0;
     const Task task = idle ? Task() : tasks_[state.task];
     const Rmid rmid = task.rmid != 0 ? task.rmid : state.rmid;

@@ -19,7 +19,7 @@ enum class Omit : uint8_t { kNothing, kFringe, kDoubts, kRegrouping, kUntracked,
 struct Scenario {
     uint32_t seed = 0;
     int cpus = 4;
-    int domains = 2;
+    DomainId domains = 2;
     int tasks = 8;
     int task_monitors = 4;
     int cpu_monitors = 2;
