@@ -199,8 +199,10 @@ TEST_F(Pqos, SlowAgreesOnASteadyWorkload) {
     Process pqos({"pqos", "-I", "--disable-mon-ipc", "--disable-mon-llc_miss", "-m", "all:1", "-u",
                   "csv", "-o", theirs});
     pqos.wait_while_running("pqos to own CPU 1", [] {
-        const std::vector<Group> groups = Group::all();
-        return groups.size() == 1 && groups[0].cpus() == "1";
+        // It makes a control group for every class first.
+        return std::ranges::any_of(Group::all(), [](const Group& it) {
+            return it.name().starts_with("mon_groups/") && it.cpus() == "1";
+        });
     });
     web.occupy(1 << 14);
     web.start();
