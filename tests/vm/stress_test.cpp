@@ -1,0 +1,166 @@
+// The engine under load: it must stay right, say what it loses, and not grow.
+#include <sched.h>
+
+#include <atomic>
+#include <filesystem>
+#include <thread>
+
+#include "vm/support/figures.h"
+#include "vm/support/vm_test.h"
+
+namespace rdt::vm {
+namespace {
+
+using Stress = VmTest;
+
+// Two threads that hand one CPU back and forth, each moving one line a turn.
+class PingPong {
+public:
+    explicit PingPong(int cpu) {
+        for (size_t i = 0; i < players_.size(); i++)
+            players_[i].thread = std::jthread(
+                [=, this](const std::stop_token& stop) { play(players_[i], cpu, stop); });
+        wait_until("both players", [&] { return players_[0].tid != 0 && players_[1].tid != 0; });
+    }
+    PingPong(const PingPong&) = delete;
+    PingPong& operator=(const PingPong&) = delete;
+    ~PingPong() = default;
+
+    [[nodiscard]] std::string target(size_t i) const {
+        return fmt::format("p{}={}", i, players_[i].tid.load());
+    }
+    [[nodiscard]] uint64_t bytes(size_t i) const { return players_[i].turns * 64; }
+    void allow(uint64_t turns) { limit_ += turns; }
+    void await() {
+        wait_until(
+            "the turns", [&] { return players_[0].turns == limit_ && players_[1].turns == limit_; },
+            std::chrono::minutes(10));
+    }
+
+private:
+    struct Player {
+        std::atomic<int> tid = 0;
+        std::atomic<uint64_t> turns = 0;
+        std::jthread thread;
+    };
+
+    void play(Player& player, int cpu, const std::stop_token& stop) {
+        Workload::pin(::gettid(), {cpu});
+        player.tid = ::gettid();
+        while (!stop.stop_requested()) {
+            if (player.turns == limit_) {
+                std::this_thread::sleep_for(std::chrono::milliseconds(10));
+                continue;
+            }
+            lab::traffic(1);
+            player.turns++;
+            ::sched_yield();
+        }
+    }
+
+    std::atomic<uint64_t> limit_ = 0;
+    std::array<Player, 2> players_;
+};
+
+struct Size {
+    uint64_t heap_kib = 0;
+    size_t descriptors = 0;
+    std::string map_entries;
+};
+
+Size size_of(pid_t pid) {
+    const auto fds = std::filesystem::directory_iterator(fmt::format("/proc/{}/fd", pid));
+    return {std::stoul(shell(fmt::format("awk '/RssAnon/ {{ print $2 }}' /proc/{}/status", pid))),
+            static_cast<size_t>(std::distance(begin(fds), end(fds))),
+            shell("for map in monitors slots scopes; do bpftool -j map dump name $map | grep -o "
+                  "'\"formatted\"' | wc -l; done")};
+}
+
+uint64_t context_switches() { return std::stoul(shell("awk '/^ctxt/ { print $2 }' /proc/stat")); }
+
+TEST_F(Stress, SlowMillionSwitchesAnd20000TasksBreakNoBoundAndGrowNothing) {
+    PingPong game(0);
+    const Cgroup pod("pod");
+    Workload storm({.threads = 1, .cpus = {2}, .sleep_us = 0, .spawn = Spawn::kThreads});
+    pod.add(storm.pid());
+    RdtTrace trace({"stat", "-j", "-I", "500", "-t", game.target(0), "-t", game.target(1), "-G",
+                    "pod", "-C", "c0=0", "-C", "c2=2"});
+    trace.wait_for_header();
+    const uint64_t switches_before = context_switches();
+    const auto load = [&](uint64_t tenths) {
+        game.allow(50'000 * tenths);
+        storm.start();
+        for (uint64_t i = 0; i < 4 * tenths; i++) storm.advance(500);
+        storm.pause();
+        game.await();
+        trace.wait_for_new_sample("pod");
+        return size_of(trace.pid());
+    };
+    const Size warm = load(2);
+    const Size after = load(8);
+    EXPECT_GE(context_switches() - switches_before, 1'000'000U);
+    EXPECT_LE(after.heap_kib, warm.heap_kib + 256);
+    EXPECT_LE(after.descriptors, warm.descriptors + 2);  // one may be open for a moment
+    EXPECT_EQ(after.map_entries, "5\n5\n1");
+
+    const Report report = trace.stop();
+    EXPECT_THAT(report.summary("p0")["mbm_total_bytes"], IsExactly(game.bytes(0)));
+    EXPECT_THAT(report.summary("p1")["mbm_total_bytes"], IsExactly(game.bytes(1)));
+    EXPECT_THAT(report.summary("c0")["mbm_total_bytes"], IsExactly(game.bytes(0) + game.bytes(1)));
+    expect_exact(report.summary("pod"), storm.ledger());
+    expect_bounds(report.summary("c2"), storm.ledger());
+    EXPECT_EQ(report.summary("pod")["cost"]["lost_records"], 0U);
+}
+
+TEST_F(Stress, FullRingIsCountedAndReported) {
+    PingPong game(0);
+    const std::string log = scratch_path("log");
+    RdtTrace trace({"trace", "-j", "--switches", "-t", game.target(0), "-o", log});
+    wait_until("the header",
+               [&] { return read_file(log).value_or("").find("header") != std::string::npos; });
+    trace.signal(SIGSTOP);
+    game.allow(20'000);
+    game.await();
+    trace.signal(SIGCONT);
+    trace.stop();
+    EXPECT_THAT(shell("grep records-lost " + log), testing::HasSubstr("switch records"));
+}
+
+TEST_F(Stress, HoleInTheLedgerRemovesUpperBoundsAndIsReported) {
+    const Cgroup pod("pod");
+    Workload spinner({.cpus = {3}, .sleep_us = 0});
+    RdtTrace trace({"stat", "-j", "-G", "pod", "-p", "spin=" + spinner.id()});
+    trace.wait_for_header();
+    trace.signal(SIGSTOP);
+    shell("chrt -f -p 1 " + spinner.id());
+    spinner.start();
+    // More moves than a CPU can hold before its task switches.
+    for (int move = 0; move < 100; move++) (move % 2 == 0 ? pod : Cgroup("")).add(spinner.pid());
+    spinner.pause();
+    trace.signal(SIGCONT);
+    trace.wait_for_event("records-lost");
+    const Json summary = trace.stop().summary("spin");
+    expect_bounds(summary, spinner.ledger());
+    EXPECT_EQ(summary["mbm_total_bytes"]["reason"], "records-lost");
+    EXPECT_TRUE(summary["mbm_total_bytes"]["high"].is_null());
+}
+
+TEST_F(Stress, SamplingEveryMillisecondDoesNotDrift) {
+    Workload web({.cpus = {2}});
+    RdtTrace trace({"stat", "-j", "-I", "1", "--duration", "500ms", "-p", "web=" + web.id()});
+    trace.wait_for_header();
+    const Report report = trace.finish();
+    const std::vector<Json> samples = report.samples("web");
+    for (size_t i = 1; i < samples.size(); i++)
+        ASSERT_EQ(samples[i]["start_ns"], samples[i - 1]["end_ns"]);
+
+    // Every tick of the schedule was either taken or counted as missed. The last sample is the
+    // end's.
+    const Json summary = report.summary("web");
+    const uint64_t elapsed =
+        samples.at(samples.size() - 2)["end_ns"].number() - summary["start_ns"].number();
+    EXPECT_EQ(samples.size() - 1 + summary["cost"]["missed_ticks"].number(), elapsed / 1'000'000);
+}
+
+}  // namespace
+}  // namespace rdt::vm
