@@ -69,13 +69,16 @@ Result<> Placement::resize_pool(const std::vector<Demand>& demands, size_t capac
     shortage_ = fmt::format("rdt-trace may use {} of the machine's {} RMIDs{}", capacity,
                             groups_.features().rmids,
                             counters ? ", as each needs assignable bandwidth counters" : "");
+    constexpr std::string_view kAllTaken = "every RMID is taken (ENOSPC)";
+    if (groups_.all().size() + change.create.size() >= groups_.features().rmids)
+        shortage_ = kAllTaken;
     for (const HomeId home : change.create) {
         const auto slot = pool_.create(home);
         if (slot || slot.error().code == ENOENT || slot.error().code == ENODEV) continue;
         if (slot.error().code == EBUSY)
             shortage_ = "the free RMIDs are in limbo (EBUSY) until their cache lines are evicted";
         else if (slot.error().code == ENOSPC)
-            shortage_ = "every RMID is taken (ENOSPC)";
+            shortage_ = kAllTaken;
         else if (slot.error().code == EDQUOT)
             shortage_ = slot.error().message;
         else
