@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "cli/diagnostics.h"
+#include "cli/observer.h"
 #include "cli/pqos_hints.h"
 #include "cli/printer.h"
 #include "output/units.h"
@@ -53,6 +54,7 @@ private:
 // The session lives only in here, so that resctrl is as it was before anything else is waited for.
 Result<Ending> monitor(const Options& options, Printer& printer, const Signals& signals,
                        Command* command) {
+    prepare_observer(options.request);
     const std::string hint = seconds_hint(options);
     auto session = Session::open(options.request, patience_until(signals));
     if (!session) {

@@ -425,6 +425,12 @@ TEST_F(Attaching, FromACpusetThatHoldsOnlyCpu0) {
     expect_exact(trace.stop().summary("core3"), local.ledger());
 }
 
+TEST_F(Attaching, ObserverLeavesMonitoredCpusButItsCommandDoesNot) {
+    const Outcome outcome = run({"rdt-trace", "stat", "-C", "1-2", "--", "sh", "-c",
+                                 "grep -h Cpus_allowed_list /proc/$PPID/status /proc/$$/status"});
+    EXPECT_EQ(outcome.out, "Cpus_allowed_list:\t0,3\nCpus_allowed_list:\t0-3\n");
+}
+
 TEST_F(Attaching, InAPidNamespaceIsRefusedByName) {
     const Report report =
         RdtTrace({"stat", "--", "true"}, {.wrapper = {"unshare", "-pf", "--mount-proc"}}).finish();
