@@ -1,4 +1,5 @@
 find_package(rapidcheck REQUIRED)
+add_compile_options(-O1) # these take longer to compile than to run
 
 # One test program for each folder, linked with the part of src/ that it mirrors.
 file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)

@@ -1,4 +1,5 @@
 find_package(nlohmann_json REQUIRED)
+add_compile_options(-O1) # these take longer to compile than to run
 
 option(LAB_VIRTME "Boot the three kernels with virtme-ng, not the faster bare boot" OFF)
 set(other_profiles cache few-rmids occupancy-only allocation-only no-rdt pseudo-lock snc amd abmc)
