@@ -21,7 +21,6 @@ struct kernfs_node {
 };
 
 struct cgroup_subsys_state {
-    struct cgroup* cgroup;
     struct cgroup_subsys_state* parent;
 };
 
@@ -84,6 +83,9 @@ struct resctrl_pqr_state {
     __u32 default_closid;
 };
 
+#pragma clang attribute pop
+
+/* An iterator's context is fixed. Leaving it out of CO-RE spares a search of the kernel's BTF. */
 struct bpf_iter_meta {
     struct seq_file* seq;
 };
@@ -92,5 +94,3 @@ struct bpf_iter__task {
     struct bpf_iter_meta* meta;
     struct task_struct* task;
 };
-
-#pragma clang attribute pop

@@ -126,44 +126,65 @@ __noinline int cut(struct ledger_cpu* cpu, struct turn* turn) {
     return 0;
 }
 
+static __always_inline struct ledger_key key_of(struct task_struct* task, __u32 tid, __u32 rmid,
+                                                __u32 watch, bool with_rdt) {
+    struct ledger_key key = {.rmid = rmid, .flags = with_rdt && task->rmid ? 0 : LEDGER_CPU_RMID};
+
+    if (!tid) {
+        key.flags |= LEDGER_IDLE;
+        return key;
+    }
+    key.tag = tag_of(tid);
+    key.scope = cached_scope_of(task);
+    if (with_rdt && (key.tag || key.scope)) key.closid = task->closid;
+    if (watch) mark_conflict(&key, watch);
+    return key;
+}
+
+static __always_inline void name_task(struct ledger_slice* slice, struct task_struct* task) {
+    slice->tid = task->pid;
+    slice->tgid = task->tgid;
+    ((__u64*)slice->comm)[0] = ((__u64*)task->comm)[0];
+    ((__u64*)slice->comm)[1] = ((__u64*)task->comm)[1];
+}
+
 /* `task` runs from now on, under `rmid`. */
 static __always_inline void hand_over(struct ledger_cpu* cpu, __u32 cpu_id,
                                       struct task_struct* task, __u32 rmid, bool switched,
                                       bool with_rdt) {
-    struct turn turn = {
-        .slice = {.tid = task->pid, .tgid = task->tgid, .switched = switched},
-        .cpu_id = cpu_id,
-    };
-    struct ledger_key* key = &turn.slice.key;
+    __u32 tid = task->pid;
 
     /* In this order, a cgroup move is either seen here or posted to this CPU afterwards. */
-    cpu->incoming_tid = turn.slice.tid;
-    cpu->incoming_tgid = turn.slice.tgid;
-    turn.moves_posted = *(volatile __u32*)&cpu->moves_posted;
+    cpu->incoming_tid = tid;
+    cpu->incoming_tgid = task->tgid;
     barrier();
 
-    key->rmid = rmid;
-    key->flags = with_rdt && task->rmid ? 0 : LEDGER_CPU_RMID;
-    if (turn.slice.tid) {
-        key->tag = tag_of(turn.slice.tid);
-        key->scope = cached_scope_of(task);
-        if (with_rdt && (key->tag || key->scope)) key->closid = task->closid;
-        mark_conflict(key, cpu->watch);
-    } else {
-        key->flags |= LEDGER_IDLE;
-    }
-    turn.slice.predicted = with_rdt && switched && rmid != cpu->rmid;
-    ((__u64*)turn.slice.comm)[0] = ((__u64*)task->comm)[0];
-    ((__u64*)turn.slice.comm)[1] = ((__u64*)task->comm)[1];
+    __u32 moves_posted = cpu->moves_posted;
 
-    if (key_bits(key) != key_bits(&cpu->running.key) || cpu->running.predicted ||
-        (switched && key->flags & LEDGER_CONFLICT) || turn.moves_posted != cpu->moves_applied) {
-        cut(cpu, &turn);
+    barrier();
+
+    struct ledger_key key = key_of(task, tid, rmid, cpu->watch, with_rdt);
+    /* One test, because a context switch leaves little in the branch predictor. */
+    __u64 changed = (key_bits(&key) ^ key_bits(&cpu->running.key)) | cpu->running.predicted |
+                    (moves_posted ^ cpu->moves_applied) |
+                    (switched ? key.flags & LEDGER_CONFLICT : 0);
+
+    barrier_var(changed);
+    if (!changed) {
+        name_task(&cpu->running, task);
         return;
     }
-    cpu->running.tid = turn.slice.tid;
-    cpu->running.tgid = turn.slice.tgid;
-    __builtin_memcpy(cpu->running.comm, turn.slice.comm, sizeof(turn.slice.comm));
+
+    struct turn turn = {
+        .slice = {.key = key,
+                  .switched = switched,
+                  .predicted = with_rdt && switched && rmid != cpu->rmid},
+        .cpu_id = cpu_id,
+        .moves_posted = moves_posted,
+    };
+
+    name_task(&turn.slice, task);
+    cut(cpu, &turn);
 }
 
 static __always_inline const struct resctrl_pqr_state* follow_kernel(struct ledger_cpu* cpu) {
@@ -326,19 +347,20 @@ int BPF_PROG(on_cgroup_move, struct cgroup* to, const char* path, struct task_st
     return 0;
 }
 
-SEC("tp_btf/cgroup_mkdir")
+/* These read no arguments, so they spare the search of the kernel's BTF that tp_btf costs. */
+SEC("raw_tp/cgroup_mkdir")
 int BPF_PROG(on_cgroup_mkdir) {
     raise_signal(&signals.cgroups);
     return 0;
 }
 
-SEC("tp_btf/cgroup_rmdir")
+SEC("raw_tp/cgroup_rmdir")
 int BPF_PROG(on_cgroup_rmdir) {
     raise_signal(&signals.cgroups);
     return 0;
 }
 
-SEC("tp_btf/cpuhp_exit")
+SEC("raw_tp/cpuhp_exit")
 int BPF_PROG(on_hotplug) {
     raise_signal(&signals.hotplugs);
     return 0;

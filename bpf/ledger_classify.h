@@ -66,8 +66,10 @@ static long ascend(__u32 level __attribute__((unused)), struct ascent* ascent) {
         ascent->scope = *scope;
         return 1;
     }
-    ascent->cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
-    return !ascent->cgroup;
+    char* parent_self = (char*)BPF_CORE_READ(cgroup, self.parent);
+
+    ascent->cgroup = (struct cgroup*)(parent_self - bpf_core_field_offset(cgroup->self));
+    return !parent_self;
 }
 
 /* Global, so that the verifier walks it once; that is also why it takes an address. */
