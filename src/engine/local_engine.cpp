@@ -62,7 +62,7 @@ LocalEngine::~LocalEngine() { detach(); }
 Result<> LocalEngine::start(std::optional<Resctrl> resctrl) {
     if (resctrl) {
         const ResctrlLock lock = TRY(await_lock(*resctrl, options_.patience));
-        TRY(attach(std::move(*resctrl)));
+        TRY(attach(std::move(*resctrl), lock));
     }
     // Pins only serve `status` and bpftool, so a read-only bpffs is no reason to fail.
     if (auto pins = PinDirectory::create(name_); pins && ledger_->pin(pins->path()))
@@ -90,9 +90,10 @@ Result<ResctrlLock> LocalEngine::await_lock(const Resctrl& resctrl, const Patien
     }
 }
 
-Result<> LocalEngine::attach(Resctrl resctrl) {
+Result<> LocalEngine::attach(Resctrl resctrl, const ResctrlLock& lock) {
     lease_ = TRY(SlotLease::take(resctrl, name_));
     TRY(sweep_slots(resctrl));
+    lock.share();
     regroup_ = true;
     cells_.groups_changed();
     return groups_.attach(std::move(resctrl));
@@ -125,15 +126,18 @@ void LocalEngine::detach() {
 
 Result<> LocalEngine::begin(Run& run) {
     TRY(follow_machine());
-    std::optional<ResctrlLock> lock;
-    if (groups_.resctrl() != nullptr) lock = TRY(await_lock(*groups_.resctrl(), options_.patience));
     TRY(scan(true));
     TRY(targets_.add_run(run));
     if (run.request.switches) ledger_->log_switches(true);
     regroup_ = true;
     // Slots that change hands are filled only after a reading, and then counting starts at another.
-    for (int round = 0; round < 3 && (round == 0 || roster_.any_unstarted()); round++)
-        TRY(step({.read = true, .thorough = true, .locked = true}));
+    for (int round = 0; round < 3 && (round == 0 || roster_.any_unstarted()); round++) {
+        std::optional<ResctrlLock> lock;
+        if (const Resctrl* resctrl = groups_.resctrl())
+            lock = TRY(await_lock(*resctrl, options_.patience));
+        regroup_after_ns_ = 0;
+        TRY(step({.read = true, .thorough = true, .lock = std::move(lock)}));
+    }
     start_monitors();
     reporter_.header(run);
     if (run.request.interval_ns != 0) run.due_ns = run.start_ns + run.request.interval_ns;
@@ -165,7 +169,7 @@ void LocalEngine::advance_schedule(Run& run, uint64_t now) {
     run.missed_reported_ns = now;
     run.outbox.emplace_back(Event{
         "ticks-missed", "", now,
-        fmt::format("{} ticks missed so far; a sample covers all the time since the one before",
+        fmt::format("ticks missed so far: {}; a sample covers all the time since the one before",
                     run.missed_ticks)});
 }
 

@@ -30,7 +30,7 @@ private:
         bool read = false;
         bool levels = false;
         bool thorough = false;
-        bool locked = false;  // the caller holds the exclusive lock
+        std::optional<ResctrlLock> lock;  // exclusive, if the caller has waited for it
     };
 
     Result<> step(Step step);
@@ -39,7 +39,7 @@ private:
     Result<> follow_mount();
     Result<> follow_hotplug();
     Result<> scan(bool fresh);
-    Result<> attach(Resctrl resctrl);
+    Result<> attach(Resctrl resctrl, const ResctrlLock& lock);
     void detach();
     void give_up_slots(SlotLease& lease);
     Result<ResctrlLock> await_lock(const Resctrl& resctrl, const Patience& patience);

@@ -30,7 +30,7 @@ Result<> LocalEngine::follow_mount() {
     if (!lock) return {};
     // Time so far belongs to the gap, though the new groups have the old RMIDs.
     TRY(step({.read = true}));
-    TRY(attach(std::move(*resctrl)));
+    TRY(attach(std::move(*resctrl), *lock));
     groups_.spoil_all(Reason::kUnmounted);
     roster_.tell_all({.kind = "mounted", .detail = "resctrl is mounted again"});
     return {};
@@ -107,14 +107,13 @@ void LocalEngine::end_monitors() {
 }
 
 Result<> LocalEngine::regroup_and_read(Step step, uint64_t now) {
-    const bool regroup = (regroup_ && (step.locked || now >= regroup_after_ns_)) ||
-                         now >= placement_.due_ns() || (exits_ && now >= exits_after_ns_);
+    const bool regroup = (regroup_ && now >= regroup_after_ns_) || now >= placement_.due_ns() ||
+                         (exits_ && now >= exits_after_ns_);
     const Resctrl* resctrl = groups_.resctrl();
     // Reading goes on without the lock, rather than stop for as long as someone holds it.
-    const auto lock = resctrl == nullptr || step.locked || !(regroup || step.read)
-                          ? std::nullopt
-                          : resctrl->try_lock(regroup);
-    const bool may_change = step.locked || lock || resctrl == nullptr;
+    if (resctrl != nullptr && !step.lock && (regroup || step.read))
+        step.lock = resctrl->try_lock(regroup);
+    const bool may_change = step.lock || resctrl == nullptr;
 
     if (regroup) {
         TRY(placement_.prepare(rounds_.count(), may_change));
@@ -135,6 +134,7 @@ Result<> LocalEngine::regroup_and_read(Step step, uint64_t now) {
     }
 
     const std::vector<Rmid> leaving = placement_.leaving();
+    if (regroup && step.lock && leaving.empty()) step.lock->share();
     const bool starting = regroup && roster_.any_unstarted();
     if (step.read || starting || !leaving.empty()) {
         const bool thorough = step.thorough || starting || now >= thorough_ns_ + kThoroughNs;
@@ -182,7 +182,7 @@ Result<> LocalEngine::step(Step step) {
     TRY(scan(true));
     journal_.collect();
     regroup_ = journal_.take_misplaced() || regroup_ || survey_.cpus_moved();
-    TRY(regroup_and_read(step, now));
+    TRY(regroup_and_read(std::move(step), now));
     if (lease_) lease_->set_reading(!farewell);
     end_monitors();
     return {};

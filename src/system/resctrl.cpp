@@ -55,6 +55,8 @@ int send_home(const Fd& slot_tasks, const Fd& home_tasks, uint32_t tid) {
     return error != 0 ? error : move_thread(home_tasks, tid);
 }
 
+void ResctrlLock::share() const { ::flock(root_.get(), LOCK_SH | LOCK_NB); }
+
 Result<> Resctrl::check_offered() {
     if (::access(kUsualMount, F_OK) != 0)
         return fail(ENODEV,

@@ -32,6 +32,8 @@ struct GroupEntry {
 class ResctrlLock {
 public:
     explicit ResctrlLock(Fd root) : root_(std::move(root)) {}
+    // Lets readers in once the changes are made. pqos gives up if it has to wait for 100 ms.
+    void share() const;
 
 private:
     Fd root_;

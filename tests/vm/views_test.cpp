@@ -192,25 +192,29 @@ std::pair<std::string, std::map<std::string, double>> read_pqos_csv(const std::s
 }
 
 TEST_F(Pqos, SlowAgreesOnASteadyWorkload) {
-    // pqos counts the CPU while rdt-trace reads its group, so both see the same seconds.
-    Workload web({.cpus = {1}, .sleep_us = 0});
     const std::string ours = scratch_path("ours");
     const std::string theirs = scratch_path("theirs");
-    Process pqos({"pqos", "-I", "--disable-mon-ipc", "--disable-mon-llc_miss", "-m", "all:1", "-u",
-                  "csv", "-o", theirs});
-    pqos.wait_while_running("pqos to own CPU 1", [] {
-        // It makes a control group for every class first.
-        return std::ranges::any_of(Group::all(), [](const Group& it) {
-            return it.name().starts_with("mon_groups/") && it.cpus() == "1";
-        });
-    });
-    web.occupy(1 << 14);
-    web.start();
-    const Outcome outcome = run(
-        {"rdt-trace", "stat", "-C", "1", "--format", "pqos-csv", "--duration", "8s", "-o", ours});
-    pqos.signal(SIGINT);
-    pqos.finish();
-    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    // One after the other: in the emulator, pqos would not wait long enough for resctrl's lock.
+    const auto watch_a_workload = [](const Args& tool, const std::string& file) {
+        Workload web({.cpus = {1}, .sleep_us = 0, .occupancy_lines = 1 << 14});
+        Process process(tool);
+        const auto wait_for_lines = [&](size_t count) {
+            process.wait_while_running("rows in " + file, [&] {
+                return split(read_file(file).value_or(""), "\n").size() >= count;
+            });
+        };
+        wait_for_lines(2);
+        web.start();
+        wait_for_lines(9);
+        process.signal(SIGINT);
+        process.finish();
+    };
+    watch_a_workload({"pqos", "-I", "--disable-mon-ipc", "--disable-mon-llc_miss", "-m", "all:1",
+                      "-i", "5", "-u", "csv", "-o", theirs},
+                     theirs);
+    lab::reset();
+    watch_a_workload(
+        {"rdt-trace", "stat", "-C", "1", "-I", "500", "--format", "pqos-csv", "-o", ours}, ours);
 
     const auto [our_titles, our_medians] = read_pqos_csv(ours);
     const auto [their_titles, their_medians] = read_pqos_csv(theirs);
