@@ -30,7 +30,7 @@ Result<Address> parse_address(std::string_view text) {
     if (colon == std::string_view::npos || !port || *port > UINT16_MAX ||
         ::inet_pton(v6 ? AF_INET6 : AF_INET, bare.c_str(), &parsed) != 1)
         return fail_usage(
-            "--listen wants ADDR:PORT, such as 127.0.0.1:9839 or [::1]:9839, not '{}'",
+            "--listen wants ADDR:PORT, such as 127.0.0.1:9910 or [::1]:9910, not '{}'",
             printable(text));
     return Address{host, *port};
 }
