@@ -71,18 +71,29 @@ def hooks() -> None:
 
 def startup() -> None:
     def milliseconds_until_command(*tool: str) -> float:
+        # For an RCU grace period after the last run, the kernel delays attaching to its tracepoints.
+        time.sleep(0.2)
         begin = time.time_ns()
         return (int(output_of(*tool, "--", "date", "+%s%N")) - begin) / 1e6
+
+    def stat() -> float:
+        return milliseconds_until_command("rdt-trace", "stat", "--no-counters")
+
+    def stat_as_client() -> float:
+        with running(["rdt-trace", "serve", "--no-counters"], "serving"):
+            return stat()
 
     results = interleave(
         ROUNDS,
         {
             "perf stat": lambda: milliseconds_until_command("perf", "stat"),
-            "rdt-trace": lambda: milliseconds_until_command("rdt-trace", "stat", "--no-counters"),
+            "rdt-trace": stat,
+            "through serve": stat_as_client,
         },
     )
     show("Start-up: ms until the command runs", results, 1)
     show_ratio(results, "rdt-trace", "perf stat", 3)
+    show_ratio(results, "through serve", "perf stat", 3)
 
 
 def scale() -> None:

@@ -124,9 +124,10 @@ def fast_sampling(place: str, *options: str) -> None:
     own = [
         record for record in records if record.get("monitor") == records[0]["monitors"][-1]["name"]
     ]
-    ends = [record["end_ns"] for record in own if record["type"] == "sample"]
+    # The last sample is the end's, not a tick's.
+    ends = [record["end_ns"] for record in own if record["type"] == "sample"][:-1]
     summary = next(record for record in own if record["type"] == "summary")
-    due = round((summary["end_ns"] - summary["start_ns"]) / 1e6)
+    due = (ends[-1] - summary["start_ns"]) // 1_000_000
     missed = summary["cost"]["missed_ticks"]
     print(f"\nFast sampling, -I 1, {place}")
     print(f"  {due} ticks due: {len(ends)} taken, {missed} reported missed,", end=" ")
