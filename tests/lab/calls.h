@@ -25,7 +25,7 @@ enum Call : uint32_t {
     kShiftLocal,
     kShiftRemote,
     kReset,
-    kActivity,
+    kOccupancyReaders,
 };
 
 enum class Fault : uint8_t { kNone, kUnavailable, kError };
@@ -76,19 +76,10 @@ inline void shift_counters(Tag tag, int64_t local_lines, int64_t remote_lines) {
     shift(kShiftRemote, static_cast<uint64_t>(remote_lines));
 }
 
-// Ends faults, empties every L3 and forgets the activity below. Bandwidth counters keep counting.
+// Ends faults, empties every L3 and forgets the readers below. Bandwidth counters keep counting.
 inline void reset() { call({kReset}); }
 
-// What the kernel has asked of the hardware since reset().
-struct Activity {
-    uint32_t reads = 0;              // of any counter
-    uint32_t group_reads = 0;        // of an RMID other than 0; creating a group makes some
-    uint32_t occupancy_readers = 0;  // a mask of CPUs
-};
-
-inline Activity activity() {
-    const Registers answer = call({kActivity});
-    return {answer.eax, answer.ebx, answer.ecx};
-}
+// A mask of the CPUs that have read an occupancy since reset().
+inline uint32_t occupancy_readers() { return call({kOccupancyReaders}).eax; }
 
 }  // namespace rdt::lab

@@ -30,7 +30,7 @@ Args commands_in(const std::string& text) {
         std::match_results<std::string_view::const_iterator> match;
         if (line.size() > 400 || !std::regex_match(line.begin(), line.end(), match, command))
             continue;
-        const std::string unquoted = replace(match[1], "'[^']*'", "");
+        const std::string unquoted = replace(match[1], "'[^']*'|/ENGINE/", "");
         if (!has(unquoted, R"(\[|<\w+>|\b[A-Z]{3,}\b|\.\.\.)")) commands.push_back(match[1]);
     }
     return commands;
@@ -87,7 +87,10 @@ Outcome run_documented(std::string command) {
     if (command.starts_with("bpftool")) {
         engine.emplace(Args{"stat", "-j", "-C", "0"});
         const std::string name = engine->wait_for_header()["engine"].text();
-        command = replace(command, R"(rdt-trace/[^/]+/)", "rdt-trace/" + name + "/");
+        const Json slot =
+            Json::parse(shell(fmt::format("bpftool map dump pinned {}/{}/slots", kPins, name)))[0];
+        command =
+            replace(replace(command, "ENGINE", name), R"(key \d+)", "key " + slot["key"].dump());
     }
     if (!has(command, "^rdt-trace (top|serve)") || has(command, "--help|--duration"))
         return run({"bash", "-o", "pipefail", "-c", command});

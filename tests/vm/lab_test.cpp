@@ -133,6 +133,7 @@ TEST_F(Lab, ReadingsGoBadOnRequest) {
 }
 
 TEST_F(Lab, OccupancyHoldsAnRmidInLimboUntilItIsDrained) {
+    drain_limbo();
     Workload workload({.occupancy_lines = 4 * kMiB / lab::kLineBytes});
     const Group group = monitor(workload);
     workload.run(1);

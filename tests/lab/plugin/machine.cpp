@@ -63,7 +63,6 @@ uint64_t Machine::read_counter(uint32_t cpu) {
     };
     Domain& domain = domain_of(cpu);
     const std::scoped_lock lock(domain.mutex);
-    ++reads_;
     if (event == kAssignedEvent) {
         if ((domain.extended_config & 1) == 0 || id >= config_.assignable_counters)
             return kErrorFlag;
@@ -73,7 +72,6 @@ uint64_t Machine::read_counter(uint32_t cpu) {
     if (((config_.events >> (event - 1)) & 1) == 0) return kErrorFlag;
 
     const uint32_t logical_rmid = id % (config_.rmids / config_.nodes_per_l3);
-    if (logical_rmid != 0) ++group_reads_;
     const Fault fault = faults_.at(logical_rmid);
     if (fault == Fault::kError) return kErrorFlag;
     if (event == kOccupancyEvent) {
@@ -150,7 +148,7 @@ void Machine::reset() {
         const std::scoped_lock lock(domain.mutex);
         domain.l3.flush();
     }
-    reads_ = group_reads_ = occupancy_readers_ = 0;
+    occupancy_readers_ = 0;
 }
 
 std::optional<Registers> Machine::answer_call(uint32_t cpu, Registers call) {
@@ -181,8 +179,8 @@ std::optional<Registers> Machine::answer_call(uint32_t cpu, Registers call) {
         case kReset:
             reset();
             break;
-        case kActivity:
-            return Registers{reads_, group_reads_, occupancy_readers_, kMagic};
+        case kOccupancyReaders:
+            return Registers{occupancy_readers_, 0, 0, kMagic};
         default:
             return std::nullopt;
     }

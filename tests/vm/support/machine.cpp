@@ -65,7 +65,7 @@ void drain_limbo() {
     lab::reset();
     remove_folder(last);
     wait_until("limbo to drain",
-               [] { return std::popcount(lab::activity().occupancy_readers) >= kDomains; });
+               [] { return std::popcount(lab::occupancy_readers()) >= kDomains; });
 }
 
 Cgroup::Cgroup(std::string name) : name_(std::move(name)) {

@@ -78,8 +78,10 @@ void VmTest::TearDown() {
     // Mounting anew restores the root's masks and the mount's options.
     unmount_resctrl();
     mount_resctrl();
-    const bool rmids_were_used = !groups.empty() || lab::activity().group_reads != 0;
-    if (rmids_were_used && Group("mon_groups").exists()) drain_limbo();
+    // Limbo drains by itself within a second, so wait only if the next test could run short.
+    if (Group("mon_groups").exists() &&
+        (groups.size() > 8 || Group("info/L3_MON").read("num_rmids") == "8"))
+        drain_limbo();
 }
 
 }  // namespace rdt::vm

@@ -23,10 +23,11 @@
 
 namespace rdt::vm {
 
-// A test starts with every CPU online and, where the machine has it, resctrl mounted, with no group
-// and every RMID free. It fails if it ends with a slot or a pin of rdt-trace left, or with one of
-// resctrl's global settings changed. Whatever else it made is removed, after its processes have
-// been killed: so keep those in the test's body, not in a derived fixture.
+// A test starts with every CPU online and, where the machine has it, resctrl mounted, with no
+// group. A few RMIDs may still be in limbo, except on the profile few-rmids. It fails if it ends
+// with a slot or a pin of rdt-trace left, or with one of resctrl's global settings changed.
+// Whatever else it made is removed, after its processes have been killed: so keep those in the
+// test's body, not in a derived fixture.
 class VmTest : public testing::Test {
 protected:
     void SetUp() override;
