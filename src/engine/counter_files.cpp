@@ -66,7 +66,6 @@ Reading CounterFiles::read_file(Group& group, DomainId domain, Counter counter) 
     Fd file;
     if (auto kept = group.files.extract({domain, counter})) {
         file = std::move(kept.mapped());
-
     } else {
         const std::string name = fmt::format("mon_data/mon_L3_{:02}/{}", l3, kFiles[counter]);
         auto opened = open_file(group_file(group.path, name), O_RDONLY, resctrl_->root());

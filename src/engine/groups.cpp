@@ -37,17 +37,26 @@ Result<std::vector<GroupEntry>> Groups::list() const {
     return entries;
 }
 
-bool Groups::changed() const {
+bool Groups::admit_new() {
     const auto entries = list();
-    return !entries || entries->size() != groups_.size() ||
-           std::ranges::any_of(*entries, [&](const GroupEntry& entry) {
-               const GroupEntry* known = with_inode(entry.inode);
-               return known == nullptr || *known != entry;
-           });
+    const auto unchanged = [&](const GroupEntry& entry) {
+        const GroupEntry* known = with_inode(entry.inode);
+        return known != nullptr && *known == entry;
+    };
+    if (!entries || std::cmp_not_equal(std::ranges::count_if(*entries, unchanged), groups_.size()))
+        return false;
+    if (entries->size() == groups_.size()) return true;
+    admitted_ = true;
+    return reconcile(*entries, true) && entries->size() == groups_.size();
 }
 
 Result<Groups::Changes> Groups::scan(bool fresh) {
-    const std::vector<GroupEntry> entries = TRY(list());
+    Changes changes = TRY(reconcile(TRY(list()), fresh));
+    changes.any = std::exchange(admitted_, false) || changes.any;
+    return changes;
+}
+
+Result<Groups::Changes> Groups::reconcile(const std::vector<GroupEntry>& entries, bool fresh) {
     if (std::max(entries.size(), groups_.size()) > kTrackedRmids) crowded_ns_ = now_ns();
     std::map<uint64_t, uint64_t> parents;
     for (const GroupEntry& entry : entries) parents[entry.inode] = entry.parent;
@@ -170,10 +179,17 @@ void Groups::give_slot(Rmid rmid, CellId cell, bool new_owner) {
 }
 
 // A domain that returns from being offline has no assignments.
-void Groups::restore_counters() {
+bool Groups::slots_lack_counters() {
     for (const Rmid rmid : files_.take_unassigned())
         if (const Group* group = at(rmid); group != nullptr && group->kind == GroupKind::kSlot)
-            std::ignore = resctrl_->assign_counters(group->path);
+            unassigned_.insert(group->inode);
+    return !unassigned_.empty();
+}
+
+void Groups::restore_counters() {
+    for (const uint64_t inode : std::exchange(unassigned_, {}))
+        if (const Group* slot = with_inode(inode))
+            std::ignore = resctrl_->assign_counters(slot->path);
 }
 
 std::vector<Slot> Groups::slots() const {

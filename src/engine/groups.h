@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "engine/counter_files.h"
@@ -39,9 +40,8 @@ public:
     // Takes on a mounted resctrl, or lets go of it and all its groups.
     Result<> attach(Resctrl resctrl);
     void detach();
-    [[nodiscard]] const ResctrlFeatures& features() const {
-        return features_;
-    }  // outlast an unmount
+    // These outlast an unmount.
+    [[nodiscard]] const ResctrlFeatures& features() const { return features_; }
     // Why an RMID may have no group.
     [[nodiscard]] Reason absence() const {
         return resctrl_ ? Reason::kGroupRemoved : Reason::kUnmounted;
@@ -53,15 +53,17 @@ public:
         bool any = false;
         std::vector<Group> lost_slots;
     };
-    [[nodiscard]] bool changed() const;
     // New groups are `fresh` if all that ran in them is still to be sampled.
     Result<Changes> scan(bool fresh);
+    // Takes on new groups, which count from zero and so spoil no sum. False if others have changed.
+    bool admit_new();
     void follow_hotplug();
     void spoil_all(Reason reason);
 
     Result<Rmid> create_slot(const Group& control, const std::string& name, HomeId home);
     Result<> remove_slot(Rmid rmid);
     void give_slot(Rmid rmid, CellId cell, bool new_owner);
+    bool slots_lack_counters();
     void restore_counters();
     void close_files() { files_.close_files(); }
 
@@ -81,6 +83,7 @@ public:
 
 private:
     [[nodiscard]] Result<std::vector<GroupEntry>> list() const;
+    Result<Changes> reconcile(const std::vector<GroupEntry>& entries, bool fresh);
     Result<Rmid> add(const GroupEntry& entry, GroupKind kind, bool fresh);
     void forget(Rmid rmid, bool vacated);
 
@@ -95,7 +98,9 @@ private:
     std::map<uint64_t, Rmid> by_inode_;
     std::map<uint16_t, Rmid> controls_;  // by CLOSID
     std::map<int, uint64_t> domain_inodes_;
+    std::set<uint64_t> unassigned_;  // inodes of slots
     uint64_t crowded_ns_ = 0;
+    bool admitted_ = false;  // since the last scan
 };
 
 }  // namespace rdt

@@ -38,7 +38,6 @@ Sampler::Wishes Rounds::wishes_for(const std::vector<Slice>& slices, Orders orde
     const Membership& membership = cells_.membership();
     const bool everywhere = !membership.groups.empty() || !membership.remainders.empty();
     Sampler::Wishes wishes{.thorough = orders.thorough,
-
                            .domains = std::vector<bool>(domains_.size(), everywhere),
                            .control = std::vector<bool>(domains_.size(), everywhere),
                            .leaving = std::move(orders.leaving),
@@ -140,12 +139,15 @@ bool Rounds::run(Orders orders) {
 
     const uint64_t previous_ns = std::exchange(time_ns_, journal_.collect());
     std::vector<Slice> slices = journal_.take_slices();
+    if (std::ranges::any_of(slices,
+                            [&](const Slice& it) { return groups_.at(it.rmid) == nullptr; }))
+        groups_.admit_new();
     if (levels) groups_.footprints().read_slots(slices);
     Sampler::Wishes wishes = wishes_for(slices, std::move(orders));
     wishes.untracked = pool_.untracked(previous_ns);
     groups_.sampler().read(std::move(slices), std::move(wishes), time_ns_ - previous_ns);
     const std::vector<Slice> fringe = journal_.fringe();
-    const bool regrouped = groups_.changed();
+    const bool regrouped = !groups_.admit_new();
     const Interval interval = groups_.sampler().finish(fringe, regrouped, journal_.take_doubts());
 
     rates_.learn(interval, cells_.membership());

@@ -181,7 +181,8 @@ Result<> LocalEngine::step(Step step) {
 
     TRY(scan(true));
     journal_.collect();
-    regroup_ = journal_.take_misplaced() || regroup_ || survey_.cpus_moved();
+    regroup_ = journal_.take_misplaced() || groups_.slots_lack_counters() || regroup_ ||
+               survey_.cpus_moved();
     TRY(regroup_and_read(std::move(step), now));
     if (lease_) lease_->set_reading(!farewell);
     end_monitors();

@@ -93,6 +93,8 @@ void Sampler::read(std::vector<Slice> slices, Wishes wishes, uint64_t elapsed_ns
         if (State* state = state_of(slice.rmid, slice.domain)) {
             state->touched = state->used = true;
             state->unread_ns += slice.ns;
+        } else {
+            unknown_.insert(slice.rmid);
         }
     for (const auto& [rmid, group] : groups_)
         for (DomainId domain = 0; group.kind == GroupKind::kSlot && domain < domains_; domain++)
@@ -285,6 +287,7 @@ Interval Sampler::finish(const std::vector<Slice>& fringe, bool regrouped,
     interval.slices = std::move(slices_);
     attach_slices(interval);
     removed_.clear();
+    unknown_.clear();
     return interval;
 }
 
@@ -302,7 +305,7 @@ void Sampler::attach_slices(Interval& interval) const {
         while (at < known && place(interval.buckets[at]) < here) at++;
         if (at < known && place(interval.buckets[at]) == here) {
             interval.buckets[at].slices = {first, last};
-        } else if (!groups_.contains(here.first)) {
+        } else if (unknown_.contains(here.first)) {
             const Figure gap = Figure::unavailable(wishes_.unknown);
             interval.buckets.push_back({.rmid = here.first,
                                         .domain = here.second,

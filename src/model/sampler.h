@@ -12,6 +12,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "model/interval.h"
@@ -55,7 +56,8 @@ public:
     void spoil(Rmid rmid, Reason reason);
 
     void read(std::vector<Slice> slices, Wishes wishes, uint64_t elapsed_ns);
-    // `regrouped`: groups came or went during the reads. `doubts` are as in Interval.
+    // Groups that came during the reads may be added first. `regrouped`: any other change happened.
+    // `doubts` are as in Interval.
     Interval finish(const std::vector<Slice>& fringe, bool regrouped, std::vector<Reason> doubts);
 
 private:
@@ -111,6 +113,7 @@ private:
     size_t domains_;
     std::map<Rmid, Group> groups_;
     std::vector<Rmid> removed_;  // since the last round
+    std::set<Rmid> unknown_;     // in use before the reads, without a group
     std::vector<Slice> slices_;
     Wishes wishes_;
     uint64_t elapsed_ns_ = 0;

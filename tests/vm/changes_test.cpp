@@ -133,6 +133,21 @@ TEST_F(ChangingMachine, StolenTaskThatIsTakenBackStaysThere) {
     EXPECT_EQ(Group::of_thread(web.pid()), theirs);
 }
 
+TEST_F(ChangingMachine, GroupsThatOthersMakeDuringAReadSpoilNothing) {
+    Workload web({.cpus = {0}});
+    RdtTrace trace({"stat", "-j", "-I", "1", "-a", "--resctrl-group", "root=/"});
+    trace.wait_for_header();
+    web.start();
+    for (int index = 0; index < 20; index++) {
+        Group::create_monitor(fmt::format("theirs{}", index)).add(web.pid());
+        web.advance(3);
+    }
+    web.pause();
+    const Report report = trace.stop();
+    for (const char* monitor : {"system", "root"})
+        EXPECT_THAT(report.summary(monitor)["mbm_total_bytes"], IsExactly(web.ledger().total()));
+}
+
 TEST_F(ChangingMachine, DeletedSlotIsMadeAgain) {
     Watched run;
     run.web.start();

@@ -263,9 +263,8 @@ std::string Simulation::round() {
     reading_ = true;
     sampler_.read(std::exchange(ledger_, {}), wishes, kIntervalNs);
     reading_ = false;
-    const bool regrouped =
-        !vanished_.empty() ||
-        std::ranges::any_of(groups_, [](const auto& group) { return !group.second.known; });
+    const bool regrouped = !vanished_.empty();
+    if (!regrouped) scan(true);
     const std::vector<Slice> fringe =
         scenario_.omit == Omit::kFringe ? std::vector<Slice>() : ledger_;
     for (size_t domain = 0; domain < doubts.size(); domain++)
