@@ -209,7 +209,7 @@ TEST_F(DoctorOnPseudoLock, NamesTheLockedGroupWhichStatusShowsWithoutAnRmid) {
     Group().write("schemata", "L3:0=fc;1=fc");
     const Group locked = Group::create_control("locked");
     locked.write("mode", "pseudo-locksetup");
-    locked.write("schemata", "L3:1=3");
+    locked.write("schemata", "L3:1=1");
     expect_doctor(0, "warn +pseudo-lock .*locked");
     EXPECT_TRUE(one_with(status()["groups"], "path", "/locked")["rmid"].is_null());
 }

@@ -313,7 +313,6 @@ TEST_F(LabOnCache, OrdinaryProgramsEvictEachOtherWithinTheirMasks) {
     EXPECT_GT(gold.counter(1, "llc_occupancy"), kMiB / 2);
     EXPECT_LE(gold.counter(1, "llc_occupancy"), kMiB);
     EXPECT_LE(victim.counter(1, "llc_occupancy"), 3 * kMiB + (kMiB / 8));
-    Workload::pin(0, {0, 1, 2, 3});
 }
 
 }  // namespace

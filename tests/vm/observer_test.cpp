@@ -52,7 +52,6 @@ TEST_F(Observer, InterruptsNoCpuWhereNothingMonitoredRuns) {
     wait_for_ticks(trace, 100);
     // The kernel sends a few of its own.
     EXPECT_LT(ipis_to(3) - before, 50U);
-    Workload::pin(0, {0, 1, 2, 3});
 }
 
 }  // namespace

@@ -132,8 +132,11 @@ TEST_F(Stress, HoleInTheLedgerRemovesUpperBoundsAndIsReported) {
     RdtTrace trace({"stat", "-j", "-G", "pod", "-p", "spin=" + spinner.id()});
     trace.wait_for_header();
     trace.signal(SIGSTOP);
+    // On the spinner's CPU, this thread would run only while the spinner does not.
+    Workload::pin(0, {0});
     shell("chrt -f -p 1 " + spinner.id());
     spinner.start();
+    spinner.advance(1);
     // More moves than a CPU can hold before its task switches.
     for (int move = 0; move < 100; move++) (move % 2 == 0 ? pod : Cgroup("")).add(spinner.pid());
     spinner.pause();

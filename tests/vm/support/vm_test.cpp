@@ -63,6 +63,7 @@ void VmTest::TearDown() {
     kill_descendants();
     lab::set_fault(lab::Fault::kNone);
     for (int cpu = 1; cpu < kCpus; ++cpu) set_cpu_online(cpu, true);
+    Workload::pin(0, {0, 1, 2, 3});
     expect_no_pins();
     Cgroup("").add(0);
     remove_cgroups_below(std::string(kCgroups));
