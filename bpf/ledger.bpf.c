@@ -112,7 +112,7 @@ __noinline int cut(struct ledger_cpu* cpu, struct turn* turn) {
 
     /* No write came, because the task was moved back in mid-switch. */
     if (cpu->running.predicted) cpu->running.key.rmid = cpu->rmid;
-    for (int i = 0; i < LEDGER_MOVES && cpu->moves_applied != turn->moves_posted; i++)
+    for (int i = 0; cgroups && i < LEDGER_MOVES && cpu->moves_applied != turn->moves_posted; i++)
         apply_move(cpu, turn->cpu_id);
     if (cpu->running.start_ns) {
         charge(cpu, turn->cpu_id, now);

@@ -36,7 +36,8 @@ struct {
     __type(value, struct cached_scope);
 } scope_cache SEC(".maps");
 
-__u32 scope_generation; /* changes with `scopes`; 0 while that is empty */
+const volatile bool cgroups = true; /* if false, the verifier skips all that concerns them */
+__u32 scope_generation;             /* changes with `scopes`; 0 while that is empty */
 struct ledger_heirs heirs[LEDGER_MAX_LABELS];
 
 static __always_inline __u16* tag_slot(__u32 tid) {
@@ -84,7 +85,7 @@ __noinline int find_scope(__u64 task_address) {
 static __always_inline __u16 scope_of(struct task_struct* task) {
     __u64 address = 0;
 
-    if (!scope_generation) return 0;
+    if (!cgroups || !scope_generation) return 0;
     /* The verifier lets no pointer into a global function, but will let its bytes be copied. */
     bpf_probe_read_kernel(&address, sizeof(address), &task);
     return find_scope(address);
@@ -94,7 +95,7 @@ static __always_inline __u16 scope_of(struct task_struct* task) {
 static __always_inline __u16 cached_scope_of(struct task_struct* task) {
     __u32 generation = *(volatile __u32*)&scope_generation;
 
-    if (!generation) return 0;
+    if (!cgroups || !generation) return 0;
 
     __u64 id = task->cgroups->dfl_cgrp->kn->id;
     __u32 index = id % LEDGER_CACHED_SCOPES;

@@ -24,9 +24,8 @@ void censor(Usage& usage) {
 // Returns whether to keep the record.
 struct Censor {
     bool operator()(Header& /*header*/) const { return true; }
-    bool operator()(Conflict& /*conflict*/) const {
-        return true;
-    }  // its parties are hidden as it is logged
+    // Its parties were hidden as it was logged.
+    bool operator()(Conflict& /*conflict*/) const { return true; }
     bool operator()(Switch& /*change*/) const { return false; }
     bool operator()(Owners& /*owners*/) const { return false; }
 

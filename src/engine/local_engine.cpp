@@ -37,7 +37,7 @@ Result<std::unique_ptr<Engine>> Engine::create(EngineOptions options) {
                     "serve' that admits users");
     // BPF comes first where it can fail, so that a refusal leaves no mount behind.
     if (options.counters) TRY(Resctrl::check_offered());
-    auto ledger = TRY(Ledger::load(options.counters));
+    auto ledger = TRY(Ledger::load(options.counters, options.cgroups));
     std::optional<Resctrl> resctrl;
     if (options.counters) resctrl = TRY(Resctrl::open());
 

@@ -68,14 +68,14 @@ void publish(bpf_map* map, uint32_t key, const std::optional<T>& value) {
 void Ledger::Destroy::operator()(ledger_bpf* skeleton) const { ledger_bpf__destroy(skeleton); }
 void Ledger::Destroy::operator()(ring_buffer* ring) const { ring_buffer__free(ring); }
 
-Result<std::unique_ptr<Ledger>> Ledger::load(bool counters) {
+Result<std::unique_ptr<Ledger>> Ledger::load(bool counters, bool cgroups) {
     TRY(check_namespaces());
     auto ledger = std::make_unique<Ledger>();
-    TRY(ledger->start(counters));
+    TRY(ledger->start(counters, cgroups));
     return ledger;
 }
 
-Result<> Ledger::start(bool counters) {
+Result<> Ledger::start(bool counters, bool cgroups) {
     const QuietLibbpf quiet;
     const int possible = libbpf_num_possible_cpus();
     if (possible <= 0) return fail_errno("read /sys/devices/system/cpu/possible");
@@ -88,6 +88,7 @@ Result<> Ledger::start(bool counters) {
     const auto& maps = skeleton_->maps;
     const auto& programs = skeleton_->progs;
     skeleton_->rodata->counters = counters;
+    skeleton_->rodata->cgroups = cgroups;
     skeleton_->rodata->cpu_count = cpu_count;
     skeleton_->rodata->page_entries = page_entries;
     bpf_map__set_max_entries(maps.cpus, cpu_count);
@@ -97,6 +98,9 @@ Result<> Ledger::start(bool counters) {
         bpf_program__set_autoload(program, counters);
     for (bpf_program* program : {programs.on_switch_bare, programs.settle_bare})
         bpf_program__set_autoload(program, !counters);
+    for (bpf_program* program :
+         {programs.on_cgroup_move, programs.on_cgroup_mkdir, programs.on_cgroup_rmdir})
+        bpf_program__set_autoload(program, cgroups);
     if (ledger_bpf__load(skeleton_.get()) != 0) return fail_bpf("load the BPF programs");
     if (ledger_bpf__attach(skeleton_.get()) != 0) return fail_bpf("attach the BPF programs");
 
@@ -170,6 +174,7 @@ void Ledger::retag(uint32_t tid, uint16_t from, uint16_t to) {
 void Ledger::set_heirs(uint16_t tag, ledger_heirs heirs) { skeleton_->bss->heirs[tag] = heirs; }
 
 Result<> Ledger::set_scope(uint64_t cgroup_id, uint16_t scope) {
+    if (!skeleton_->rodata->cgroups) return fail(ENOTSUP, "this engine follows no cgroups");
     const int map = bpf_map__fd(skeleton_->maps.scopes);
     if (scope == 0) {
         if (bpf_map_delete_elem(map, &cgroup_id) == 0) scope_count_--;

@@ -25,7 +25,8 @@ struct GroupIds {
 class Ledger {
 public:
     // Loads and attaches the programs. Without `counters` they know nothing of resctrl.
-    static Result<std::unique_ptr<Ledger>> load(bool counters);
+    // Without `cgroups` they take no scope, and load sooner.
+    static Result<std::unique_ptr<Ledger>> load(bool counters, bool cgroups = true);
 
     // Signals, edge-triggered, when the programs want attention.
     [[nodiscard]] int fd() const;
@@ -63,7 +64,7 @@ private:
         void operator()(ring_buffer* ring) const;
     };
 
-    Result<> start(bool counters);
+    Result<> start(bool counters, bool cgroups);
 
     std::unique_ptr<ledger_bpf, Destroy> skeleton_;
     std::unique_ptr<ring_buffer, Destroy> ring_;

@@ -1,6 +1,7 @@
 // What goes into the engine: the monitors and options of one run.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -42,9 +43,8 @@ struct Events {
 
 struct Request {
     std::vector<Target> targets;
-    std::vector<std::string>
-        cgroup_globs;               // a monitor per match, named by path, as they come and go
-    std::vector<std::string> pins;  // monitor names; one may name a future glob match
+    std::vector<std::string> cgroup_globs;  // a monitor per match, as they come and go
+    std::vector<std::string> pins;          // monitor names; one may name a future glob match
     Events events;
     uint64_t interval_ns = 0;  // 0: no samples, unless asked for
     std::optional<uint32_t> max_rmids;
@@ -55,5 +55,10 @@ struct Request {
     bool other = true;      // the monitor "(other)": all that no monitor of this request covers
     bool operator==(const Request&) const = default;
 };
+
+inline bool names_cgroups(const Request& request) {
+    return !request.cgroup_globs.empty() ||
+           std::ranges::count(request.targets, TargetKind::kCgroup, &Target::kind) > 0;
+}
 
 }  // namespace rdt

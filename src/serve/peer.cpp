@@ -76,9 +76,7 @@ Result<Peer> peer_of(int socket) {
 
 Result<Request> translate(Request request, const Peer& peer) {
     const bool tasks = std::ranges::any_of(request.targets, is_task);
-    const bool cgroups =
-        !request.cgroup_globs.empty() ||
-        std::ranges::count(request.targets, TargetKind::kCgroup, &Target::kind) > 0;
+    const bool cgroups = names_cgroups(request);
     if ((tasks || cgroups) && peer.pid == 0)
         return fail(EXDEV,
                     "rdt-trace serve runs in a pid namespace that cannot see this process; start "
