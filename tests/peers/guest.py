@@ -24,6 +24,7 @@ from measure import (
 
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 WINDOW_SECONDS = 2
+LIMBO_SECONDS = 2  # until the RMIDs of the last tool are free again
 RESCTRL = Path("/sys/fs/resctrl")
 
 Tool = Callable[[], contextlib.AbstractContextManager[object]]
@@ -42,6 +43,7 @@ def observers(pids: str, prefix: Sequence[str] = ()) -> dict[str, Tool]:
 def under_each(tools: Mapping[str, Tool], measure: Callable[[], float]) -> dict[str, list[float]]:
     def under(tool: Tool) -> Callable[[], float]:
         def case() -> float:
+            time.sleep(LIMBO_SECONDS)
             with tool():
                 return measure()
 
