@@ -114,13 +114,14 @@ void Screen::draw() {
     int row = 0;
     for (const Line& line : view_.draw(static_cast<size_t>(COLS), static_cast<size_t>(LINES))) {
         move(row++, 0);
-        for (const Run& run : line) {
-            attr_t attributes = run.emphasis == Emphasis::kBold ? A_BOLD : A_NORMAL;
-            if (run.emphasis == Emphasis::kReverse) attributes = A_REVERSE;
-            const int pair =
-                colours_ && run.colour > 0 ? ((run.colour - 1) % int{kPalette.size()}) + 1 : 0;
+        for (const Snippet& snippet : line) {
+            attr_t attributes = snippet.emphasis == Emphasis::kBold ? A_BOLD : A_NORMAL;
+            if (snippet.emphasis == Emphasis::kReverse) attributes = A_REVERSE;
+            const int pair = colours_ && snippet.colour > 0
+                                 ? ((snippet.colour - 1) % int{kPalette.size()}) + 1
+                                 : 0;
             attr_set(attributes, static_cast<short>(pair), nullptr);
-            addstr(run.text.c_str());
+            addstr(snippet.text.c_str());
         }
     }
     refresh();

@@ -48,9 +48,9 @@ std::string fit_name(std::string_view name, size_t width) {
 }
 
 void clip(Line& line, size_t width) {
-    for (Run& run : line) {
-        const size_t cells = std::min(display_width(run.text), width);
-        run.text = fit(run.text, cells);
+    for (Snippet& snippet : line) {
+        const size_t cells = std::min(display_width(snippet.text), width);
+        snippet.text = fit(snippet.text, cells);
         width -= cells;
     }
 }
@@ -190,7 +190,7 @@ std::vector<Line> View::table(const Rows& rows, size_t width, size_t height) {
     const size_t history_width = kLeastHistory + claim(Board::kHistory - kLeastHistory);
 
     const auto heading = [&](const std::string& text, size_t column) {
-        return Run{text, column == sort_column_ ? Emphasis::kBold : Emphasis::kReverse};
+        return Snippet{text, column == sort_column_ ? Emphasis::kBold : Emphasis::kReverse};
     };
     std::vector<Line> lines = {{heading("  " + fit("MONITOR", name_width), 0)}};
     for (size_t i = 0; i < widths.size(); ++i)

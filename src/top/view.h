@@ -13,12 +13,12 @@ namespace rdt {
 
 enum class Emphasis : uint8_t { kPlain, kBold, kReverse };
 
-struct Run {
+struct Snippet {
     std::string text;
     Emphasis emphasis = Emphasis::kPlain;
     int colour = 0;  // as in Board::Monitor; 0 is the terminal's own
 };
-using Line = std::vector<Run>;
+using Line = std::vector<Snippet>;
 
 enum class Key : uint8_t { kLeft, kRight, kUp, kDown, kPageUp, kPageDown, kReverse, kPause, kHelp };
 

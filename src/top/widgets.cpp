@@ -43,17 +43,17 @@ Line cache_bar(const Board& board, const DomainInfo& cache, size_t width) {
     return line;
 }
 
-Run owner_badge(const Board& board, const std::string& owner) {
+Snippet owner_badge(const Board& board, const std::string& owner) {
     if (owner.empty()) return {"-"};
     auto found = board.monitors.find(owner);
     for (const std::string_view name : split(owner, "+"))
         if (found == board.monitors.end()) found = board.monitors.find(std::string(name));
-    return found == board.monitors.end() ? Run{"?"} : badge(found->second);
+    return found == board.monitors.end() ? Snippet{"?"} : badge(found->second);
 }
 
 }  // namespace
 
-Run badge(const Board::Monitor& monitor, size_t repeats) {
+Snippet badge(const Board::Monitor& monitor, size_t repeats) {
     constexpr std::string_view kLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
     if (monitor.colour == 0) return {std::string(repeats, '-')};
     const char letter = kLetters[static_cast<size_t>(monitor.colour - 1) % kLetters.size()];
@@ -96,25 +96,25 @@ std::vector<Line> cpu_strip(const Board& board, size_t width, size_t max_lines) 
     constexpr size_t kLabelWidth = 7;
     constexpr size_t kGroup = 8;
     constexpr uint64_t kIdleBelow = 20;  // a twentieth of the interval
-    std::map<int, Run> cpus;
+    std::map<int, Snippet> cpus;
     for (const DomainInfo& cache : board.header.domains)
         for (const int cpu : cache.cpus) cpus[cpu] = {"."};
     const uint64_t least_ns = (board.owners.end_ns - board.owners.start_ns) / kIdleBelow;
     // Backwards, so that each CPU's longest share is written last.
     for (auto it = board.owners.shares.rbegin(); it != board.owners.shares.rend(); ++it)
-        cpus[it->cpu] = it->busy_ns < least_ns ? Run{"."} : owner_badge(board, it->owner);
+        cpus[it->cpu] = it->busy_ns < least_ns ? Snippet{"."} : owner_badge(board, it->owner);
 
     const size_t per_line =
         kGroup * std::max<size_t>((width - std::min(width, kLabelWidth)) / (kGroup + 1), 1);
     std::vector<Line> lines;
     size_t count = 0;
-    for (const auto& [cpu, run] : cpus) {
+    for (const auto& [cpu, snippet] : cpus) {
         if (count == per_line * max_lines) break;
         if (count % per_line == 0)
             lines.push_back({{fit(fmt::format("CPU {}", cpu), kLabelWidth)}});
         if (count++ % kGroup == 0 && (cpu > 99 || lines.back().size() > 1))
             lines.back().push_back({" "});
-        lines.back().push_back(run);
+        lines.back().push_back(snippet);
     }
     return lines;
 }

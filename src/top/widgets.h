@@ -9,7 +9,7 @@
 namespace rdt {
 
 // Its letter in its colour.
-Run badge(const Board::Monitor& monitor, size_t repeats = 1);
+Snippet badge(const Board::Monitor& monitor, size_t repeats = 1);
 
 // The last `width` values, against the largest of them. A null is a blank.
 std::string sparkline(const Board::Monitor& monitor, size_t width, bool unicode);

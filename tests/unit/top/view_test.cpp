@@ -22,7 +22,7 @@ View view_of(const std::vector<Second>& seconds, const std::string& victim = "")
 std::string text_of(View& view, size_t width = 80, size_t height = 24) {
     std::string text;
     for (const Line& line : view.draw(width, height)) {
-        for (const Run& run : line) text += run.text;
+        for (const Snippet& snippet : line) text += snippet.text;
         text += '\n';
     }
     return text;
@@ -77,7 +77,7 @@ TEST(View, FitsEverySize) {
             ASSERT_EQ(lines.size(), height);
             for (const Line& line : lines) {
                 size_t cells = 0;
-                for (const rdt::Run& run : line) cells += display_width(run.text);
+                for (const Snippet& snippet : line) cells += display_width(snippet.text);
                 ASSERT_LE(cells, width);
             }
         }
