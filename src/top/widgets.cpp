@@ -14,6 +14,40 @@
 namespace rdt {
 namespace {
 
+struct Contents {
+    std::vector<std::pair<const Board::Monitor*, uint64_t>> holders;
+    Figure whole;
+};
+
+// Monitors may overlap, so their sum is the last resort. Those of CPUs and groups come last,
+// because they repeat the lines of tasks.
+Contents contents_of(const Board& board, int l3) {
+    Contents contents{.whole = Figure::exact(0)};
+    std::optional<Figure> measured;
+    for (const auto& [name, monitor] : board.monitors) {
+        const auto& domains = monitor.latest.domains;
+        const auto domain = std::ranges::find(domains, l3, &DomainUsage::l3);
+        if (domain == domains.end()) continue;
+        const Figure level = domain->occupancy.value_or(Occupancy{});
+        if (name == kOtherMonitor) {
+            // Any line might be a stranger's, so its upper bound is the whole cache's reading.
+            if (level.quality == Quality::kEstimated && level.high)
+                measured = Figure::exact(*level.high);
+        } else if (monitor.latest.kind == TargetKind::kSystem) {
+            measured = level;
+            if (board.monitors.size() > 1) continue;
+        }
+        contents.holders.emplace_back(&monitor, level.value.value_or(0));
+        contents.whole = contents.whole + level;
+    }
+    std::ranges::stable_partition(contents.holders, [](const auto& holder) {
+        const TargetKind kind = holder.first->latest.kind;
+        return kind != TargetKind::kCpu && kind != TargetKind::kResctrlGroup;
+    });
+    contents.whole = measured.value_or(contents.whole);
+    return contents;
+}
+
 Line cache_bar(const Board& board, const DomainInfo& cache, size_t width) {
     constexpr size_t kLabelWidth = 6;
     constexpr size_t kTextWidth = 17;
@@ -24,22 +58,20 @@ Line cache_bar(const Board& board, const DomainInfo& cache, size_t width) {
 
     Line line = {{fit(fmt::format("L3 {}", cache.l3), kLabelWidth) + '['}};
     const auto size = static_cast<double>(std::max<uint64_t>(cache.size_bytes, 1));
-    Figure sum = Figure::exact(0);
+    const auto [holders, whole] = contents_of(board, cache.l3);
+    uint64_t bytes = 0;
     size_t filled = 0;
-    for (const auto& [name, monitor] : board.monitors) {
-        const auto& domains = monitor.latest.domains;
-        const auto domain = std::ranges::find(domains, cache.l3, &DomainUsage::l3);
-        const bool of_all = monitor.latest.kind == TargetKind::kSystem && name != kOtherMonitor;
-        if (domain == domains.end() || (of_all && board.monitors.size() > 1)) continue;
-        sum = sum + domain->occupancy.value_or(Occupancy{});
-        const double share = std::min(static_cast<double>(sum.value.value_or(0)) / size, 1.0);
+    for (const auto& [monitor, held] : holders) {
+        bytes = std::min(bytes + held, whole.value.value_or(UINT64_MAX));
+        const double share = std::min(static_cast<double>(bytes) / size, 1.0);
         const auto until = static_cast<size_t>(std::round(share * static_cast<double>(cells)));
-        if (until > filled) line.push_back(badge(monitor, until - std::exchange(filled, until)));
+        if (until > filled) line.push_back(badge(*monitor, until - std::exchange(filled, until)));
     }
     line.push_back({std::string(cells - filled, ' ') + "] "});
     if (with_text)
-        line.push_back({fit(fmt::format("{}/{:.4g} MiB", format_figure(sum, 1 / kMiB), size / kMiB),
-                            kTextWidth)});
+        line.push_back(
+            {fit(fmt::format("{}/{:.4g} MiB", format_figure(whole, 1 / kMiB), size / kMiB),
+                 kTextWidth)});
     return line;
 }
 

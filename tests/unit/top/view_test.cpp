@@ -37,6 +37,19 @@ TEST(View, ShowsBarsOwnersAndHistory) {
     EXPECT_THAT(text, ContainsRegex("A web .* 70.0 .*▁█.*\nB etl .*█▁"));
 }
 
+TEST(View, ABarCountsTheLinesOfOverlappingMonitorsOnce) {
+    View view("", true);
+    view.add(header());
+    Sample cpu = sample({"cpu0", 0, 16});
+    cpu.kind = TargetKind::kCpu;
+    Sample other = sample({"(other)"});
+    other.kind = TargetKind::kSystem;
+    other.domains[0].occupancy = {{0, 0, 16 * kMebibyte, Quality::kEstimated, Reason::kShared}};
+    for (const Sample& it : {cpu, sample({"web", 0, 16}), other}) view.add(it);
+    view.add(Tick{kStartNs, kStartNs + kSecond});
+    EXPECT_THAT(text_of(view), ContainsRegex(R"(L3 0  \[B{27} {27}\] 16.0/32 MiB)"));
+}
+
 TEST(View, SortsByAnyColumnEitherWay) {
     View view = view_of({{{"big", 0, 20, 1}, {"fast", 0, 1, 900}, {"(other)", 0, 30, 999}}});
     EXPECT_THAT(text_of(view), ContainsRegex("fast.*big.*other"));
