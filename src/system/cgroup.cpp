@@ -44,7 +44,7 @@ Result<std::vector<std::string>> Cgroups::match(const std::string& typed_glob) c
     glob_t matches{};
     const std::unique_ptr<glob_t, decltype(&::globfree)> release(&matches, ::globfree);
     // NOLINTNEXTLINE(concurrency-mt-unsafe): only tilde expansion is unsafe
-    ::glob(fmt::format("{}/{}/", mount_, *pattern).c_str(), GLOB_BRACE, nullptr, &matches);
+    ::glob(fmt::format("{}/{}/", mount_, *pattern).c_str(), 0, nullptr, &matches);
     std::vector<std::string> paths;
     for (const char* match : std::span(matches.gl_pathv, matches.gl_pathc))
         if (auto path = path_within(mount_, match)) paths.push_back(std::move(*path));

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "base/text.h"
+#include "system/cgroup.h"
 #include "system/lease.h"
 #include "system/mounts.h"
 #include "system/topology.h"
@@ -45,6 +46,11 @@ TEST_F(FakeTree, L3IdsNeedNotBeContiguous) {
     const auto domains = Resctrl::at(root)->domains();
     EXPECT_EQ(domains.size(), 16U);
     for (const DomainInfo& domain : topology->domains) EXPECT_TRUE(domains.contains(domain.l3));
+}
+
+TEST_F(FakeTree, BracesInAGlobAreTextAsTheyAreForPinAndVictim) {
+    for (const char* name : {"a", "{a,b}"}) put(fmt::format("pods/{}/cgroup.procs", name), "");
+    EXPECT_THAT(Cgroups(root).match("pods/{a,b}").value(), testing::ElementsAre("pods/{a,b}"));
 }
 
 TEST(PathWithin, TakesPathsAsPeopleTypeThem) {
