@@ -44,7 +44,8 @@ TEST(View, ABarCountsTheLinesOfOverlappingMonitorsOnce) {
     cpu.kind = TargetKind::kCpu;
     Sample other = sample({"(other)"});
     other.kind = TargetKind::kSystem;
-    other.domains[0].occupancy = {{0, 0, 16 * kMebibyte, Quality::kEstimated, Reason::kShared}};
+    other.domains[0].occupancy =
+        Occupancy{{0, 0, 16 * kMebibyte, Quality::kEstimated, Reason::kShared}};
     for (const Sample& it : {cpu, sample({"web", 0, 16}), other}) view.add(it);
     view.add(Tick{kStartNs, kStartNs + kSecond});
     EXPECT_THAT(text_of(view), ContainsRegex(R"(L3 0  \[B{27} {27}\] 16.0/32 MiB)"));
