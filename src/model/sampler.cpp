@@ -198,8 +198,9 @@ Bucket Sampler::bucket_of(Rmid rmid, Group& group, DomainId domain,
     State& state = group.states[domain];
     const bool ran = state.touched || state.child_touched || state.in_fringe || state.stale;
     Bucket bucket{rmid, domain, group.kind, group.control, group.holder};
-    bucket.skew_before = state.tracks[kTotal].slack_before.value_or(kUnknownSkew);
+    // Slack also grows in rounds that read only the parent, but those cannot skew its own reads.
     bucket.skew_after = state.tracks[kTotal].slack.value_or(kUnknownSkew);
+    bucket.skew_before = std::exchange(state.skew, bucket.skew_after);
     for (const Counter counter : kBandwidth) {
         Figure& own = bucket.bytes[counter] = state.tracks[counter].delta;
         Figure& family = bucket.family[counter] = own;

@@ -75,6 +75,7 @@ private:
         PerCounter<uint64_t> removed_slack{};  // of children that have gone
         PerCounter<uint64_t> overdrawn{};      // by which its children seemed to exceed it
         uint64_t unread_ns = 0;                // CPU time in it since it was read
+        uint64_t skew = 0;                     // between its last reads of total and local
         bool touched = false;
         bool stale = false;  // touched in a round that did not read it
         bool used = false;

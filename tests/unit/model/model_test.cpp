@@ -134,6 +134,49 @@ TEST_F(OneSlot, FallingCounterIsAGapAndCountingRecovers) {
     }
 }
 
+struct RemoteOfOneSlot : OneSlot {
+    // One round, in which `during_reads` bytes of local traffic follow the slot's last reading.
+    Figure remote_of(std::vector<Slice> slices, std::optional<uint64_t> during_reads,
+                     bool control) {
+        sampler.read(
+            std::move(slices),
+            {.counters = {true, true}, .remote = true, .domains = {true}, .control = {control}},
+            kTurn);
+        count(during_reads.value_or(0), 0);
+        interval =
+            sampler.finish(std::vector(during_reads ? 1 : 0, kInSlot), false, {Reason::kNone});
+        Tally tally;
+        for (const Share& share : attribute(interval, membership, Rates()).shares)
+            if (share.monitor == 0) tally.add(share.tally);
+        return tally.remote();
+    }
+
+    void count(uint64_t local, uint64_t remote) {
+        counters.values[{5, kLocal}] += local;
+        counters.values[{5, kTotal}] += local + remote;
+    }
+
+    static constexpr Slice kInSlot{30, 1, 0, 0, 5};
+    static constexpr Slice kInRoot{30, kNoCell, 0, 0, 0};
+};
+
+TEST_F(RemoteOfOneSlot, StaysExactIfItWakesWhileOnlyOthersAreRead) {
+    for (const bool control : {false, true}) {
+        remote_of({kInRoot}, 64, control);
+        count(1000, 200);
+        EXPECT_EQ(remote_of({kInSlot}, {}, control), Figure::exact(200)) << control;
+    }
+}
+
+TEST_F(RemoteOfOneSlot, AllowsForTrafficDuringItsOwnReadUntilTheNext) {
+    count(1000, 200);
+    EXPECT_EQ(remote_of({kInSlot}, 64, false),
+              (Figure{200, 200, 264, Quality::kEstimated, Reason::kReadSkew}));
+    count(1000, 200);
+    EXPECT_EQ(remote_of({kInSlot}, {}, false),
+              (Figure{200, 136, 200, Quality::kEstimated, Reason::kReadSkew}));
+}
+
 TEST_F(OneSlot, OccupancyAllowsForResidueAndStrangers) {
     counters.values[{5, kOccupancy}] = 100;
     footprints.begin_group(5, GroupKind::kSlot, 0, 1);
