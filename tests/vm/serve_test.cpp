@@ -276,6 +276,8 @@ TEST_F(Serve, ExportsCgroupsAsTheyComeAndGoToTheByte) {
         Workload web({.cpus = {2}});
         unit.add(web.pid());
         wait_until("the slot", [&] { return Group::of_thread(web.pid()) != Group(); });
+        // A new monitor's tasks move first, and it starts counting at the reading after.
+        wait_until("the series", [&] { return value_in(scrape(server), series) == 0; });
         web.run(50);
         const auto truth = static_cast<double>(web.ledger().total());
         wait_until("the bytes", [&] { return value_in(scrape(server), series) == truth; });
