@@ -182,7 +182,7 @@ TEST_F(ChangingMachine, DomainGoesOfflineAndReturns) {
     run.web.advance(20);
     set_cpu_online(3, false);
     EXPECT_EQ(run.trace.wait_for_event("cpu-offline")["cpu"], 3U);
-    set_cpu_online(2, false);
+    offline_last_cpu(2);
     run.trace.wait_for_event("domain-offline");
     run.trace.wait_for_new_sample("core2");
     EXPECT_EQ(run.trace.wait_for_new_sample("core2")["enabled_ns"], 0U);

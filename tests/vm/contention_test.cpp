@@ -303,7 +303,9 @@ TEST_F(ChaosSlow, BreaksNoBound) {
                 if (!offline[cpu]) task.pin({cpu});
                 break;
             case 2:
-                if (cpu >= 2) set_cpu_online(cpu, !(offline[cpu] = !offline[cpu]));
+                // Never the last of a domain: groups come and go here; see offline_last_cpu().
+                if (cpu >= 2 && !offline[cpu ^ 1])
+                    set_cpu_online(cpu, !(offline[cpu] = !offline[cpu]));
                 break;
             case 3:
                 (cpu == 0 ? gold : Group()).add(task.tids()[pick(2)]);

@@ -148,7 +148,7 @@ TEST_F(Lab, OccupancyHoldsAnRmidInLimboUntilItIsDrained) {
 
 TEST_F(Lab, ADomainLeavesWithItsLastCpu) {
     set_cpu_online(2, false);
-    set_cpu_online(3, false);
+    offline_last_cpu(3);
     EXPECT_FALSE(Group("mon_data/mon_L3_01").exists());
 }
 

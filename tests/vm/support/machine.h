@@ -20,6 +20,9 @@ constexpr std::string_view kScratch = "/run/scratch/test";
 std::string scratch_path(std::string_view name);
 
 void set_cpu_online(int cpu, bool online);
+// For the last CPU of a domain, which can otherwise hang the kernel; see docs/hardware.md. No
+// group may be removed meanwhile.
+void offline_last_cpu(int cpu);
 
 bool resctrl_mounted();
 void mount_resctrl(const std::string& options = "");
