@@ -1,15 +1,12 @@
 #include "vm/support/machine.h"
 
-#include <fcntl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <bit>
 #include <filesystem>
 
 #include "base/clock.h"
-#include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "lab/calls.h"
@@ -50,20 +47,12 @@ void set_cpu_online(int cpu, bool online) {
 // for two runs lets the limbo worker finish too.
 void offline_last_cpu(int cpu) {
     const std::string event = "/sys/kernel/tracing/events/workqueue/workqueue_execute_end/enable";
-    const std::string trace = fmt::format("/sys/kernel/tracing/per_cpu/cpu{}/trace_pipe", cpu);
+    const std::string trace = fmt::format("/sys/kernel/tracing/per_cpu/cpu{}/trace", cpu);
     constexpr std::string_view kWorker = "mbm_handle_overflow";
-    const Fd pipe(open(trace.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-    std::string log;
-    const auto read_on = [&] {
-        std::array<char, 4096> buffer{};
-        for (ssize_t size = 0; (size = read(pipe.get(), buffer.data(), buffer.size())) > 0;)
-            log.append(buffer.data(), static_cast<size_t>(size));
-    };
-    read_on();
-    log.clear();
+    must(open_file(trace, O_WRONLY | O_TRUNC));
     must(write_file(event, "1"));
     wait_until("two runs of the overflow worker", [&] {
-        read_on();
+        const std::string log = must(read_file(trace));
         return log.find(kWorker) != log.rfind(kWorker);
     });
     set_cpu_online(cpu, false);
