@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Each CPU has one open slice. It is cut when its key changes: at a context switch, at a write of
+ * IA32_PQR_ASSOC (RMIDs also change by IPI), and when user space asks. A switch between tasks with
+ * the same key cuts nothing and reads no clock, unless they are in conflict.
+ *
+ * Only a CPU itself cuts its slice, and nearly always with interrupts off. Programs that run in
+ * process context post to it instead. User space reads the open slice under `sequence`, so
+ * sampling interrupts no CPU. Whatever cannot be recorded is counted in a lost_ field.
+ */
+#pragma once
+
+const volatile bool counters = true;
+
+bool log_switches;
+
+/* A slice about to begin. */
+struct turn {
+    struct ledger_slice slice;
+    __u32 cpu_id;
+    __u32 moves_posted; /* before the task's cgroup was read */
+};
+
+static __always_inline void mark_conflict(struct ledger_key* key, __u32 watch) {
+    bool monitored = key->tag || key->scope;
+    bool hidden = !(key->flags & LEDGER_CPU_RMID);
+
+    key->flags &= ~LEDGER_CONFLICT;
+    if (watch == LEDGER_WATCHED ? monitored || hidden : watch && monitored && hidden)
+        key->flags |= LEDGER_CONFLICT;
+}
+
+/* Splits the open slice where its task changed cgroup. */
+__noinline int apply_move(struct ledger_cpu* cpu, __u32 cpu_id) {
+    if (!cpu) return 0;
+
+    struct ledger_move* move = &cpu->moves[cpu->moves_applied % LEDGER_MOVES];
+    struct ledger_slice* slice = &cpu->running;
+
+    if (move->id == (move->group ? slice->tgid : slice->tid) && move->scope != slice->key.scope) {
+        charge(cpu, cpu_id, move->time_ns);
+        slice->key.scope = move->scope;
+        mark_conflict(&slice->key, cpu->watch);
+    }
+    cpu->moves_applied++;
+    return 0;
+}
+
+static __always_inline void log_switch(struct ledger_cpu* cpu, const struct turn* turn) {
+    const struct ledger_key* from = &cpu->running.key;
+    const struct ledger_key* to = &turn->slice.key;
+
+    if (counters ? from->rmid == to->rmid : from->tag == to->tag && from->scope == to->scope)
+        return;
+
+    struct ledger_switch record = {*to, turn->slice.start_ns, turn->cpu_id, turn->slice.tid};
+
+    __builtin_memcpy(record.comm, turn->slice.comm, sizeof(record.comm));
+    if (bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP)) cpu->lost_switches++;
+    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
+        bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4)
+        wake_reader();
+}
+
+/* Closes the open slice and begins the next. */
+__noinline int cut(struct ledger_cpu* cpu, struct turn* turn) {
+    if (!cpu || !turn) return 0;
+    if (cpu->sequence & 1) {
+        /* This interrupted a cut, which CPU hotplug and a write to `cpus` can make possible. */
+        cpu->lost_slices++;
+        return 0;
+    }
+    /* A full barrier: the reader sees this, or else we see the page it has turned. */
+    __sync_fetch_and_add(&cpu->sequence, 1);
+
+    __u64 now = bpf_ktime_get_ns();
+
+    /* No write came, because the task was moved back in mid-switch. */
+    if (cpu->running.predicted) cpu->running.key.rmid = cpu->rmid;
+    for (int i = 0; cgroups && i < LEDGER_MOVES && cpu->moves_applied != turn->moves_posted; i++)
+        apply_move(cpu, turn->cpu_id);
+    if (cpu->running.start_ns) {
+        charge(cpu, turn->cpu_id, now);
+        now = cpu->running.start_ns;
+    }
+    turn->slice.start_ns = now;
+    if (log_switches) log_switch(cpu, turn);
+    cpu->running = turn->slice;
+    barrier();
+    cpu->sequence++;
+    return 0;
+}
+
+static __always_inline struct ledger_key key_of(struct task_struct* task, __u32 tid, __u32 rmid,
+                                                __u32 watch, bool with_rdt) {
+    struct ledger_key key = {.rmid = rmid, .flags = with_rdt && task->rmid ? 0 : LEDGER_CPU_RMID};
+
+    if (!tid) {
+        key.flags |= LEDGER_IDLE;
+        return key;
+    }
+    key.tag = tag_of(tid);
+    key.scope = cached_scope_of(task);
+    if (with_rdt && (key.tag || key.scope)) key.closid = task->closid;
+    if (watch) mark_conflict(&key, watch);
+    return key;
+}
+
+static __always_inline void name_task(struct ledger_slice* slice, struct task_struct* task) {
+    slice->tid = task->pid;
+    slice->tgid = task->tgid;
+    ((__u64*)slice->comm)[0] = ((__u64*)task->comm)[0];
+    ((__u64*)slice->comm)[1] = ((__u64*)task->comm)[1];
+}
+
+/* `task` runs from now on, under `rmid`. */
+static __always_inline void hand_over(struct ledger_cpu* cpu, __u32 cpu_id,
+                                      struct task_struct* task, __u32 rmid, bool switched,
+                                      bool with_rdt) {
+    __u32 tid = task->pid;
+
+    /* In this order, a cgroup move is either seen here or posted to this CPU afterwards. */
+    cpu->incoming_tid = tid;
+    cpu->incoming_tgid = task->tgid;
+    barrier();
+
+    __u32 moves_posted = cpu->moves_posted;
+
+    barrier();
+
+    struct ledger_key key = key_of(task, tid, rmid, cpu->watch, with_rdt);
+    /* One test, because a context switch leaves little in the branch predictor. */
+    __u64 changed = (key_bits(&key) ^ key_bits(&cpu->running.key)) | cpu->running.predicted |
+                    (moves_posted ^ cpu->moves_applied) |
+                    (switched ? key.flags & LEDGER_CONFLICT : 0);
+
+    barrier_var(changed);
+    if (!changed) {
+        name_task(&cpu->running, task);
+        return;
+    }
+
+    struct turn turn = {
+        .slice = {.key = key,
+                  .switched = switched,
+                  .predicted = with_rdt && switched && rmid != cpu->rmid},
+        .cpu_id = cpu_id,
+        .moves_posted = moves_posted,
+    };
+
+    name_task(&turn.slice, task);
+    cut(cpu, &turn);
+}
