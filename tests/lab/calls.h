@@ -25,7 +25,6 @@ enum Call : uint32_t {
     kShiftLocal,
     kShiftRemote,
     kReset,
-    kOccupancyReaders,
 };
 
 enum class Fault : uint8_t { kNone, kUnavailable, kError };
@@ -76,10 +75,7 @@ inline void shift_counters(Tag tag, int64_t local_lines, int64_t remote_lines) {
     shift(kShiftRemote, static_cast<uint64_t>(remote_lines));
 }
 
-// Ends faults, empties every L3 and forgets the readers below. Bandwidth counters keep counting.
+// Ends faults and empties every L3. Bandwidth counters keep counting.
 inline void reset() { call({kReset}); }
-
-// A mask of the CPUs that have read an occupancy since reset().
-inline uint32_t occupancy_readers() { return call({kOccupancyReaders}).eax; }
 
 }  // namespace rdt::lab

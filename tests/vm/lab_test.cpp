@@ -1,6 +1,8 @@
 // The lab itself: the kernel's real resctrl has to see exactly what the workloads' ledgers say.
 #include <sys/stat.h>
 
+#include <thread>
+
 #include "vm/support/vm_test.h"
 
 namespace rdt::vm {
@@ -144,6 +146,21 @@ TEST_F(Lab, OccupancyHoldsAnRmidInLimboUntilItIsDrained) {
     drain_limbo();
     EXPECT_EQ(take_every_rmid(), 31);
     EXPECT_EQ(errno, ENOSPC);
+}
+
+// On 6.1, a group removed from one domain enters only the other's limbo, so the two drain apart.
+TEST_F(Lab, DrainingLimboWaitsForEveryDomain) {
+    const auto remove_a_group_from = [](int cpu) {
+        Workload::pin(0, {cpu});
+        Group::create_monitor("brief").remove();
+    };
+    drain_limbo();
+    remove_a_group_from(0);
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));  // half of the workers' period
+    remove_a_group_from(2);
+    Workload::pin(0, {0});
+    drain_limbo();
+    EXPECT_EQ(take_every_rmid(), 31);
 }
 
 TEST_F(Lab, ADomainLeavesWithItsLastCpu) {

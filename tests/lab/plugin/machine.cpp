@@ -74,10 +74,8 @@ uint64_t Machine::read_counter(uint32_t cpu) {
     const uint32_t logical_rmid = id % (config_.rmids / config_.nodes_per_l3);
     const Fault fault = faults_.at(logical_rmid);
     if (fault == Fault::kError) return kErrorFlag;
-    if (event == kOccupancyEvent) {
-        occupancy_readers_ |= 1U << cpu;
+    if (event == kOccupancyEvent)
         return fault == Fault::kUnavailable ? kUnavailableFlag : domain.l3.occupancy(id);
-    }
     const Bandwidth kind = event == kTotalEvent ? Bandwidth::kTotal : Bandwidth::kLocal;
     if (fault == Fault::kUnavailable) {
         domain.l3.restart(id, kind);
@@ -148,7 +146,6 @@ void Machine::reset() {
         const std::scoped_lock lock(domain.mutex);
         domain.l3.flush();
     }
-    occupancy_readers_ = 0;
 }
 
 std::optional<Registers> Machine::answer_call(uint32_t cpu, Registers call) {
@@ -179,8 +176,6 @@ std::optional<Registers> Machine::answer_call(uint32_t cpu, Registers call) {
         case kReset:
             reset();
             break;
-        case kOccupancyReaders:
-            return Registers{occupancy_readers_, 0, 0, kMagic};
         default:
             return std::nullopt;
     }

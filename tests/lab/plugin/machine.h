@@ -54,8 +54,6 @@ private:
     std::array<Cpu, kMaxCpus> cpus_;
     std::deque<Domain> domains_;
     std::array<std::atomic<Fault>, kMaxRmids> faults_{};  // by logical RMID
-
-    std::atomic<uint32_t> occupancy_readers_ = 0;
 };
 
 }  // namespace rdt::lab

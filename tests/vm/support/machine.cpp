@@ -3,13 +3,13 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-#include <bit>
 #include <filesystem>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "lab/calls.h"
+#include "vm/support/kernel_memory.h"
 
 namespace rdt::vm {
 namespace {
@@ -71,17 +71,11 @@ void unmount_resctrl() {
         must<void>(fail_errno("unmount resctrl"));
 }
 
-// Each domain checks all of its RMIDs in limbo at once, every second. So send one more there, and
-// wait until the hardware has seen both domains read an occupancy.
+// resctrl reveals limbo only to someone who takes every RMID, which refills it.
 void drain_limbo() {
-    constexpr int kDomains = 2;
+    static const uint64_t count = kernel_address("rmid_limbo_count");
     lab::reset();
-    const std::string last = join(kResctrl, "mon_groups/last-into-limbo");
-    wait_until("a free RMID", [&] { return mkdir(last.c_str(), 0755) == 0; });
-    lab::reset();
-    remove_folder(last);
-    wait_until("limbo to drain",
-               [] { return std::popcount(lab::occupancy_readers()) >= kDomains; });
+    wait_until("limbo to drain", [] { return read_kernel_u32(count) == 0; });
 }
 
 Cgroup::Cgroup(std::string name) : name_(std::move(name)) {
