@@ -40,7 +40,7 @@ function(add_boot name filter)
     add_test(NAME vm/${name}
              COMMAND ${PROJECT_SOURCE_DIR}/scripts/vm --build ${PROJECT_BINARY_DIR} --timeout 1500
                      --output ${CMAKE_CURRENT_BINARY_DIR}/logs/${name} ${ARGN}
-                     -- $<TARGET_FILE:vm_test> --gtest_filter=${filter})
+                     -- $<TARGET_FILE:vm_test> --gtest_brief=1 --gtest_filter=${filter})
     set_tests_properties(vm/${name} PROPERTIES LABELS vm TIMEOUT 1800 RUN_SERIAL ON)
 endfunction()
 

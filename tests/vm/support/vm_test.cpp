@@ -51,6 +51,9 @@ void expect_no_pins() {
 }  // namespace
 
 void VmTest::SetUp() {
+    // If the kernel warns or hangs, its log then names the test.
+    const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
+    must(write_file("/dev/kmsg", fmt::format("test {}.{}\n", test.test_suite_name(), test.name())));
     fs::create_directories(kScratch);
     fs::permissions(kScratch, fs::perms::all);
     if (fs::exists(kResctrl) && !resctrl_mounted()) mount_resctrl();
