@@ -178,6 +178,12 @@ void check_groups(const Facts& facts, const ResctrlFacts& resctrl, Checks& check
     if (resctrl.features.assignable && resctrl.free_counters == 0)
         checks.push_back({"counters", kWarn, "every assignable bandwidth counter is taken",
                           "release some through a group's mbm_L3_assignments"});
+    if (!resctrl.unassigned.empty())
+        checks.push_back(
+            {"counters", kWarn,
+             fmt::format("these groups lack a bandwidth counter, so their traffic is unknown: {}",
+                         fmt::join(resctrl.unassigned, ", ")),
+             "for each event, write EVENT:*=e to the group's mbm_L3_assignments"});
     if (facts.processor.vendor != "GenuineIntel" && !resctrl.features.assignable &&
         resctrl.rmids_used >= kAmdTrackedRmids)
         checks.push_back({"counters", kWarn,

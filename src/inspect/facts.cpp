@@ -74,6 +74,8 @@ ResctrlFacts examine(const Resctrl& resctrl, bool root) {
         if (const auto slot = SlotName::parse(group.path)) {
             ++facts.rmids_ours;
             facts.dead_slots += slots_leased(resctrl, slot->engine) ? 0 : 1;
+        } else if (facts.features.assignable && !resctrl.has_counters(group.path)) {
+            facts.unassigned.push_back("/" + printable(group.path));
         }
     }
     if (const auto bytes = read_number("info/L3_MON/max_threshold_occupancy", resctrl.root()))

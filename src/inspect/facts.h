@@ -30,9 +30,10 @@ struct ResctrlFacts {
     uint32_t dead_slots = 0;
     std::vector<std::string> pseudo_locked;
     std::optional<uint64_t> limbo_threshold;
-    uint32_t free_counters = 0;         // in mbm_event mode
-    std::string lock_holder;            // if the lock could not be had
-    std::optional<Error> create_error;  // from making a group, for a moment
+    uint32_t free_counters = 0;           // in mbm_event mode
+    std::vector<std::string> unassigned;  // in that mode, other people's groups that lack a counter
+    std::string lock_holder;              // if the lock could not be had
+    std::optional<Error> create_error;    // from making a group, for a moment
 };
 
 struct Facts {

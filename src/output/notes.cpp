@@ -84,8 +84,8 @@ Explanation explain(Reason reason) {
             return {"The hardware had no data for its RMID",
                     "on AMD, use fewer resctrl groups, or lower --max-rmids"};
         case Reason::kCounterUnassigned:
-            return {"No bandwidth counter was assigned to its group",
-                    "--pin {}, or free counters that other groups hold"};
+            return {"Some of it ran in a resctrl group that had no bandwidth counter",
+                    "assign counters to the groups that `rdt-trace doctor` names"};
         case Reason::kCounterError:
             return {"The hardware reported an error for a counter", "run `rdt-trace doctor`"};
         case Reason::kRecordsLost:

@@ -209,7 +209,7 @@ TEST_F(CountingOnAbmc, GroupWithoutCountersIsAGapAndALostCounterIsAssignedAgain)
     theirs.write("mbm_L3_assignments", "mbm_total_bytes:*=_");
     Crowd crowd(2, 1000);
     theirs.add(crowd.members[0].pid());
-    RdtTrace trace(Args{"stat", "-j", "-I", "100"} + crowd.targets);
+    RdtTrace trace(Args{"stat", "-j", "-I", "100", "-a"} + crowd.targets);
     trace.wait_for_header();
     const Group slot = Group::slots().at(0);
     slot.write("mbm_L3_assignments", "mbm_total_bytes:*=_");
@@ -221,6 +221,33 @@ TEST_F(CountingOnAbmc, GroupWithoutCountersIsAGapAndALostCounterIsAssignedAgain)
     crowd.expect_all(report, expect_bounds);
     EXPECT_TRUE(report.summary("w0")["mbm_total_bytes"]["value"].is_null());
     EXPECT_EQ(report.summary("w0")["mbm_total_bytes"]["reason"], "counter-unassigned");
+    EXPECT_THAT(report.summary("system")["mbm_total_bytes"],
+                Bounds(crowd.members[0].ledger().total() + crowd.members[1].ledger().total()));
+}
+
+// As after a switch to mbm_event mode. The default group's files then show its children's sum.
+TEST_F(CountingOnAbmc, DefaultGroupWithoutCountersIsAGapUntilItGetsThem) {
+    Group().write("mbm_L3_assignments", "mbm_total_bytes:*=_\nmbm_local_bytes:*=_");
+    Workload web({.cpus = {0}});
+    Workload stranger({.cpus = {0}});
+    RdtTrace trace({"stat", "-j", "-I", "100", "-a", "-p", "web=" + web.id()});
+    trace.wait_for_header();
+    web.run(20);
+    stranger.run(20);
+    const Ledger unseen = stranger.ledger();
+
+    Group().write("mbm_L3_assignments", "mbm_total_bytes:*=e\nmbm_local_bytes:*=e");
+    wait_until("counting to recover", [&] {
+        return trace.wait_for_new_sample("system")["mbm_total_bytes"]["quality"] == "exact";
+    });
+    stranger.run(30);
+    const Report report = trace.stop();
+    expect_exact(report.summary("web"), web.ledger());
+    const Json system = report.summary("system")["mbm_total_bytes"];
+    EXPECT_EQ(system["reason"], "counter-unassigned");
+    EXPECT_THAT(system, Bounds(web.ledger().total() + stranger.ledger().total()));
+    EXPECT_GE(system["low"].number(), (stranger.ledger() - unseen).total());
+    EXPECT_TRUE(system["high"].is_null());
 }
 
 TEST_F(CountingOnSnc, CountsNothingTwice) {

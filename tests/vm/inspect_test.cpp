@@ -16,6 +16,7 @@ using DoctorOnNoRdt = VmTest;
 using DoctorOnOccupancyOnly = VmTest;
 using DoctorOnAllocationOnly = VmTest;
 using DoctorOnPseudoLock = VmTest;
+using DoctorOnAbmc = VmTest;
 using testing::ContainsRegex;
 using testing::HasSubstr;
 
@@ -203,6 +204,15 @@ TEST_F(DoctorOnAllocationOnly, IsNotReady) { expect_doctor(1, "fail +processor .
 
 TEST_F(DoctorOnOccupancyOnly, WarnsOfTheMissingEvents) {
     expect_doctor(0, "warn +mbm_total_bytes +the processor lacks it");
+}
+
+TEST_F(DoctorOnAbmc, NamesTheGroupsThatLackACounter) {
+    const Group theirs = Group::create_monitor("theirs");
+    Group::create_monitor("whole");
+    EXPECT_THAT(shell("rdt-trace doctor"), testing::Not(HasSubstr("warn")));
+    Group().write("mbm_L3_assignments", "mbm_total_bytes:*=_");
+    theirs.write("mbm_L3_assignments", "mbm_local_bytes:1=_");
+    expect_doctor(0, "warn +counters .*: /, /mon_groups/theirs\n.*mbm_L3_assignments");
 }
 
 TEST_F(DoctorOnPseudoLock, NamesTheLockedGroupWhichStatusShowsWithoutAnRmid) {

@@ -68,6 +68,13 @@ TEST(Table, QuotesANameInAFixForTheShell) {
     EXPECT_THAT(footnote(Reason::kParked, it, it), testing::EndsWith(R"(--pin 'a'\''b; {}')"));
 }
 
+TEST(Table, NeverAdvisesPinningWhatRemains) {
+    const Sample it = summary({std::string(kOtherMonitor)});
+    for (size_t i = 1; i < names_of(Reason{}).size(); ++i)
+        EXPECT_THAT(footnote(static_cast<Reason>(i), it, it),
+                    testing::Not(testing::HasSubstr("--pin")));
+}
+
 TEST(Table, RatesUseTheTimeThatPassed) {
     Sample late = sample({"web", 0, 1, 1000});
     late.end_ns += 3 * kSecond;
