@@ -49,7 +49,13 @@ struct files_struct {
     struct fdtable* fdt;
 };
 
+struct thread_info {
+    __u32 cpu;
+};
+
 struct task_struct {
+    struct thread_info thread_info;
+    int on_cpu; /* this and thread_info.cpu only with CONFIG_SMP */
     unsigned int __state;
     unsigned int flags;
     int exit_state;

@@ -41,6 +41,30 @@ struct {
     __type(value, struct ledger_slot);
 } slots SEC(".maps");
 
+/* The task that left in the CPU's latest predicted switch. Not in `cpus`, which is pinned. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} outgoing SEC(".maps");
+
+static __always_inline struct task_struct** outgoing_task(void) {
+    __u32 zero = 0;
+
+    return bpf_map_lookup_elem(&outgoing, &zero);
+}
+
+/* A task keeps `on_cpu` until the switch away from it is complete. */
+static __always_inline bool in_mid_switch(__u32 cpu_id) {
+    struct task_struct** slot = outgoing_task();
+    struct task_struct* prev = slot ? *slot : NULL;
+
+    return bpf_core_field_exists(prev->on_cpu) && prev &&
+           BPF_CORE_READ_BITFIELD_PROBED(prev, on_cpu) &&
+           BPF_CORE_READ(prev, thread_info.cpu) == cpu_id;
+}
+
 static __always_inline const struct resctrl_pqr_state* follow_kernel(struct ledger_cpu* cpu) {
     const struct resctrl_pqr_state* kernel = bpf_this_cpu_ptr(&pqr_state);
 
@@ -67,6 +91,10 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct* prev, struct task_stru
     __u32 rmid = next->rmid ?: kernel->default_rmid;
 
     hand_over(cpu, cpu_id, next, rmid == kernel->cur_rmid ? cpu->rmid : rmid, true, true);
+
+    struct task_struct** slot = cpu->running.predicted ? outgoing_task() : NULL;
+
+    if (slot) *slot = prev;
     return 0;
 }
 
@@ -88,10 +116,13 @@ __noinline int loaded(__u32 rmid, __u32 closid) {
 
     const struct resctrl_pqr_state* kernel = bpf_this_cpu_ptr(&pqr_state);
 
-    if (cpu->running.predicted && cpu->running.key.rmid == rmid)
+    if (cpu->running.predicted && cpu->running.key.rmid == rmid) {
         cpu->running.predicted = false;
-    else
+    } else {
+        /* The task was moved in mid-switch. It has not run, so spare the previous task's RMID. */
+        if (cpu->running.predicted && in_mid_switch(cpu_id)) cpu->rmid = rmid;
         hand_over(cpu, cpu_id, bpf_get_current_task_btf(), rmid, false, true);
+    }
     cpu->rmid = rmid;
     cpu->closid = closid;
     cpu->default_rmid = kernel->default_rmid;

@@ -46,11 +46,12 @@ __noinline int apply_move(struct ledger_cpu* cpu, __u32 cpu_id) {
     return 0;
 }
 
-static __always_inline void log_switch(struct ledger_cpu* cpu, const struct turn* turn) {
+static __always_inline void log_switch(struct ledger_cpu* cpu, const struct turn* turn,
+                                       __u16 logged_rmid) {
     const struct ledger_key* from = &cpu->running.key;
     const struct ledger_key* to = &turn->slice.key;
 
-    if (counters ? from->rmid == to->rmid : from->tag == to->tag && from->scope == to->scope)
+    if (counters ? logged_rmid == to->rmid : from->tag == to->tag && from->scope == to->scope)
         return;
 
     struct ledger_switch record = {*to, turn->slice.start_ns, turn->cpu_id, turn->slice.tid};
@@ -74,8 +75,9 @@ __noinline int cut(struct ledger_cpu* cpu, struct turn* turn) {
     __sync_fetch_and_add(&cpu->sequence, 1);
 
     __u64 now = bpf_ktime_get_ns();
+    __u16 logged_rmid = cpu->running.key.rmid;
 
-    /* No write came, because the task was moved back in mid-switch. */
+    /* The task was moved in mid-switch, so the predicted write never came. */
     if (cpu->running.predicted) cpu->running.key.rmid = cpu->rmid;
     for (int i = 0; cgroups && i < LEDGER_MOVES && cpu->moves_applied != turn->moves_posted; i++)
         apply_move(cpu, turn->cpu_id);
@@ -84,7 +86,7 @@ __noinline int cut(struct ledger_cpu* cpu, struct turn* turn) {
         now = cpu->running.start_ns;
     }
     turn->slice.start_ns = now;
-    if (log_switches) log_switch(cpu, turn);
+    if (log_switches) log_switch(cpu, turn, logged_rmid);
     cpu->running = turn->slice;
     barrier();
     cpu->sequence++;

@@ -148,6 +148,21 @@ TEST_F(ChangingMachine, GroupsThatOthersMakeDuringAReadSpoilNothing) {
         EXPECT_THAT(report.summary(monitor)["mbm_total_bytes"], IsExactly(web.ledger().total()));
 }
 
+// Some moves fall between sched_switch and the load of the RMID, so the ledger predicts wrongly.
+TEST_F(ChangingMachine, NeighbourMovedInMidSwitchSpoilsNothing) {
+    const std::array theirs{Group::create_monitor("even"), Group::create_monitor("odd")};
+    Workload web({.cpus = {0}, .local_lines = 10, .remote_lines = 10, .sleep_us = 1});
+    Workload neighbour({.cpus = {0}, .local_lines = 10, .remote_lines = 10, .sleep_us = 1});
+    RdtTrace trace({"stat", "-j", "-p", "web=" + web.id()});
+    trace.wait_for_header();
+    Workload::pin(0, {1});
+    web.start();
+    neighbour.start();
+    for (size_t move = 0; move < 2000; move++) theirs[move % 2].add(neighbour.pid());
+    web.pause();
+    expect_exact(trace.stop().summary("web"), web.ledger());
+}
+
 TEST_F(ChangingMachine, DeletedSlotIsMadeAgain) {
     Watched run;
     run.web.start();
