@@ -13,13 +13,14 @@ namespace {
 
 using Stress = VmTest;
 
-// Two threads that hand one CPU back and forth, each moving one line a turn.
+// Two threads that hand one CPU back and forth, each moving one line a turn. A yield alone need not
+// switch, so each also waits for the other's turn.
 class PingPong {
 public:
     explicit PingPong(int cpu) {
         for (size_t i = 0; i < players_.size(); i++)
-            players_[i].thread = std::jthread(
-                [=, this](const std::stop_token& stop) { play(players_[i], cpu, stop); });
+            players_[i].thread =
+                std::jthread([=, this](const std::stop_token& stop) { play(i, cpu, stop); });
         wait_until("both players", [&] { return players_[0].tid != 0 && players_[1].tid != 0; });
     }
     PingPong(const PingPong&) = delete;
@@ -44,7 +45,8 @@ private:
         std::jthread thread;
     };
 
-    void play(Player& player, int cpu, const std::stop_token& stop) {
+    void play(size_t i, int cpu, const std::stop_token& stop) {
+        Player& player = players_[i];
         Workload::pin(::gettid(), {cpu});
         player.tid = ::gettid();
         while (!stop.stop_requested()) {
@@ -52,8 +54,10 @@ private:
                 std::this_thread::sleep_for(std::chrono::milliseconds(10));
                 continue;
             }
-            lab::traffic(1);
-            player.turns++;
+            if ((players_[0].turns + players_[1].turns) % 2 == i) {
+                lab::traffic(1);
+                player.turns++;
+            }
             ::sched_yield();
         }
     }
