@@ -46,11 +46,15 @@ Reading CounterFiles::read(Rmid rmid, DomainId domain, Counter counter) {
     if (found == groups_.end()) return {0, Reason::kGroupRemoved};
     Group& group = found->second;
 
-    // If a control group has no counter, the kernel reports its children's sum as if it had.
-    if (features.assignable && group.control && counter != kOccupancy &&
-        !resctrl_->has_counters(group.path))
-        return {0, Reason::kCounterUnassigned};
+    // If a control group has no counter, the kernel reports its children's sum as if it had. An
+    // administrator can change that at any moment, so look on both sides of the read.
+    const auto lacks_counter = [&] {
+        return features.assignable && group.control && counter != kOccupancy &&
+               !resctrl_->has_counters(group.path);
+    };
+    if (lacks_counter()) return {0, Reason::kCounterUnassigned};
     const Reading reading = read_file(group, domain, counter);
+    if (reading.gap == Reason::kNone && lacks_counter()) return {0, Reason::kCounterUnassigned};
     if (reading.gap == Reason::kCounterUnassigned) unassigned_.push_back(rmid);
     return reading;
 }

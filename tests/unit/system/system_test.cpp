@@ -1,26 +1,14 @@
-// Only what the lab cannot produce is tested on a fake tree.
 #include <gmock/gmock.h>
-
-#include <filesystem>
-#include <fstream>
 
 #include "base/text.h"
 #include "system/cgroup.h"
 #include "system/lease.h"
 #include "system/mounts.h"
 #include "system/topology.h"
+#include "unit/system/fake_tree.h"
 
 namespace rdt {
 namespace {
-
-struct FakeTree : testing::Test {
-    void TearDown() override { std::filesystem::remove_all(root); }
-    void put(const std::string& path, const std::string& text) const {
-        std::filesystem::create_directories(std::filesystem::path(root + "/" + path).parent_path());
-        std::ofstream(root + "/" + path) << text << "\n";
-    }
-    std::string root = testing::TempDir() + "rdt-trace-" + std::to_string(::getpid());
-};
 
 TEST_F(FakeTree, L3IdsNeedNotBeContiguous) {
     put("online", "0-31");
