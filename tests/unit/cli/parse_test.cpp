@@ -64,6 +64,14 @@ TEST(Targets, SplitWithNoAggr) {
     EXPECT_TRUE(every.targets.at(0).ids.empty());
 }
 
+TEST(Targets, AreRefusedPastTheLimit) {
+    Words arguments{"stat"};
+    for (size_t pid = 1; pid <= kMaxMonitors; pid++) arguments.push_back(fmt::format("-p{}", pid));
+    EXPECT_EQ(names(arguments).size(), kMaxMonitors);
+    arguments.emplace_back("-a");
+    EXPECT_THAT(refusal(arguments), HasSubstr("more than 16384 monitors"));
+}
+
 TEST(CommandLine, ACommandIsAMonitorWhenAloneOrNamed) {
     EXPECT_THAT(names({"stat", "--", "ls"}), ElementsAre("command"));
     EXPECT_THAT(names({"stat", "-C", "0", "--", "ls"}), ElementsAre("cpu0"));
