@@ -142,7 +142,9 @@ std::string footnote(Reason reason, const Sample& sample, const Usage& usage) {
     text += '.';
     if (occupancy && concerns(occupancy)) {
         if (occupancy->rising) text += " Still rising.";
-        if (traffic && traffic->quality == Quality::kExact) text += " Bandwidth is exact.";
+        // Name the column: remote, in the same row, may be an estimate.
+        if (traffic && traffic->quality == Quality::kExact)
+            text += usage.total ? " Total is exact." : " Local is exact.";
     }
     if (const std::string_view fix = explain(reason).fix; !fix.empty() && !remainder)
         text += " Fix: " + fmt::format(fmt::runtime(fix), shell_word(sample.monitor));

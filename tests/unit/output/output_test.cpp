@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <utility>
+
 #include "output/grid.h"
 #include "output/notes.h"
 #include "output/rows.h"
@@ -45,10 +47,18 @@ etl/spark  /        1.00        -       -          -   ~9800    ~410       62%  
 db/pg      gold     1.00   >=12.0  >=12.0  75% of 16    2140   ~35.0      100%  [2]
 
 [1] Waited 38% of its CPU time for an RMID; total is 6076..14200. Fix: --pin etl/spark
-[2] Attached late, so older cache lines are uncounted. Still rising. Bandwidth is exact.
+[2] Attached late, so older cache lines are uncounted. Still rising. Total is exact.
 
 Own cost: 0 us of CPU, 0 counter reads, 0 lost records
 )");
+}
+
+TEST(Table, CallsLocalExactWhenTotalIsNotCounted) {
+    Sample it = summary({"web"});
+    it.occupancy->quality = Quality::kLowerBound;
+    it.occupancy->reason = Reason::kLateAttach;
+    it.local = std::exchange(it.total, std::nullopt);
+    EXPECT_THAT(footnote(Reason::kLateAttach, it, it), testing::EndsWith(" Local is exact."));
 }
 
 TEST(Table, ExplainsEveryReason) {
