@@ -108,11 +108,13 @@ static __always_inline struct ledger_key key_of(struct task_struct* task, __u32 
     return key;
 }
 
+/* The tid goes last: a reader knows the name is whole once that matches `incoming_tid`. */
 static __always_inline void name_task(struct ledger_slice* slice, struct task_struct* task) {
-    slice->tid = task->pid;
     slice->tgid = task->tgid;
     ((__u64*)slice->comm)[0] = ((__u64*)task->comm)[0];
     ((__u64*)slice->comm)[1] = ((__u64*)task->comm)[1];
+    barrier();
+    slice->tid = task->pid;
 }
 
 /* `task` runs from now on, under `rmid`. */

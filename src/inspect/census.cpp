@@ -48,18 +48,24 @@ Result<std::vector<GroupStatus>> list_groups(const Resctrl& resctrl, Ledger& led
     return groups;
 }
 
-// `now` is from any ledger that is attached, and has RMIDs if `counters`.
-Result<std::vector<CpuStatus>> list_cpus(std::span<const ledger_cpu> now, bool counters,
+Result<std::unique_ptr<Ledger>> load_ledger(bool counters) {
+    auto ledger = TRY(Ledger::load(counters));
+    ::usleep(100);  // it learns about this CPU at its first switch
+    return ledger;
+}
+
+Result<std::vector<CpuStatus>> list_cpus(Ledger& ledger, bool counters,
                                          const std::vector<PinnedEngine>& engines) {
     std::vector<CpuStatus> cpus;
     const Topology topology = TRY(read_topology());
     for (const int id : topology.online) {
         const auto at = static_cast<size_t>(id);
-        if (at >= now.size()) break;
-        CpuStatus cpu{.cpu = id, .tid = now[at].running.tid, .comm = text_of(now[at].running.comm)};
+        if (at >= ledger.cpus().size()) break;
+        const ledger_slice running = ledger.running(id);
+        CpuStatus cpu{.cpu = id, .tid = running.tid, .comm = text_of(running.comm)};
         if (counters) {
-            cpu.rmid = now[at].rmid;
-            cpu.default_rmid = now[at].default_rmid;
+            cpu.rmid = running.key.rmid;
+            cpu.default_rmid = ledger.cpus()[at].default_rmid;
         }
         for (const PinnedEngine& engine : engines) {
             if (at >= engine.cpus.size()) continue;
@@ -89,16 +95,20 @@ std::string Census::owner_of(std::optional<uint32_t> rmid) const {
 Result<Census> Surveyor::look() {
     Census census{.engines = TRY(read_pinned_engines())};
     if (const auto resctrl = mounted_resctrl()) {
-        if (!ledger_) {
-            ledger_ = TRY(Ledger::load(true));
-            ::usleep(100);  // the ledger learns about this CPU at its first switch
-        }
+        if (!ledger_) ledger_ = TRY(load_ledger(true));
         census.rmids = resctrl->features().rmids;
         census.groups = TRY(list_groups(*resctrl, *ledger_, census.engines));
-        census.cpus = TRY(list_cpus(ledger_->cpus(), true, census.engines));
-    } else if (const auto engine = std::ranges::find(census.engines, true, &PinnedEngine::live);
-               engine != census.engines.end()) {
-        census.cpus = TRY(list_cpus(engine->cpus, false, census.engines));
+    }
+    return census;
+}
+
+Result<Census> Surveyor::look_with_cpus() {
+    Census census = TRY(look());
+    if (census.rmids) {
+        census.cpus = TRY(list_cpus(*ledger_, true, census.engines));
+    } else if (std::ranges::any_of(census.engines, &PinnedEngine::live)) {
+        const auto bare = TRY(load_ledger(false));
+        census.cpus = TRY(list_cpus(*bare, false, census.engines));
     }
     return census;
 }

@@ -45,7 +45,8 @@ struct Census {
 // Keeps loaded what it needs to read RMIDs, so that looking again is cheap.
 class Surveyor {
 public:
-    Result<Census> look();
+    Result<Census> look();  // at engines and groups
+    Result<Census> look_with_cpus();
 
 private:
     std::unique_ptr<Ledger> ledger_;

@@ -74,7 +74,7 @@ std::string cpus_table(const Census& census) {
 }  // namespace
 
 Result<> status(const StatusOptions& options, std::ostream& out) {
-    const Census census = TRY(Surveyor().look());
+    const Census census = TRY(Surveyor().look_with_cpus());
     if (options.json) {
         out << as_json(census) << '\n';
     } else {

@@ -140,6 +140,19 @@ uint64_t Ledger::snapshot(std::vector<Charge>& charges) {
     return now;
 }
 
+ledger_slice Ledger::running(int cpu) {
+    ledger_cpu& state = cpus_[cpu];
+    for (int tries = 1;; tries++) {
+        // A switch that cuts no slice renames it outside `sequence`.
+        const uint32_t tid = std::atomic_ref(state.running.tid).load();
+        const ledger_slice slice = open_slice(state);
+        const bool whole = slice.tid == tid && std::atomic_ref(state.incoming_tid).load() == tid;
+        // A CPU that has just gone offline never settles.
+        if ((whole && slice.predicted == 0) || tries == 100) return slice;
+        settle(cpu);
+    }
+}
+
 std::vector<ledger_switch> Ledger::take_switches() {
     ring_buffer__consume(ring_.get());
     return std::exchange(switches_, {});

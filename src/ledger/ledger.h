@@ -50,7 +50,10 @@ public:
     // Tracepoints fall silent on a dying CPU, so its last slice would stay open for ever.
     void set_online(int cpu, bool online);
 
+    // Live memory: two fields may be from either side of a switch.
     [[nodiscard]] std::span<const ledger_cpu> cpus() const { return cpus_.all(); }
+    // One task, with its own name and RMID. A CPU caught in mid-switch is interrupted.
+    ledger_slice running(int cpu);
     Result<GroupIds> identify(int group_directory);
 
     // What `status` and bpftool see. No value removes the entry.

@@ -8,6 +8,7 @@ namespace rdt::vm {
 namespace {
 
 using Status = VmTest;
+using StatusOnNoRdt = VmTest;
 using Audit = VmTest;
 using Doctor = VmTest;
 using DoctorOnCache = VmTest;
@@ -52,6 +53,21 @@ TEST_F(Status, ShowsEnginesAndWhoOwnsEachRmidAndCpu) {
     EXPECT_EQ(seen["cpus"][3]["owner"], "resctrl:/gold/mon_groups/theirs");
     EXPECT_GT(status()["cpus"][2]["conflicts"].number(), 0);
     EXPECT_THAT(shell("rdt-trace status"), HasSubstr("5 of 32 RMIDs are in use"));
+}
+
+TEST_F(StatusOnNoRdt, ShowsTasksAndConflictsOfAnEngineWithoutCounters) {
+    Workload web({.cpus = {2}, .sleep_us = 0, .name = "web"});
+    RdtTrace trace({"stat", "-j", "--no-counters", "-p", "web=" + web.id(), "-C", "two=2"});
+    trace.wait_for_header();
+    web.run(10);
+    web.start();
+    Json cpu;
+    wait_until("web in conflict on CPU 2", [&] {
+        cpu = status()["cpus"][2];
+        return cpu["comm"] == "web" && cpu["conflicts"].number() > 0;
+    });
+    EXPECT_EQ(cpu["tid"], web.pid());
+    EXPECT_TRUE(cpu["rmid"].is_null());
 }
 
 TEST_F(Status, SlowMountsNothingAndNeedsRoot) {

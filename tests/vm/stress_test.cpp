@@ -1,70 +1,14 @@
 // The engine under load: it must stay right, say what it loses, and not grow.
-#include <sched.h>
-
-#include <atomic>
 #include <filesystem>
-#include <thread>
 
 #include "vm/support/figures.h"
+#include "vm/support/ping_pong.h"
 #include "vm/support/vm_test.h"
 
 namespace rdt::vm {
 namespace {
 
 using Stress = VmTest;
-
-// Two threads that hand one CPU back and forth, each moving one line a turn. A yield alone need not
-// switch, so each also waits for the other's turn.
-class PingPong {
-public:
-    explicit PingPong(int cpu) {
-        for (size_t i = 0; i < players_.size(); i++)
-            players_[i].thread =
-                std::jthread([=, this](const std::stop_token& stop) { play(i, cpu, stop); });
-        wait_until("both players", [&] { return players_[0].tid != 0 && players_[1].tid != 0; });
-    }
-    PingPong(const PingPong&) = delete;
-    PingPong& operator=(const PingPong&) = delete;
-    ~PingPong() = default;
-
-    [[nodiscard]] std::string target(size_t i) const {
-        return fmt::format("p{}={}", i, players_[i].tid.load());
-    }
-    [[nodiscard]] uint64_t bytes(size_t i) const { return players_[i].turns * 64; }
-    void allow(uint64_t turns) { limit_ += turns; }
-    void await() {
-        wait_until(
-            "the turns", [&] { return players_[0].turns == limit_ && players_[1].turns == limit_; },
-            std::chrono::minutes(10));
-    }
-
-private:
-    struct Player {
-        std::atomic<int> tid = 0;
-        std::atomic<uint64_t> turns = 0;
-        std::jthread thread;
-    };
-
-    void play(size_t i, int cpu, const std::stop_token& stop) {
-        Player& player = players_[i];
-        Workload::pin(::gettid(), {cpu});
-        player.tid = ::gettid();
-        while (!stop.stop_requested()) {
-            if (player.turns == limit_) {
-                std::this_thread::sleep_for(std::chrono::milliseconds(10));
-                continue;
-            }
-            if ((players_[0].turns + players_[1].turns) % 2 == i) {
-                lab::traffic(1);
-                player.turns++;
-            }
-            ::sched_yield();
-        }
-    }
-
-    std::atomic<uint64_t> limit_ = 0;
-    std::array<Player, 2> players_;
-};
 
 struct Size {
     uint64_t heap_kib = 0;

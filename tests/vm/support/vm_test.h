@@ -6,8 +6,8 @@
 //     using Figures = VmTest;             // intel
 //     using RotationOnFewRmids = VmTest;  // few-rmids
 //
-// A test with "Slow" in its name, or its suite's, runs only on the main kernel, and not under the
-// sanitizers. A skipped test fails the run.
+// A test with "Slow" in its name, or its suite's, runs only on the main kernel. A skipped test
+// fails the run.
 #pragma once
 
 #include <gmock/gmock-matchers.h>

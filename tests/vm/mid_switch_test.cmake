@@ -1,0 +1,1 @@
+target_link_libraries(vm_mid_switch_test_objects PUBLIC rdt_inspect)
