@@ -164,8 +164,8 @@ TEST_F(Lab, DrainingLimboWaitsForEveryDomain) {
 }
 
 TEST_F(Lab, ADomainLeavesWithItsLastCpu) {
-    set_cpu_online(2, false);
-    offline_last_cpu(3);
+    set_cpu_online(3, false);
+    offline_last_cpu(2);
     EXPECT_FALSE(Group("mon_data/mon_L3_01").exists());
 }
 

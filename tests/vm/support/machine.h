@@ -19,6 +19,8 @@ constexpr std::string_view kScratch = "/run/scratch/test";
 // A new name in a folder that every user may write to, and that is emptied after the test.
 std::string scratch_path(std::string_view name);
 
+// On the newest kernel, take a domain's CPUs offline from the highest down, or it can lose its
+// overflow and limbo workers; see docs/hardware.md.
 void set_cpu_online(int cpu, bool online);
 // For the last CPU of a domain, which can otherwise hang the kernel; see docs/hardware.md. No
 // group may be removed meanwhile.
