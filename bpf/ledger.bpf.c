@@ -189,8 +189,9 @@ int BPF_PROG(on_exec, struct task_struct* task, int old_tid, struct linux_binprm
 
     if (!cpu || !tag) return 0;
     if (BPF_CORE_READ_BITFIELD_PROBED(program, secureexec)) new_tag = heirs[new_tag].privileged;
-    cpu->incoming_tid = cpu->running.tid = task->pid;
-    bpf_get_current_comm(cpu->running.comm, sizeof(cpu->running.comm));
+    cpu->incoming_tid = task->pid;
+    barrier();
+    name_task(&cpu->running, task);
     if (*tag != new_tag) {
         *tag = new_tag;
         raise_signal(&signals.regroups);
