@@ -88,7 +88,7 @@ void Phases::absorb(Records records) {
             else
                 conflicts_lost_ = true;
         } else if (const auto* event = std::get_if<Event>(&record)) {
-            conflicts_lost_ |= event->kind == "records-lost";
+            conflicts_lost_ |= event->kind == EventKind::kRecordsLost;
         }
     }
 }

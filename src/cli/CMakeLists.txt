@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 
-add_part(cli rdt_client rdt_output rdt_perf rdt_pictures rdt_recording rdt_top PRIVATE CLI11::CLI11)
+add_part(cli rdt_analysis rdt_client rdt_machine rdt_pictures rdt_recording rdt_top
+         PRIVATE CLI11::CLI11)
 
 add_executable(rdt-trace main.cpp)
 target_link_libraries(rdt-trace PRIVATE rdt_cli rdt_inspect rdt_serve)

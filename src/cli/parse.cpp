@@ -7,9 +7,9 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 
+#include "cli/defaults.h"
 #include "cli/flags.h"
 #include "cli/pqos_hints.h"
-#include "cli/settle.h"
 
 namespace rdt {
 namespace {
@@ -134,7 +134,7 @@ Result<Options> parse(const std::vector<std::string>& arguments) {
     }
     TRY(take_operands(options, *chosen, app.get_subcommand(chosen->name)->remaining(),
                       {dashes, arguments.end()}));
-    TRY(settle(options));
+    TRY(complete_options(options));
     return options;
 }
 

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "analysis/victim.h"
 #include "cli/follow.h"
 #include "cli/options.h"
 #include "cli/sink.h"
-#include "output/victim.h"
 
 namespace rdt {
 

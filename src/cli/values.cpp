@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "perf/core_counters.h"
+#include "machine/linux/perf_counters.h"
 
 namespace rdt {
 

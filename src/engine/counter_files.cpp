@@ -26,7 +26,7 @@ CounterFiles::CounterFiles(const Domains& domains) : domains_(domains) {
     first_spared_fd_ = static_cast<int>(std::min<rlim_t>(limit.rlim_cur / 2, INT32_MAX));
 }
 
-void CounterFiles::use(const Resctrl* resctrl) { resctrl_ = resctrl; }
+void CounterFiles::use(const ResctrlFs* resctrl) { resctrl_ = resctrl; }
 
 void CounterFiles::add_group(Rmid rmid, std::string path, bool control) {
     groups_[rmid].path = std::move(path);

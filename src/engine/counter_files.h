@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "engine/domains.h"
+#include "machine/linux/resctrl_fs.h"
 #include "model/sampler.h"
-#include "system/resctrl.h"
 
 namespace rdt {
 
@@ -15,7 +15,7 @@ class CounterFiles : public CounterReader {
 public:
     explicit CounterFiles(const Domains& domains);
 
-    void use(const Resctrl* resctrl);  // or none
+    void use(const ResctrlFs* resctrl);  // or none
     void add_group(Rmid rmid, std::string path, bool control);
     void remove_group(Rmid rmid) { groups_.erase(rmid); }
     void close_files();
@@ -36,7 +36,7 @@ private:
     Reading read_file(Group& group, DomainId domain, Counter counter);
 
     const Domains& domains_;
-    const Resctrl* resctrl_ = nullptr;
+    const ResctrlFs* resctrl_ = nullptr;
     std::unordered_map<Rmid, Group> groups_;
     std::vector<Rmid> unassigned_;
     int first_spared_fd_ = 0;

@@ -28,16 +28,19 @@ std::vector<Event> Domains::update(const Topology& topology) {
 
     std::vector<Event> events;
     for (const int cpu : only_in(online_, topology.online))
-        events.push_back(
-            {.kind = "cpu-offline", .detail = fmt::format("CPU {} went offline", cpu), .cpu = cpu});
+        events.push_back({.kind = EventKind::kCpuOffline,
+                          .detail = fmt::format("CPU {} went offline", cpu),
+                          .cpu = cpu});
     for (const int l3 : only_in(online_l3_, online_l3))
-        events.push_back({.kind = "domain-offline",
+        events.push_back({.kind = EventKind::kDomainOffline,
                           .detail = fmt::format("L3 {} went offline with its last CPU", l3)});
     for (const int l3 : only_in(online_l3, online_l3_))
-        events.push_back({.kind = "domain-online", .detail = fmt::format("L3 {} came online", l3)});
-    for (const int cpu : only_in(topology.online, online_))
         events.push_back(
-            {.kind = "cpu-online", .detail = fmt::format("CPU {} came online", cpu), .cpu = cpu});
+            {.kind = EventKind::kDomainOnline, .detail = fmt::format("L3 {} came online", l3)});
+    for (const int cpu : only_in(topology.online, online_))
+        events.push_back({.kind = EventKind::kCpuOnline,
+                          .detail = fmt::format("CPU {} came online", cpu),
+                          .cpu = cpu});
     online_ = topology.online;
     online_l3_ = std::move(online_l3);
     return events;

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "base/result.h"
+#include "machine/linux/topology.h"
 #include "model/interval.h"
 #include "records/records.h"
-#include "system/topology.h"
 
 namespace rdt {
 

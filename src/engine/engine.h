@@ -27,7 +27,7 @@ struct EngineOptions {
 
 // Who asks. A guest's records name no task, monitor or group but its own, and carry no figure that
 // reveals anyone else's traffic. Whether a guest may watch a target is for the caller to check.
-enum class Trust : uint8_t { kRoot, kGuest };
+enum class Trust : uint8_t { kRoot, kUser };
 
 class Engine {
 public:

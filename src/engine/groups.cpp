@@ -12,7 +12,7 @@ namespace rdt {
 
 std::string Group::name() const { return path.empty() ? "/" : printable(path); }
 
-Result<> Groups::attach(Resctrl resctrl) {
+Result<> Groups::attach(ResctrlFs resctrl) {
     files_.use(&resctrl_.emplace(std::move(resctrl)));
     features_ = resctrl_->features();
     domain_inodes_ = resctrl_->domains();

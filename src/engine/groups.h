@@ -7,11 +7,11 @@
 #include <string>
 
 #include "engine/counter_files.h"
-#include "ledger/ledger.h"
+#include "machine/linux/bpf_ledger.h"
+#include "machine/linux/resctrl_fs.h"
 #include "model/footprints.h"
 #include "model/plan.h"
 #include "model/sampler.h"
-#include "system/resctrl.h"
 
 namespace rdt {
 
@@ -30,7 +30,7 @@ struct Group : GroupEntry {
 
 class Groups {
 public:
-    Groups(Ledger& ledger, const Domains& domains)
+    Groups(BpfLedger& ledger, const Domains& domains)
         : ledger_(ledger),
           domains_(domains),
           files_(domains),
@@ -38,7 +38,7 @@ public:
           footprints_(files_) {}
 
     // Takes on a mounted resctrl, or lets go of it and all its groups.
-    Result<> attach(Resctrl resctrl);
+    Result<> attach(ResctrlFs resctrl);
     void detach();
     // These outlast an unmount.
     [[nodiscard]] const ResctrlFeatures& features() const { return features_; }
@@ -46,7 +46,7 @@ public:
     [[nodiscard]] Reason absence() const {
         return resctrl_ ? Reason::kGroupRemoved : Reason::kUnmounted;
     }
-    [[nodiscard]] const Resctrl* resctrl() const { return resctrl_ ? &*resctrl_ : nullptr; }
+    [[nodiscard]] const ResctrlFs* resctrl() const { return resctrl_ ? &*resctrl_ : nullptr; }
 
     // What others did since the last scan.
     struct Changes {
@@ -87,9 +87,9 @@ private:
     Result<Rmid> add(const GroupEntry& entry, GroupKind kind, bool fresh);
     void forget(Rmid rmid, bool vacated);
 
-    Ledger& ledger_;
+    BpfLedger& ledger_;
     const Domains& domains_;
-    std::optional<Resctrl> resctrl_;
+    std::optional<ResctrlFs> resctrl_;
     ResctrlFeatures features_;
     CounterFiles files_;
     Sampler sampler_;

@@ -44,7 +44,7 @@ struct Censor {
     bool operator()(Event& event) const {
         event.detail.clear();
         event.holder.clear();
-        return !event.monitor.empty() || event.kind == "ticks-missed";
+        return !event.monitor.empty() || event.kind == EventKind::kTicksMissed;
     }
 };
 

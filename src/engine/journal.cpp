@@ -44,7 +44,7 @@ void Journal::check_cpus() {
         const uint64_t switches = now.lost_switches - before.lost_switches;
         if (slices > 0) doubt(Reason::kRecordsLost);
         if (slices + switches > 0)
-            roster_.tell_all({.kind = "records-lost",
+            roster_.tell_all({.kind = EventKind::kRecordsLost,
                               .detail = fmt::format("CPU {} lost {} slices and {} switch records, "
                                                     "because they were not read in time",
                                                     cpu, slices, switches),
@@ -53,7 +53,7 @@ void Journal::check_cpus() {
         if (now.foreign_writes == before.foreign_writes) continue;
         doubt(Reason::kMsrWrite);
         roster_.tell_all(
-            {.kind = "msr-write",
+            {.kind = EventKind::kMsrWrite,
              .detail = fmt::format("IA32_PQR_ASSOC of CPU {} was written behind the kernel's back; "
                                    "'rdt-trace audit' can name the writer",
                                    cpu),

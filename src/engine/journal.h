@@ -12,7 +12,7 @@ namespace rdt {
 
 class Journal {
 public:
-    Journal(Ledger& ledger, Roster& roster, Cells& cells, const Groups& groups,
+    Journal(BpfLedger& ledger, Roster& roster, Cells& cells, const Groups& groups,
             const Domains& domains)
         : ledger_(ledger),
           roster_(roster),
@@ -53,7 +53,7 @@ private:
         return cells_.of_thread(key.tag, key.scope, key.closid);
     }
 
-    Ledger& ledger_;
+    BpfLedger& ledger_;
     Roster& roster_;
     Cells& cells_;
     const Groups& groups_;

@@ -77,7 +77,7 @@ Result<uint16_t> Labels::intern(const Tag& tag) {
     std::erase_if(child.monitors,
                   [&](MonitorId m) { return roster_[m].target.kind == TargetKind::kThread; });
     std::erase_if(privileged.monitors,
-                  [&](MonitorId m) { return roster_[m].run->trust == Trust::kGuest; });
+                  [&](MonitorId m) { return roster_[m].run->trust == Trust::kUser; });
     const ledger_heirs heirs{TRY(intern(child)), TRY(intern(privileged))};
     ledger_.set_heirs(id, tags_[id].heirs = heirs);
     return id;

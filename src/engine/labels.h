@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/roster.h"
-#include "ledger/ledger.h"
+#include "machine/linux/bpf_ledger.h"
 
 namespace rdt {
 
@@ -19,7 +19,7 @@ public:
         auto operator<=>(const Tag&) const = default;
     };
 
-    Labels(Ledger& ledger, const Roster& roster) : ledger_(ledger), roster_(roster) {}
+    Labels(BpfLedger& ledger, const Roster& roster) : ledger_(ledger), roster_(roster) {}
 
     // Tags the threads of new process and thread monitors. Fails if one of their ids is no task.
     Result<> tag_targets(std::span<const MonitorId> monitors);
@@ -54,7 +54,7 @@ private:
     Result<uint16_t> intern(const Tag& tag);
     Result<bool> tag_once(std::span<const MonitorId> monitors, bool first);
 
-    Ledger& ledger_;
+    BpfLedger& ledger_;
     const Roster& roster_;
     Tag none_;
     std::map<uint16_t, TagEntry> tags_;

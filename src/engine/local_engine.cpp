@@ -36,10 +36,10 @@ Result<std::unique_ptr<Engine>> Engine::create(EngineOptions options) {
                     "cannot monitor: resctrl and BPF need root; use sudo, or ask for an 'rdt-trace "
                     "serve' that admits users");
     // BPF comes first where it can fail, so that a refusal leaves no mount behind.
-    if (options.counters) TRY(Resctrl::check_offered());
-    auto ledger = TRY(Ledger::load(options.counters, options.cgroups));
-    std::optional<Resctrl> resctrl;
-    if (options.counters) resctrl = TRY(Resctrl::open());
+    if (options.counters) TRY(ResctrlFs::check_offered());
+    auto ledger = TRY(BpfLedger::load(options.counters, options.cgroups));
+    std::optional<ResctrlFs> resctrl;
+    if (options.counters) resctrl = TRY(ResctrlFs::open());
 
     Domains domains;
     domains.update(TRY(read_topology()));
@@ -50,7 +50,7 @@ Result<std::unique_ptr<Engine>> Engine::create(EngineOptions options) {
     return engine;
 }
 
-LocalEngine::LocalEngine(EngineOptions options, std::unique_ptr<Ledger> ledger, Alarm alarm,
+LocalEngine::LocalEngine(EngineOptions options, std::unique_ptr<BpfLedger> ledger, Alarm alarm,
                          Domains domains)
     : options_(std::move(options)),
       ledger_(std::move(ledger)),
@@ -59,7 +59,7 @@ LocalEngine::LocalEngine(EngineOptions options, std::unique_ptr<Ledger> ledger, 
 
 LocalEngine::~LocalEngine() { detach(); }
 
-Result<> LocalEngine::start(std::optional<Resctrl> resctrl) {
+Result<> LocalEngine::start(std::optional<ResctrlFs> resctrl) {
     if (resctrl) {
         const ResctrlLock lock = TRY(await_lock(*resctrl, options_.patience));
         TRY(attach(std::move(*resctrl), lock));
@@ -70,7 +70,7 @@ Result<> LocalEngine::start(std::optional<Resctrl> resctrl) {
     return {};
 }
 
-Result<ResctrlLock> LocalEngine::await_lock(const Resctrl& resctrl, const Patience& patience) {
+Result<ResctrlLock> LocalEngine::await_lock(const ResctrlFs& resctrl, const Patience& patience) {
     constexpr uint64_t kOrdinaryWaitNs = 500 * kMillisecond;
     constexpr uint64_t kLongestWaitNs = 3 * kSecond;
     const uint64_t start = now_ns();
@@ -90,7 +90,7 @@ Result<ResctrlLock> LocalEngine::await_lock(const Resctrl& resctrl, const Patien
     }
 }
 
-Result<> LocalEngine::attach(Resctrl resctrl, const ResctrlLock& lock) {
+Result<> LocalEngine::attach(ResctrlFs resctrl, const ResctrlLock& lock) {
     lease_ = TRY(SlotLease::take(resctrl, name_));
     TRY(sweep_slots(resctrl));
     lock.share();
@@ -133,7 +133,7 @@ Result<> LocalEngine::begin(Run& run) {
     // Slots that change hands are filled only after a reading, and then counting starts at another.
     for (int round = 0; round < 3 && (round == 0 || roster_.any_unstarted()); round++) {
         std::optional<ResctrlLock> lock;
-        if (const Resctrl* resctrl = groups_.resctrl())
+        if (const ResctrlFs* resctrl = groups_.resctrl())
             lock = TRY(await_lock(*resctrl, options_.patience));
         regroup_after_ns_ = 0;
         TRY(step({.read = true, .thorough = true, .lock = std::move(lock)}));
@@ -168,7 +168,7 @@ void LocalEngine::advance_schedule(Run& run, uint64_t now) {
     if (missed == 0 || now < run.missed_reported_ns + kSecond) return;
     run.missed_reported_ns = now;
     run.outbox.emplace_back(Event{
-        "ticks-missed", "", now,
+        EventKind::kTicksMissed, "", now,
         fmt::format("ticks missed so far: {}; a sample covers all the time since the one before",
                     run.missed_ticks)});
 }
@@ -204,7 +204,7 @@ Result<> LocalEngine::sample(RunId id) {
 Records LocalEngine::take(RunId id) {
     Run& run = roster_.runs.at(id);
     Records records = std::exchange(run.outbox, {});
-    if (run.trust == Trust::kGuest) censor_for_guest(records);
+    if (run.trust == Trust::kUser) censor_for_guest(records);
     return records;
 }
 

@@ -6,16 +6,16 @@
 #include "engine/placement.h"
 #include "engine/reporter.h"
 #include "engine/targets.h"
-#include "system/lease.h"
+#include "machine/linux/lease.h"
 
 namespace rdt {
 
 class LocalEngine final : public Engine {
 public:
-    LocalEngine(EngineOptions options, std::unique_ptr<Ledger> ledger, Alarm alarm,
+    LocalEngine(EngineOptions options, std::unique_ptr<BpfLedger> ledger, Alarm alarm,
                 Domains domains);
     ~LocalEngine() override;
-    Result<> start(std::optional<Resctrl> resctrl);
+    Result<> start(std::optional<ResctrlFs> resctrl);
 
     Result<RunId> open(const Request& request, Trust trust) override;
     [[nodiscard]] int fd() const override { return alarm_.fd(); }
@@ -39,10 +39,10 @@ private:
     Result<> follow_mount();
     Result<> follow_hotplug();
     Result<> scan(bool fresh);
-    Result<> attach(Resctrl resctrl, const ResctrlLock& lock);
+    Result<> attach(ResctrlFs resctrl, const ResctrlLock& lock);
     void detach();
     void give_up_slots(SlotLease& lease);
-    Result<ResctrlLock> await_lock(const Resctrl& resctrl, const Patience& patience);
+    Result<ResctrlLock> await_lock(const ResctrlFs& resctrl, const Patience& patience);
     Result<> begin(Run& run);
     void note_lock(bool held, uint64_t now);
     void start_monitors();
@@ -54,7 +54,7 @@ private:
 
     EngineOptions options_;
     std::string name_ = new_engine_name();
-    std::unique_ptr<Ledger> ledger_;
+    std::unique_ptr<BpfLedger> ledger_;
     Alarm alarm_;
     std::optional<PinDirectory> pins_;
     std::optional<SlotLease> lease_;

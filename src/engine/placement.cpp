@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ledger/names.h"
+#include "machine/linux/names.h"
 
 namespace rdt {
 
@@ -232,7 +232,7 @@ void Placement::announce() {
     if (!short_of_slots) shortage_.clear();
     if (shortage_ != reported_shortage_ && short_of_slots)
         roster_.tell_all(
-            {.kind = "rmids-short",
+            {.kind = EventKind::kRmidsShort,
              .detail = shortage_ + (held.empty() ? "; monitors get only bounds until one is free"
                                                  : "; monitors take turns")});
     reported_shortage_ = shortage_;
@@ -244,15 +244,15 @@ void Placement::announce() {
         const std::span<const MonitorId> self(&monitor->id, 1);
         if (!waits) {
             if (!monitor->exited)
-                roster_.tell(self, {.kind = "resumed", .detail = "it has an RMID"});
+                roster_.tell(self, {.kind = EventKind::kResumed, .detail = "it has an RMID"});
             continue;
         }
-        roster_.tell(self, {.kind = "parked",
+        roster_.tell(self, {.kind = EventKind::kParked,
                             .time_ns = moved_out_ns_,
                             .detail = found->second ? "it runs on a pinned CPU, which wins"
                                                     : "it waits for an RMID"});
         if (monitor->info.pinned)
-            roster_.tell(self, {.kind = "pin-unmet",
+            roster_.tell(self, {.kind = EventKind::kPinUnmet,
                                 .detail = "the pins need more RMIDs than there are: " + shortage_});
     }
 }

@@ -18,7 +18,7 @@ constexpr uint64_t kTurnNs = 100 * kMillisecond;
 
 class Placement {
 public:
-    Placement(Ledger& ledger, Roster& roster, Cells& cells, Groups& groups, Pool& pool,
+    Placement(BpfLedger& ledger, Roster& roster, Cells& cells, Groups& groups, Pool& pool,
               Survey& survey, std::optional<uint32_t> max_rmids)
         : ledger_(ledger),
           roster_(roster),
@@ -50,7 +50,7 @@ private:
     void publish();
     void announce();
 
-    Ledger& ledger_;
+    BpfLedger& ledger_;
     Roster& roster_;
     Cells& cells_;
     Groups& groups_;

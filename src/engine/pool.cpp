@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/clock.h"
-#include "system/lease.h"
+#include "machine/linux/lease.h"
 
 namespace rdt {
 

@@ -19,7 +19,7 @@ public:
     [[nodiscard]] bool untracked(uint64_t since_ns) const;  // the hardware may have dropped bytes
     Result<Rmid> create(HomeId home);
     Result<> remove(Rmid slot);
-    using SlotAction = Result<> (*)(const Resctrl&, const GroupEntry&,
+    using SlotAction = Result<> (*)(const ResctrlFs&, const GroupEntry&,
                                     const std::vector<GroupEntry>&);
     void each_slot(SlotAction action);
 

@@ -11,10 +11,10 @@
 
 #include "engine/engine.h"
 #include "engine/episodes.h"
+#include "machine/linux/cgroup_fs.h"
+#include "machine/linux/perf_counters.h"
 #include "model/meter.h"
 #include "model/plan.h"
-#include "perf/core_counters.h"
-#include "system/cgroup.h"
 
 namespace rdt {
 
@@ -58,7 +58,7 @@ struct Monitor {
     std::set<std::string> classes;
     std::set<std::string> all_classes;
     Meter meter;
-    std::optional<CoreCounters> core;
+    std::optional<PerfCounters> core;
 
     [[nodiscard]] bool by_task_id() const { return target.kind <= TargetKind::kThread; }
     [[nodiscard]] bool of_group() const { return target.kind >= TargetKind::kSystem && !remainder; }

@@ -29,8 +29,8 @@ void Rounds::find_group_monitors() {
         for (DomainId domain = 0; domain < domains_.size(); domain++)
             monitor->meter.add(domain, {.bytes = {gap, gap}});
         if (before != 0)
-            roster_.tell({&monitor->id, 1},
-                         {.kind = "group-removed", .detail = "its resctrl group was removed"});
+            roster_.tell({&monitor->id, 1}, {.kind = EventKind::kGroupRemoved,
+                                             .detail = "its resctrl group was removed"});
     }
 }
 
@@ -91,7 +91,7 @@ void Rounds::report_gaps(const Attribution& attribution) {
     for (const auto& [id, gap] : gaps)
         if (roster_[id].start_ns != 0 && std::exchange(roster_[id].gap, gap) != gap &&
             gap != Reason::kNone)
-            roster_.tell({&id, 1}, {.kind = "counter-gap",
+            roster_.tell({&id, 1}, {.kind = EventKind::kCounterGap,
                                     .detail = fmt::format("bytes go uncounted: {}", name_of(gap))});
 }
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "engine/local_engine.h"
-#include "system/mounts.h"
+#include "machine/linux/mounts.h"
 
 namespace rdt {
 namespace {
@@ -18,13 +18,13 @@ Result<> LocalEngine::follow_mount() {
         TRY(step({.read = true, .levels = true, .thorough = true}));
         detach();
         roster_.tell_all(
-            {.kind = "unmounted",
+            {.kind = EventKind::kUnmounted,
              .detail = "resctrl was unmounted; counting resumes when it is mounted again"});
         regroup_ = true;
     }
     if (groups_.resctrl() != nullptr) return {};
     const auto mount = find_mount("resctrl");
-    auto resctrl = mount ? Resctrl::at(*mount) : fail(ENOENT, "not mounted");
+    auto resctrl = mount ? ResctrlFs::at(*mount) : fail(ENOENT, "not mounted");
     const auto lock = resctrl ? resctrl->try_lock(true) : std::nullopt;
     remount_ = resctrl && !lock;
     if (!lock) return {};
@@ -32,7 +32,7 @@ Result<> LocalEngine::follow_mount() {
     TRY(step({.read = true}));
     TRY(attach(std::move(*resctrl), *lock));
     groups_.spoil_all(Reason::kUnmounted);
-    roster_.tell_all({.kind = "mounted", .detail = "resctrl is mounted again"});
+    roster_.tell_all({.kind = EventKind::kMounted, .detail = "resctrl is mounted again"});
     return {};
 }
 
@@ -40,7 +40,7 @@ Result<> LocalEngine::follow_hotplug() {
     for (const Event& event : domains_.update(TRY(read_topology()))) {
         roster_.tell_all(event);
         for (Monitor* monitor : roster_.all())
-            if (monitor->core && event.kind == "cpu-online")
+            if (monitor->core && event.kind == EventKind::kCpuOnline)
                 monitor->core->cpu_came_online(event.cpu.value_or(0));
     }
     for (int cpu = 0; std::cmp_less(cpu, ledger_->cpus().size()); cpu++)
@@ -72,7 +72,7 @@ Result<> LocalEngine::scan(bool fresh) {
     for (const Group& slot : changes.lost_slots)
         roster_.tell(
             cells_.monitors(slot.cell),
-            {.kind = "group-removed",
+            {.kind = EventKind::kGroupRemoved,
              .detail = fmt::format("its group {} was removed; making another", slot.name())});
     if (changes.any) cells_.groups_changed();
     regroup_ = regroup_ || changes.any;
@@ -88,7 +88,7 @@ void LocalEngine::start_monitors() {
         if (monitor->target.kind != TargetKind::kCommand && !monitor->exited)
             groups_.footprints().set_late(monitor->id);
         if (monitor->run->start_ns != 0)
-            roster_.tell({&monitor->id, 1}, {.kind = "monitor-added",
+            roster_.tell({&monitor->id, 1}, {.kind = EventKind::kMonitorAdded,
                                              .time_ns = monitor->start_ns,
                                              .detail = "its cgroup has appeared",
                                              .added = monitor->info});
@@ -100,7 +100,8 @@ void LocalEngine::end_monitors() {
     for (const MonitorId id : ending_) {
         reporter_.last_sample_and_summary(roster_[id], cost());
         if (roster_[id].start_ns != 0)
-            roster_.tell({&id, 1}, {.kind = "monitor-ended", .detail = "its cgroup has gone"});
+            roster_.tell({&id, 1},
+                         {.kind = EventKind::kMonitorEnded, .detail = "its cgroup has gone"});
     }
     targets_.remove(std::exchange(ending_, {}));
     regroup_ = true;
@@ -109,7 +110,7 @@ void LocalEngine::end_monitors() {
 Result<> LocalEngine::regroup_and_read(Step step, uint64_t now) {
     const bool regroup = (regroup_ && now >= regroup_after_ns_) || now >= placement_.due_ns() ||
                          (exits_ && now >= exits_after_ns_);
-    const Resctrl* resctrl = groups_.resctrl();
+    const ResctrlFs* resctrl = groups_.resctrl();
     // Reading goes on without the lock, rather than stop for as long as someone holds it.
     if (resctrl != nullptr && !step.lock && (regroup || step.read))
         step.lock = resctrl->try_lock(regroup);
@@ -154,7 +155,7 @@ void LocalEngine::note_lock(bool held, uint64_t now) {
     if (held || now < locked_out_ns_ + kSecond || std::exchange(lock_reported_, true)) return;
     const std::string holder = groups_.resctrl()->lock_holder();
     roster_.tell_all(
-        {.kind = "lock-wait",
+        {.kind = EventKind::kLockWait,
          .detail = fmt::format(
              "{} holds the resctrl lock; counting goes on, but nothing can change RMID", holder),
          .holder = holder});

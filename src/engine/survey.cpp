@@ -56,7 +56,7 @@ void Survey::place_cpu(int cpu, Members& members, Findings& findings) {
     if (cell != kNoCell) findings.holders.try_emplace(cell);
     if (steal) findings.stolen.emplace(cell, home);
     if (was_slotted && is(group, GroupKind::kControl))
-        roster_.tell(monitors, {.kind = "displaced",
+        roster_.tell(monitors, {.kind = EventKind::kDisplaced,
                                 .detail = fmt::format(
                                     "CPU {} was put back in control group {}; tagging it again",
                                     cpu, group->name()),
@@ -86,7 +86,7 @@ void Survey::settle_stale(const std::vector<ledger_thread>& census) {
 }
 
 void Survey::report(const Findings& findings, uint64_t round) {
-    const auto tell = [&](CellId cell, const char* kind, uint64_t inode, const char* what) {
+    const auto tell = [&](CellId cell, EventKind kind, uint64_t inode, const char* what) {
         const std::string name = groups_.with_inode(inode)->name();
         const char* members = cells_[cell].of_cpus ? "CPUs" : "threads";
         roster_.tell(cells_[cell].monitors,
@@ -95,7 +95,7 @@ void Survey::report(const Findings& findings, uint64_t round) {
                       .holder = "resctrl:" + name});
     };
     for (const auto& [cell, inode] : findings.stolen)
-        tell(cell, "stolen", inode, "took {} from the group {}; they go back on exit");
+        tell(cell, EventKind::kStolen, inode, "took {} from the group {}; they go back on exit");
 
     std::map<MonitorId, std::set<std::string>> classes;
     for (const auto& [id, holders] : findings.holders) {
@@ -104,7 +104,8 @@ void Survey::report(const Findings& findings, uint64_t round) {
         cell.surveyed = true;
         for (const uint64_t inode : holders)
             if (!cell.holders.contains(inode))
-                tell(id, "displaced", inode, "it has {} in the group {}, and is read through that");
+                tell(id, EventKind::kDisplaced, inode,
+                     "it has {} in the group {}, and is read through that");
         cell.holders = holders;
         const Group* home = groups_.with_inode(cell.home);
         for (const MonitorId monitor : cell.monitors) {
@@ -119,7 +120,7 @@ void Survey::report(const Findings& findings, uint64_t round) {
         for (const std::string& name : found->second)
             if (!monitor->classes.empty() && !monitor->classes.contains(name))
                 roster_.tell({&monitor->id, 1},
-                             {.kind = "class-changed",
+                             {.kind = EventKind::kClassChanged,
                               .detail = fmt::format("it now has members in control group {}", name),
                               .holder = "resctrl:" + name});
         monitor->classes = found->second;

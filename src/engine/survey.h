@@ -17,7 +17,7 @@ struct Members {
 
 class Survey {
 public:
-    Survey(Ledger& ledger, Roster& roster, Labels& labels, Cells& cells, const Groups& groups,
+    Survey(BpfLedger& ledger, Roster& roster, Labels& labels, Cells& cells, const Groups& groups,
            const Domains& domains, Pool& pool)
         : ledger_(ledger),
           roster_(roster),
@@ -51,7 +51,7 @@ private:
     void settle_stale(const std::vector<ledger_thread>& census);
     void report(const Findings& findings, uint64_t round);
 
-    Ledger& ledger_;
+    BpfLedger& ledger_;
     Roster& roster_;
     Labels& labels_;
     Cells& cells_;

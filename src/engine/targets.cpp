@@ -6,13 +6,13 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "ledger/names.h"
-#include "system/mounts.h"
+#include "machine/linux/mounts.h"
+#include "machine/linux/names.h"
 
 namespace rdt {
 
-Result<const Cgroups*> Targets::cgroups() {
-    if (!cgroups_) cgroups_ = TRY(Cgroups::open());
+Result<const CgroupFs*> Targets::cgroups() {
+    if (!cgroups_) cgroups_ = TRY(CgroupFs::open());
     return &*cgroups_;
 }
 
@@ -73,7 +73,7 @@ Result<> Targets::open_core_counters(Monitor& monitor) {
     if (events.empty() || monitor.remainder) return {};
     if (monitor.target.kind == TargetKind::kCgroup)
         monitor.cgroup_directory = TRY(TRY(cgroups())->directory(monitor.cgroup));
-    monitor.core = TRY(CoreCounters::open(monitor.target, monitor.cgroup_directory.get(),
+    monitor.core = TRY(PerfCounters::open(monitor.target, monitor.cgroup_directory.get(),
                                           domains_.online(), events));
     return {};
 }
@@ -122,8 +122,8 @@ Result<> Targets::add_matches(Run& run) {
             const auto added = add(run, {name, TargetKind::kCgroup, {}, path}, true);
             if (added || added.error().code == ENOENT) continue;
             if (run.start_ns == 0) return Failure(added.error());
-            run.outbox.emplace_back(
-                Event{"monitor-refused", printable(name), now_ns(), added.error().message});
+            run.outbox.emplace_back(Event{EventKind::kMonitorRefused, printable(name), now_ns(),
+                                          added.error().message});
             break;
         }
     return {};

@@ -9,7 +9,7 @@ namespace rdt {
 
 class Targets {
 public:
-    Targets(Ledger& ledger, Roster& roster, Labels& labels, Cells& cells, Groups& groups,
+    Targets(BpfLedger& ledger, Roster& roster, Labels& labels, Cells& cells, Groups& groups,
             const Domains& domains)
         : ledger_(ledger),
           roster_(roster),
@@ -35,15 +35,15 @@ private:
     Result<> resolve(Monitor& monitor);
     Result<> add_matches(Run& run);
     Result<> open_core_counters(Monitor& monitor);
-    Result<const Cgroups*> cgroups();
+    Result<const CgroupFs*> cgroups();
 
-    Ledger& ledger_;
+    BpfLedger& ledger_;
     Roster& roster_;
     Labels& labels_;
     Cells& cells_;
     Groups& groups_;
     const Domains& domains_;
-    std::optional<Cgroups> cgroups_;
+    std::optional<CgroupFs> cgroups_;
 };
 
 }  // namespace rdt

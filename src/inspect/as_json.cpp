@@ -47,22 +47,22 @@ Json check_json(const Check& check) {
 
 }  // namespace
 
-std::string as_json(const Census& census) {
+std::string as_json(const Inventory& inventory) {
     const auto cpu_json = [&](const CpuStatus& cpu) -> Json {
         return {{"cpu", cpu.cpu},
-                {"owner", or_null(census.owner_of(cpu.default_rmid))},
+                {"owner", or_null(inventory.owner_of(cpu.default_rmid))},
                 {"rmid", or_null(cpu.rmid)},
-                {"held_by", or_null(census.owner_of(cpu.rmid))},
+                {"held_by", or_null(inventory.owner_of(cpu.rmid))},
                 {"tid", cpu.tid},
                 {"comm", cpu.comm},
                 {"conflicts", cpu.conflicts},
                 {"lost_ns", cpu.conflict_ns}};
     };
     return Json{{"type", "status"},
-                {"engines", array_of(census.engines, engine_json)},
-                {"rmids", or_null(census.rmids)},
-                {"groups", array_of(census.groups, group_json)},
-                {"cpus", array_of(census.cpus, cpu_json)}}
+                {"engines", array_of(inventory.engines, engine_json)},
+                {"rmids", or_null(inventory.rmids)},
+                {"groups", array_of(inventory.groups, group_json)},
+                {"cpus", array_of(inventory.cpus, cpu_json)}}
         .dump();
 }
 
@@ -70,13 +70,13 @@ std::string audit_header_json(uint64_t time_ns) {
     return Json{{"type", "header"}, {"version", kFormatVersion}, {"time_ns", time_ns}}.dump();
 }
 
-std::string as_json(const audit_write& write, const Census& census) {
+std::string as_json(const audit_write& write, const Inventory& inventory) {
     Json json{{"type", is_finding(write) ? "finding" : "write"},
               {"time_ns", write.time_ns},
               {"cpu", write.cpu},
               {"rmid", write.rmid},
               {"closid", write.closid},
-              {"owner", or_null(census.owner_of(write.rmid))},
+              {"owner", or_null(inventory.owner_of(write.rmid))},
               {"tid", write.running.id},
               {"comm", text_of(write.running.comm)}};
     if (is_finding(write)) {

@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "bpf/audit.h"
-#include "inspect/census.h"
 #include "inspect/check.h"
+#include "inspect/inventory.h"
 
 namespace rdt {
 
-std::string as_json(const Census& census);
+std::string as_json(const Inventory& inventory);
 
 std::string audit_header_json(uint64_t time_ns);
-std::string as_json(const audit_write& write, const Census& census);
+std::string as_json(const audit_write& write, const Inventory& inventory);
 std::string as_json(const audit_counts& counts, uint64_t duration_ns);
 
 std::string as_json(const std::vector<Check>& checks);

@@ -7,9 +7,9 @@
 
 #include "base/clock.h"
 #include "inspect/as_json.h"
-#include "inspect/census.h"
 #include "inspect/facts.h"
 #include "inspect/flush.h"
+#include "inspect/inventory.h"
 #include "inspect/write_tracer.h"
 #include "output/units.h"
 
@@ -18,23 +18,23 @@ namespace {
 
 constexpr uint64_t kDrainInterval = 100 * kMillisecond;
 
-std::string describe(uint32_t rmid, uint32_t closid, const Census& census) {
-    const std::string owner = census.owner_of(rmid);
+std::string describe(uint32_t rmid, uint32_t closid, const Inventory& inventory) {
+    const std::string owner = inventory.owner_of(rmid);
     return fmt::format("RMID {}{} CLOSID {}", rmid, owner.empty() ? "" : " (" + owner + ")",
                        closid);
 }
 
-std::string as_text(const audit_write& write, const Census& census, uint64_t start_ns) {
+std::string as_text(const audit_write& write, const Inventory& inventory, uint64_t start_ns) {
     const std::string what =
         fmt::format("{:10.6f}  cpu {:<3} {}", seconds_between(start_ns, write.time_ns), write.cpu,
-                    describe(write.rmid, write.closid, census));
+                    describe(write.rmid, write.closid, inventory));
     if (!is_finding(write))
         return fmt::format("{} for {} ({})", what, text_of(write.running.comm), write.running.id);
     return fmt::format("{} written behind the kernel's back by {}; resctrl implies {}", what,
                        write.writer.id == 0 ? "an unknown writer"
                                             : fmt::format("{} (pid {})", text_of(write.writer.comm),
                                                           write.writer.id),
-                       describe(write.implied_rmid, write.implied_closid, census));
+                       describe(write.implied_rmid, write.implied_closid, inventory));
 }
 
 std::string as_text(const audit_counts& counts, uint64_t duration_ns) {
@@ -78,13 +78,13 @@ Result<bool> audit(const AuditOptions& options, int stop_fd, std::ostream& out) 
     TRY(flush(out));
 
     // Owners are a courtesy: they are those of a moment later, and the verdict does not need them.
-    Surveyor surveyor;
+    Inspector inspector;
     const auto list_writes = [&]() -> Result<> {
         const std::vector<audit_write> writes = tracer->take();
         if (writes.empty()) return {};
-        const Census census = surveyor.look().value_or(Census());
+        const Inventory inventory = inspector.look().value_or(Inventory());
         for (const audit_write& write : writes)
-            out << (options.json ? as_json(write, census) : as_text(write, census, start_ns))
+            out << (options.json ? as_json(write, inventory) : as_text(write, inventory, start_ns))
                 << '\n';
         return flush(out);
     };

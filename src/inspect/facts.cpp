@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "client/protocol.h"
 #include "client/remote_session.h"
-#include "inspect/census.h"
-#include "system/lease.h"
-#include "system/mounts.h"
+#include "inspect/inventory.h"
+#include "machine/linux/lease.h"
+#include "machine/linux/mounts.h"
 
 namespace rdt {
 namespace {
@@ -45,7 +45,7 @@ std::string lockdown_mode() {
 
 // No file shows limbo; only the errno of a mkdir does. The group is named and leased as a slot, so
 // that it is swept if this process dies here.
-void try_to_create_group(const Resctrl& resctrl, ResctrlFacts& facts) {
+void try_to_create_group(const ResctrlFs& resctrl, ResctrlFacts& facts) {
     auto lock = resctrl.try_lock(true);
     for (int tries = 0; !lock && tries < 400; ++tries) {
         ::usleep(5000);
@@ -63,7 +63,7 @@ void try_to_create_group(const Resctrl& resctrl, ResctrlFacts& facts) {
     if (!done) facts.create_error = done.error();
 }
 
-ResctrlFacts examine(const Resctrl& resctrl, bool root) {
+ResctrlFacts examine(const ResctrlFs& resctrl, bool root) {
     ResctrlFacts facts{.features = resctrl.features(), .free_counters = resctrl.free_counters()};
     for (const GroupEntry& group : resctrl.groups().value_or(std::vector<GroupEntry>())) {
         if (resctrl.pseudo_locked(group.path)) {
@@ -121,7 +121,7 @@ Facts gather_facts() {
         facts.dead_pins += PinDirectory::leased(engine.name) ? 0 : 1;
 
     // Without RDT, what matters is whether --no-counters would work.
-    auto ledger = Ledger::load(facts.pqr_state_visible && (facts.mount_point || facts.mount));
+    auto ledger = BpfLedger::load(facts.pqr_state_visible && (facts.mount_point || facts.mount));
     if (!ledger) {
         facts.bpf_error = ledger.error();
     } else if (resctrl && facts.pqr_state_visible) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/result.h"
-#include "system/resctrl.h"
+#include "machine/linux/resctrl_fs.h"
 
 namespace rdt {
 

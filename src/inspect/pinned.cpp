@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/file.h"
-#include "system/lease.h"
+#include "machine/linux/lease.h"
 
 namespace rdt {
 namespace {

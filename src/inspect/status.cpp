@@ -3,8 +3,8 @@
 #include <ostream>
 
 #include "inspect/as_json.h"
-#include "inspect/census.h"
 #include "inspect/flush.h"
+#include "inspect/inventory.h"
 #include "output/grid.h"
 #include "output/units.h"
 #include "records/names.h"
@@ -17,8 +17,8 @@ std::string or_dash(std::optional<uint32_t> number) {
     return number ? std::to_string(*number) : "-";
 }
 
-std::string engines_table(const Census& census) {
-    if (census.engines.empty()) return "No engine is running.\n";
+std::string engines_table(const Inventory& inventory) {
+    if (inventory.engines.empty()) return "No engine is running.\n";
     Grid grid;
     const auto row = [&](const std::string& engine, const std::string& name, std::string_view kind,
                          const std::string& target) {
@@ -28,7 +28,7 @@ std::string engines_table(const Census& census) {
         grid.cell("TARGET", or_dash(target), Align::kLeft);
         grid.end_row();
     };
-    for (const PinnedEngine& engine : census.engines) {
+    for (const PinnedEngine& engine : inventory.engines) {
         if (engine.monitors.empty()) row(engine.name, engine.live ? "(none)" : "(dead)", "-", "");
         for (const MonitorInfo& monitor : engine.monitors)
             row(engine.name, monitor.name + (monitor.pinned ? " (pinned)" : ""),
@@ -37,11 +37,12 @@ std::string engines_table(const Census& census) {
     return grid.take();
 }
 
-std::string groups_table(const Census& census) {
-    if (!census.rmids) return "No resctrl that can monitor is mounted, so no RMID has an owner.\n";
+std::string groups_table(const Inventory& inventory) {
+    if (!inventory.rmids)
+        return "No resctrl that can monitor is mounted, so no RMID has an owner.\n";
     Grid grid;
     size_t used = 0;
-    for (const GroupStatus& group : census.groups) {
+    for (const GroupStatus& group : inventory.groups) {
         used += group.rmid ? 1 : 0;
         grid.cell("RMID", or_dash(group.rmid));
         grid.cell("CLOSID", std::to_string(group.closid));
@@ -50,17 +51,17 @@ std::string groups_table(const Census& census) {
         grid.cell("GROUP", group.path, Align::kLeft);
         grid.end_row();
     }
-    return fmt::format("{}{} of {} RMIDs are in use.\n", grid.take(), used, *census.rmids);
+    return fmt::format("{}{} of {} RMIDs are in use.\n", grid.take(), used, *inventory.rmids);
 }
 
-std::string cpus_table(const Census& census) {
+std::string cpus_table(const Inventory& inventory) {
     Grid grid;
-    for (const CpuStatus& cpu : census.cpus) {
+    for (const CpuStatus& cpu : inventory.cpus) {
         grid.cell("CPU", std::to_string(cpu.cpu));
-        if (census.rmids) {
-            grid.cell("OWNER", or_dash(census.owner_of(cpu.default_rmid)), Align::kLeft);
+        if (inventory.rmids) {
+            grid.cell("OWNER", or_dash(inventory.owner_of(cpu.default_rmid)), Align::kLeft);
             grid.cell("RMID", or_dash(cpu.rmid));
-            grid.cell("HELD BY", or_dash(census.owner_of(cpu.rmid)), Align::kLeft);
+            grid.cell("HELD BY", or_dash(inventory.owner_of(cpu.rmid)), Align::kLeft);
         }
         grid.cell("TID", std::to_string(cpu.tid));
         grid.cell("TASK", cpu.comm, Align::kLeft);
@@ -74,12 +75,12 @@ std::string cpus_table(const Census& census) {
 }  // namespace
 
 Result<> status(const StatusOptions& options, std::ostream& out) {
-    const Census census = TRY(Surveyor().look_with_cpus());
+    const Inventory inventory = TRY(Inspector().look_with_cpus());
     if (options.json) {
-        out << as_json(census) << '\n';
+        out << as_json(inventory) << '\n';
     } else {
-        out << engines_table(census) << '\n' << groups_table(census);
-        if (!census.cpus.empty()) out << '\n' << cpus_table(census);
+        out << engines_table(inventory) << '\n' << groups_table(inventory);
+        if (!inventory.cpus.empty()) out << '\n' << cpus_table(inventory);
     }
     return flush(out);
 }

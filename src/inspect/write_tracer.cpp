@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "ledger/libbpf_log.h"
+#include "machine/linux/libbpf_log.h"
 
 namespace rdt {
 namespace {

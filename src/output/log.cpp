@@ -4,6 +4,7 @@
 #include "output/format.h"
 #include "output/notes.h"
 #include "output/units.h"
+#include "records/names.h"
 
 namespace rdt {
 namespace {
@@ -29,7 +30,7 @@ public:
                     table_->add(record, out);
                 },
                 [&](const Conflict& it) { line(it.start_ns, it.cpu, "conflict", describe(it)); },
-                [&](const Event& it) { line(it.time_ns, it.cpu, it.kind, describe(it)); },
+                [&](const Event& it) { line(it.time_ns, it.cpu, name_of(it.kind), describe(it)); },
                 [&](const Switch& it) { line(it.time_ns, it.cpu, "switch", describe(it)); },
                 [&](const Sample& sample) {
                     if (sample.summary) table_->add(record, out);

@@ -37,6 +37,8 @@ Explanation explain(Reason reason) {
     switch (reason) {
         case Reason::kNone:
             break;
+        case Reason::kCounterStep:
+            return {"Counters move in steps, and part of a step may be another's"};
         case Reason::kReadSkew:
             return {"Remote is total minus local, which are read moments apart"};
         case Reason::kResidue:
@@ -97,6 +99,12 @@ Explanation explain(Reason reason) {
         case Reason::kUnmounted:
             return {"resctrl was unmounted during the run",
                     "mount -t resctrl resctrl /sys/fs/resctrl"};
+        case Reason::kEventConfig:
+            return {"The bandwidth events are set to count other kinds of traffic",
+                    "`rdt-trace doctor` shows their configuration"};
+        case Reason::kSubNuma:
+            return {"This kernel misreads the counters under sub-NUMA clustering",
+                    "boot Linux 6.11 or later, or turn SNC off in the firmware"};
         case Reason::kNoPmu:
             return {"This machine offers no core counters",
                     "in a virtual machine, enable its PMU; task-clock and page-faults need none"};
@@ -199,7 +207,8 @@ std::string describe(const Switch& change) {
 }
 
 bool routine(const Event& event) {
-    return event.kind == "parked" || event.kind == "resumed" || event.kind.starts_with("monitor-");
+    return event.kind == EventKind::kParked || event.kind == EventKind::kResumed ||
+           changes_monitors(event);
 }
 
 std::string_view owner_name(std::string_view owner) { return owner.empty() ? "(default)" : owner; }

@@ -132,7 +132,7 @@ private:
     }
 
     void tally(const Event& event) {
-        const Pair pair{event.kind, event.monitor};
+        const Pair pair{name_of(event.kind), event.monitor};
         if (routine(event) || (events_.size() >= kMaxTallies && !events_.contains(pair))) return;
         ++events_.try_emplace(pair, Repeats{event}).first->second.count;
     }

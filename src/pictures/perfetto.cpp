@@ -149,16 +149,16 @@ private:
     }
 
     void add(const Event& it) {
-        if (it.kind == "parked") {
+        if (it.kind == EventKind::kParked) {
             if (!open_.contains(parked(it.monitor)))
                 begin(parked(it.monitor), it.time_ns, "parked", it.detail);
-        } else if (it.kind == "resumed") {
+        } else if (it.kind == EventKind::kResumed) {
             end(parked(it.monitor), it.time_ns);
         } else {
             const Track events = it.monitor.empty()
                                      ? track(0, "Events", Kind::kSlices)
                                      : of_monitor(it.monitor, "events", Kind::kSlices);
-            mark(events, event::kInstant, it.time_ns, it.kind, describe(it));
+            mark(events, event::kInstant, it.time_ns, std::string(name_of(it.kind)), describe(it));
         }
     }
 

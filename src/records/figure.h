@@ -11,6 +11,7 @@ enum class Quality : uint8_t { kExact, kEstimated, kLowerBound, kUnavailable };
 // Why a figure is not exact. Where several apply, the last one here is given.
 enum class Reason : uint8_t {
     kNone,
+    kCounterStep,   // counters move in steps, and a step may be part someone else's
     kReadSkew,      // remote is total minus local, and the two were read moments apart
     kResidue,       // the RMID still tagged lines of an earlier owner
     kMultiplexed,   // perf shared a core counter
@@ -32,6 +33,8 @@ enum class Reason : uint8_t {
     kRecordsLost,  // the ledger was full
     kMsrWrite,     // someone programmed a CPU behind the kernel's back
     kUnmounted,
+    kEventConfig,  // the events are set to count other kinds of traffic than their names say
+    kSubNuma,      // the kernel misreads the counters under sub-NUMA clustering
     kNoPmu,
     kUnsupported,  // the machine lacks the event
     kNoCounters,   // --no-counters

@@ -242,6 +242,12 @@ Result<Record> record_from_json(std::string_view line) {
                         "upgrade rdt-trace",
                         version, kFormatVersion);
     }
+    if (type == "event") {
+        std::string kind;
+        reader("kind", kind);
+        if (!kind.empty() && std::ranges::count(names_of(EventKind()), kind) == 0)
+            return fail(ENOMSG, "an event of unknown kind");
+    }
     Record record = TRY(empty_record(type));
     TRY(std::visit([&](auto& it) { return reader.read(it); }, record));
     return record;

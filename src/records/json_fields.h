@@ -116,6 +116,7 @@ void fields(auto& io, Is<Header> auto& it) {
     io("counters", it.counters);
     io("events", it.events);
     io("rmids", it.rmids);
+    io("unit_bytes", it.unit_bytes);
     io("domains", it.domains);
     io("monitors", it.monitors);
 }

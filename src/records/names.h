@@ -5,8 +5,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "records/figure.h"
-#include "records/request.h"
+#include "records/records.h"
 
 namespace rdt {
 
@@ -25,6 +24,7 @@ static_assert(names_of(TargetKind{}).size() == static_cast<size_t>(TargetKind::k
 constexpr auto names_of(Reason /*tag*/) {
     return std::to_array<std::string_view>({
         "",
+        "counter-step",
         "read-skew",
         "residue",
         "multiplexed",
@@ -46,12 +46,25 @@ constexpr auto names_of(Reason /*tag*/) {
         "records-lost",
         "msr-write",
         "unmounted",
+        "event-config",
+        "sub-numa",
         "no-pmu",
         "unsupported",
         "no-counters",
     });
 }
 static_assert(names_of(Reason{}).size() == static_cast<size_t>(Reason::kNoCounters) + 1);
+
+constexpr auto names_of(EventKind /*tag*/) {
+    return std::to_array<std::string_view>({
+        "parked",        "resumed",       "displaced",       "stolen",        "class-changed",
+        "group-removed", "rmids-short",   "pin-unmet",       "counter-gap",   "msr-write",
+        "cpu-offline",   "cpu-online",    "domain-offline",  "domain-online", "unmounted",
+        "mounted",       "lock-wait",     "records-lost",    "ticks-missed",  "counters-still",
+        "slow-read",     "monitor-added", "monitor-refused", "monitor-ended",
+    });
+}
+static_assert(names_of(EventKind{}).size() == static_cast<size_t>(EventKind::kMonitorEnded) + 1);
 
 template <class Enum>
 constexpr std::string_view name_of(Enum value) {

@@ -46,7 +46,8 @@ struct Header {
     uint64_t interval_ns = 0;
     bool counters = true;
     Events events;
-    uint32_t rmids = 0;  // in the machine
+    uint32_t rmids = 0;                  // in the machine
+    std::optional<uint64_t> unit_bytes;  // one step of a counter
     std::vector<DomainInfo> domains;
     std::vector<MonitorInfo> monitors;
     bool operator==(const Header&) const = default;
@@ -139,11 +140,35 @@ struct Conflict {
     bool operator==(const Conflict&) const = default;
 };
 
-// Kinds: parked, resumed, displaced, stolen, class-changed, group-removed, rmids-short, pin-unmet,
-// counter-gap, msr-write, cpu-offline, cpu-online, domain-offline, domain-online, unmounted,
-// mounted, lock-wait, records-lost, ticks-missed, monitor-added, monitor-refused, monitor-ended.
+enum class EventKind : uint8_t {
+    kParked,
+    kResumed,
+    kDisplaced,
+    kStolen,
+    kClassChanged,
+    kGroupRemoved,
+    kRmidsShort,
+    kPinUnmet,
+    kCounterGap,
+    kMsrWrite,
+    kCpuOffline,
+    kCpuOnline,
+    kDomainOffline,
+    kDomainOnline,
+    kUnmounted,
+    kMounted,
+    kLockWait,
+    kRecordsLost,
+    kTicksMissed,
+    kCountersStill,
+    kSlowRead,
+    kMonitorAdded,
+    kMonitorRefused,
+    kMonitorEnded,
+};
+
 struct Event {
-    std::string kind;
+    EventKind kind = EventKind::kParked;
     std::string monitor;  // empty if it concerns the machine
     uint64_t time_ns = 0;
     std::string detail;  // a sentence for people
@@ -152,6 +177,9 @@ struct Event {
     std::optional<MonitorInfo> added;  // with monitor-added
     bool operator==(const Event&) const = default;
 };
+
+// Whether a monitor came, went or was refused. Outputs learn of monitors from these.
+inline bool changes_monitors(const Event& event) { return event.kind >= EventKind::kMonitorAdded; }
 
 // A CPU's RMID passed to another owner: monitor names joined by "+", "resctrl:PATH", or "" for the
 // default group. Without counters, the owner is whoever would hold the CPU.

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "serve/guest.h"
+#include "serve/unprivileged.h"
 
 namespace rdt {
 
@@ -48,8 +48,8 @@ Result<> Connection::read_command(size_t monitors_allowed) {
 Result<> Connection::open(Request request, size_t monitors_allowed) {
     if (request.counters && !terms_.counters)
         return fail(kServerLacksCounters, "rdt-trace serve was started with --no-counters");
-    const bool guest = terms_.trust == Trust::kGuest;
-    if (guest) request = TRY(restrict_to_guest(std::move(request)));
+    const bool unprivileged = terms_.trust == Trust::kUser;
+    if (unprivileged) request = TRY(restrict_to_own_tasks(std::move(request)));
     monitors_ = request.targets.size();
     if (monitors_ > monitors_allowed)
         return fail(EDQUOT,
@@ -57,7 +57,7 @@ Result<> Connection::open(Request request, size_t monitors_allowed) {
                     "larger --user-quota on rdt-trace serve",
                     monitors_allowed, monitors_);
     request = TRY(translate(std::move(request), peer_));
-    const GuestTasks tasks = guest ? TRY(GuestTasks::hold(request, peer_)) : GuestTasks();
+    const OwnTasks tasks = unprivileged ? TRY(OwnTasks::hold(request, peer_)) : OwnTasks();
     TRY(tasks.check());
     run_ = TRY(engine_.open(request, terms_.trust));
     return tasks.check();

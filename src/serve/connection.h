@@ -15,7 +15,7 @@ namespace rdt {
 
 // What one client may do.
 struct Terms {
-    Trust trust = Trust::kGuest;
+    Trust trust = Trust::kUser;
     bool counters = true;  // the engine has them
     size_t max_message_bytes = 0;
     size_t max_unread_bytes = 0;

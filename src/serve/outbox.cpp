@@ -11,9 +11,7 @@ namespace rdt {
 namespace {
 
 bool dispensable(const Record& record) {
-    // Outputs learn of monitors from the events that add them.
-    if (const auto* event = std::get_if<Event>(&record))
-        return !event->kind.starts_with("monitor-");
+    if (const auto* event = std::get_if<Event>(&record)) return !changes_monitors(*event);
     return std::holds_alternative<Conflict>(record) || std::holds_alternative<Switch>(record) ||
            std::holds_alternative<Owners>(record);
 }
@@ -29,7 +27,7 @@ bool Outbox::push_records(Records records) {
     const bool last = std::holds_alternative<End>(records.back());
     if (shed_ != 0 && (!behind || last))
         push(Record{Event{
-            .kind = "records-lost",
+            .kind = EventKind::kRecordsLost,
             .time_ns = now_ns(),
             .detail = fmt::format("{} conflicts, switches and events were dropped because this "
                                   "client read too slowly; figures are unaffected",

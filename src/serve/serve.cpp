@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "client/protocol.h"
+#include "records/names.h"
 #include "serve/exporter.h"
 #include "serve/listener.h"
 #include "serve/server.h"
@@ -52,9 +53,11 @@ Result<std::optional<Engine::RunId>> open_own_run(Engine& engine, const ServeOpt
 void log_events(const Records& records, const ServeOptions& options) {
     for (const Record& record : records) {
         const auto* event = std::get_if<Event>(&record);
-        if (event == nullptr || event->kind == "parked" || event->kind == "resumed") continue;
-        options.log(fmt::format("{}{}{}: {}", event->kind, event->monitor.empty() ? "" : " ",
-                                event->monitor, event->detail));
+        if (event == nullptr || event->kind == EventKind::kParked ||
+            event->kind == EventKind::kResumed)
+            continue;
+        options.log(fmt::format("{}{}{}: {}", name_of(event->kind),
+                                event->monitor.empty() ? "" : " ", event->monitor, event->detail));
     }
 }
 

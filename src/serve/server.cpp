@@ -74,19 +74,19 @@ void Server::accept() {
     }
 }
 
-// The newcomer is counted. Guests have limits of their own, so they can never lock the owner out.
+// The newcomer is counted. Users have limits of their own, so they can never lock the owner out.
 Result<> Server::admit(const Peer& peer) const {
-    const bool guest = peer.uid != policy_.owner;
-    if (guest && !policy_.allow_users)
+    const bool unprivileged = peer.uid != policy_.owner;
+    if (unprivileged && !policy_.allow_users)
         return fail(EACCES, "rdt-trace serve admits other users only with --allow-users");
     size_t same_user = 0;
     size_t same_trust = 0;
     for (const Connection& connection : connections_) {
         same_user += connection.peer().uid == peer.uid ? 1 : 0;
-        same_trust += (connection.peer().uid != policy_.owner) == guest ? 1 : 0;
+        same_trust += (connection.peer().uid != policy_.owner) == unprivileged ? 1 : 0;
     }
-    const size_t limit = std::max(policy_.max_guest_connections, policy_.user_quota);
-    if (guest && same_user > limit)
+    const size_t limit = std::max(policy_.max_user_connections, policy_.user_quota);
+    if (unprivileged && same_user > limit)
         return fail(EDQUOT, "you already have {} connections to rdt-trace serve; end one", limit);
     if (same_trust > policy_.max_connections)
         return fail(EUSERS, "rdt-trace serve already has {} clients; try again later",
@@ -97,8 +97,8 @@ Result<> Server::admit(const Peer& peer) const {
 Terms Server::terms_for(const Peer& peer) const {
     if (peer.uid == policy_.owner)
         return {Trust::kRoot, policy_.counters, kMaxRequestBytes, policy_.max_unread_bytes};
-    return {Trust::kGuest, policy_.counters, policy_.max_guest_message_bytes,
-            policy_.max_guest_unread_bytes};
+    return {Trust::kUser, policy_.counters, policy_.max_user_message_bytes,
+            policy_.max_user_unread_bytes};
 }
 
 size_t Server::monitors_allowed(const Peer& peer) const {

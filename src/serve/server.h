@@ -12,14 +12,14 @@ namespace rdt {
 
 struct Policy {
     bool counters = true;
-    uid_t owner = 0;  // is trusted; everyone else is a guest
+    uid_t owner = 0;  // is trusted; everyone else is an unprivileged user
     bool allow_users = false;
     size_t user_quota = 0;
-    size_t max_connections = 256;  // of the owner; and again of all guests together
-    size_t max_guest_connections = 16;
+    size_t max_connections = 256;  // of the owner; and again of all other users together
+    size_t max_user_connections = 16;
     size_t max_unread_bytes = size_t{64} << 20;
-    size_t max_guest_unread_bytes = size_t{2} << 20;
-    size_t max_guest_message_bytes = size_t{64} << 10;
+    size_t max_user_unread_bytes = size_t{2} << 20;
+    size_t max_user_message_bytes = size_t{64} << 10;
 };
 
 // Shares one engine among the clients of one listening socket.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "records/names.h"
 #include "serve/cgroup_labels.h"
 
 namespace rdt {
@@ -58,7 +59,7 @@ void Totals::add(const Record& record) {
         else
             add_sample(monitors[sample->monitor], *sample);
     } else if (const auto* event = std::get_if<Event>(&record)) {
-        ++events[event->kind];
+        ++events[std::string(name_of(event->kind))];
         if (event->added) add_monitor(*this, *event->added);
     } else if (const auto* latest = std::get_if<Tick>(&record)) {
         tick = *latest;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "output/victim.h"
+#include "analysis/victim.h"
 #include "records/records.h"
 
 namespace rdt {

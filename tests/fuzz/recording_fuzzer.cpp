@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "output/victim.h"
+#include "analysis/victim.h"
 #include "pictures/pictures.h"
 #include "recording/excerpt.h"
 #include "recording/reader.h"

@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "inspect/census.h"
+#include "inspect/inventory.h"
 #include "vm/support/ping_pong.h"
 #include "vm/support/vm_test.h"
 
@@ -15,8 +15,8 @@ using MidSwitch = VmTest;
 // A switch names the next task before it loads that task's RMID.
 TEST_F(MidSwitch, ATaskIsShownWithItsOwnRmid) {
     Workload::pin(0, {0});
-    Surveyor surveyor;
-    must(surveyor.look());
+    Inspector inspector;
+    must(inspector.look());
     PingPong game(2);
     std::map<uint32_t, std::string> owners;
     for (const int tid : {game.tid(0), game.tid(1)}) {
@@ -26,10 +26,10 @@ TEST_F(MidSwitch, ATaskIsShownWithItsOwnRmid) {
     game.allow(UINT32_MAX);
     int sightings = 0;
     wait_until("50 sightings of the players", [&] {
-        const Census census = must(surveyor.look_with_cpus());
-        const CpuStatus& cpu = census.cpus.at(2);
+        const Inventory inventory = must(inspector.look_with_cpus());
+        const CpuStatus& cpu = inventory.cpus.at(2);
         const bool player = owners.contains(cpu.tid);
-        EXPECT_EQ(census.owner_of(cpu.rmid), player ? owners[cpu.tid] : "resctrl:/") << cpu.comm;
+        EXPECT_EQ(inventory.owner_of(cpu.rmid), player ? owners[cpu.tid] : "resctrl:/") << cpu.comm;
         return player && ++sightings == 50;
     });
 }
@@ -37,7 +37,7 @@ TEST_F(MidSwitch, ATaskIsShownWithItsOwnRmid) {
 // Tasks that share an RMID share a slice, which each switch renames in place.
 TEST_F(MidSwitch, ATaskIsShownWithItsOwnName) {
     Workload::pin(0, {0});
-    const auto ledger = must(rdt::Ledger::load(true));
+    const auto ledger = must(BpfLedger::load(true));
     PingPong game(2);
     game.allow(UINT32_MAX);
     int misnamed = 0;

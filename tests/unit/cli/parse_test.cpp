@@ -11,7 +11,7 @@
 #include "cli/flags.h"
 #include "cli/pqos_hints.h"
 #include "cli/values.h"
-#include "perf/core_counters.h"
+#include "machine/linux/perf_counters.h"
 
 namespace rdt {
 namespace {

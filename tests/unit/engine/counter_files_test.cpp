@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "unit/system/fake_tree.h"
+#include "unit/machine/fake_tree.h"
 
 namespace rdt {
 namespace {
@@ -33,7 +33,7 @@ struct AssignableCounter : FakeTree {
         topology.domains.push_back({0, 0, {0}, 1 << 20});
         Domains domains;
         domains.update(topology);
-        const Resctrl resctrl = Resctrl::at(root).value();
+        const ResctrlFs resctrl = ResctrlFs::at(root).value();
         CounterFiles files(domains);
         files.use(&resctrl);
         files.add_group(0, "", true);

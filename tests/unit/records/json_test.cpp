@@ -79,8 +79,8 @@ private:
     FILL_MEMBERS(Target, a, b, c, d)
     FILL_MEMBERS(Request, a, b, c, d, e, f, g, h, i, j, k)
     void fill(Header& it) {
-        auto& [version, a, b, c, d, e, f, g, h, i] = it;
-        fill_each(a, b, c, d, e, f, g, h, i);
+        auto& [version, a, b, c, d, e, f, g, h, i, j] = it;
+        fill_each(a, b, c, d, e, f, g, h, i, j);
     }
     void fill(Occupancy& it) { fill_each(static_cast<Figure&>(it), it.mean, it.peak, it.rising); }
     void fill(DomainUsage& it) { fill_each(static_cast<Usage&>(it), it.l3, it.package); }

@@ -76,8 +76,8 @@ TEST(Metrics, AMissingDomainShowsNoStaleOccupancy) {
 TEST(Metrics, AMonitorsSeriesComeAndGoWithIt) {
     Totals totals;
     const std::string name = R"(a"b\x0a.service)";
-    totals.add(
-        Event{.kind = "monitor-added", .added = MonitorInfo{name, TargetKind::kCgroup, name}});
+    totals.add(Event{.kind = EventKind::kMonitorAdded,
+                     .added = MonitorInfo{name, TargetKind::kCgroup, name}});
     totals.add(second_of(Figure::exact(1), name));
     EXPECT_THAT(text_of(totals),
                 HasSubstr(R"({monitor="a\"b\\x0a.service",unit="a\"b\\x0a.service",l3="16")"));

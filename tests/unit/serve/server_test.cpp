@@ -11,8 +11,8 @@
 
 #include "client/remote_session.h"
 #include "fake_engine.h"
-#include "serve/guest.h"
 #include "serve/listener.h"
+#include "serve/unprivileged.h"
 
 namespace rdt {
 namespace {
@@ -54,8 +54,8 @@ protected:
         });
     }
 
-    // The server takes someone else for its owner, and so this process for a guest.
-    void start_for_guests() {
+    // The server takes someone else for its owner, and so this process for an unprivileged user.
+    void start_for_users() {
         policy.owner = geteuid() + 1;
         policy.allow_users = true;
         policy.user_quota = 3;
@@ -180,9 +180,10 @@ TEST_F(ServerTest, ASlowClientLosesConflictsButNoFigures) {
     }
     const Records records = slow->sample().value();
     EXPECT_LT(records.size(), 200 * 50);
-    EXPECT_THAT(Records(records.end() - 3, records.end()),
-                ElementsAre(VariantWith<Event>(testing::Field(&Event::kind, "records-lost")),
-                            Record{Sample{}}, Record{Tick{}}));
+    EXPECT_THAT(
+        Records(records.end() - 3, records.end()),
+        ElementsAre(VariantWith<Event>(testing::Field(&Event::kind, EventKind::kRecordsLost)),
+                    Record{Sample{}}, Record{Tick{}}));
 }
 
 TEST_F(ServerTest, StoppingGivesClientsTheirSummaries) {
@@ -217,21 +218,21 @@ TEST_F(ServerTest, AdmitsOnlyItsOwnerByDefault) {
     EXPECT_EQ(std::filesystem::status(path()).permissions(), std::filesystem::perms{0600});
 }
 
-TEST_F(ServerTest, AGuestSeesNoOtherRow) {
-    start_for_guests();
+TEST_F(ServerTest, AUserSeesNoOtherRow) {
+    start_for_users();
     const auto session = open().value();
-    EXPECT_EQ(engine.runs().at(1).trust, Trust::kGuest);
+    EXPECT_EQ(engine.runs().at(1).trust, Trust::kUser);
     EXPECT_FALSE(engine.runs().at(1).request.other);
 }
 
-TEST_F(ServerTest, AGuestMayAskForNothingThatTouchesOthers) {
-    start_for_guests();
+TEST_F(ServerTest, AUserMayAskForNothingThatTouchesOthers) {
+    start_for_users();
     const std::vector<void (*)(Request&)> changes{
         [](Request& r) { r.targets[0].kind = TargetKind::kCpu; },
         [](Request& r) { r.targets[0].kind = TargetKind::kCgroup; },
         [](Request& r) { r.targets[0].kind = TargetKind::kSystem; },
         [](Request& r) { r.targets[0].kind = TargetKind::kResctrlGroup; },
-        [](Request& r) { r.targets[0].ids.resize(kMaxGuestIds + 1, getpid()); },
+        [](Request& r) { r.targets[0].ids.resize(kMaxUserIds + 1, getpid()); },
         [](Request& r) { r.cgroup_globs = {"*"}; },
         [](Request& r) { r.pins = {"0"}; },
         [](Request& r) { r.events.core = {"cycles"}; },
@@ -250,17 +251,17 @@ TEST_F(ServerTest, AGuestMayAskForNothingThatTouchesOthers) {
     EXPECT_TRUE(engine.runs().empty());
 }
 
-TEST_F(ServerTest, AGuestsQuotaSpansItsConnections) {
-    start_for_guests();
+TEST_F(ServerTest, AUsersQuotaSpansItsConnections) {
+    start_for_users();
     const auto first = open(watch_self(2)).value();
     EXPECT_THAT(open(watch_self(2)).error().message, HasSubstr("room for 1 more"));
     ASSERT_TRUE(first->finish());
     EXPECT_TRUE(open(watch_self(3)));
 }
 
-TEST_F(ServerTest, AGuestsIdleConnectionsAreLimited) {
-    start_for_guests();
-    std::vector<Fd> idle(policy.max_guest_connections);
+TEST_F(ServerTest, AUsersIdleConnectionsAreLimited) {
+    start_for_users();
+    std::vector<Fd> idle(policy.max_user_connections);
     for (Fd& socket : idle) socket = send_raw("");
     EXPECT_THAT(open().error().message, HasSubstr("16 connections"));
 }
@@ -285,12 +286,11 @@ TEST_F(ServerTest, NeverReplacesAFileWithItsSocket) {
     EXPECT_EQ(std::filesystem::file_size(directory + "/notes"), 4);
 }
 
-TEST(GuestTasks, RefusesAnotherUsersTaskAndAMissingOne) {
-    EXPECT_TRUE(GuestTasks::hold(watch_self(), {geteuid(), getpid()})->check());
-    EXPECT_EQ(GuestTasks::hold(watch_self(), {geteuid() + 1, getpid()})->check().error().code,
-              EPERM);
+TEST(OwnTasks, RefusesAnotherUsersTaskAndAMissingOne) {
+    EXPECT_TRUE(OwnTasks::hold(watch_self(), {geteuid(), getpid()})->check());
+    EXPECT_EQ(OwnTasks::hold(watch_self(), {geteuid() + 1, getpid()})->check().error().code, EPERM);
     const Request missing{.targets = {{"x", TargetKind::kThread, {INT_MAX}}}};
-    EXPECT_EQ(GuestTasks::hold(missing, {geteuid(), getpid()}).error().code, ESRCH);
+    EXPECT_EQ(OwnTasks::hold(missing, {geteuid(), getpid()}).error().code, ESRCH);
 }
 
 TEST(Translate, RefusesTasksOfAClientThatItCannotSee) {

@@ -1,0 +1,1 @@
+add_part(analysis rdt_output)

@@ -1,0 +1,244 @@
+#include "machine/linux/bpf_ledger.h"
+
+#include <bpf/bpf.h>
+#include <ledger.skel.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstring>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "machine/linux/libbpf_log.h"
+
+namespace rdt {
+namespace {
+
+// The programs know tasks and times as the kernel does, not as a namespace shows them.
+Result<> check_namespaces() {
+    constexpr ino_t kInitialPidNamespace = 0xEFFFFFFC;  // PROC_PID_INIT_INO
+    struct stat pids{};
+    if (::stat("/proc/self/ns/pid", &pids) != 0) return fail_errno("read /proc/self/ns/pid");
+    if (pids.st_ino != kInitialPidNamespace)
+        return fail(ENOTSUP,
+                    "cannot monitor from inside a pid namespace, which hides and renumbers tasks; "
+                    "use the host's (docker --pid=host, hostPID: true)");
+    const std::string offsets = read_file("/proc/self/timens_offsets").value_or("");
+    const auto fields = split(offsets, " \n");
+    if (fields.size() >= 3 && (fields[1] != "0" || fields[2] != "0"))
+        return fail(ENOTSUP,
+                    "cannot monitor from inside a time namespace that shifts the monotonic clock; "
+                    "use the host's");
+    return {};
+}
+
+// Runs a raw_tp program once, here or on `cpu`.
+std::optional<uint32_t> run(int program, uint64_t argument, std::optional<int> cpu = {}) {
+    bpf_test_run_opts options{};
+    options.sz = sizeof options;
+    options.ctx_in = &argument;
+    options.ctx_size_in = sizeof argument;
+    options.flags = cpu ? BPF_F_TEST_RUN_ON_CPU : 0;
+    options.cpu = cpu.value_or(0);
+    if (bpf_prog_test_run_opts(program, &options) != 0) return std::nullopt;
+    return options.retval;
+}
+
+int collect_switch(void* switches, void* data, size_t size) noexcept {
+    if (size == sizeof(ledger_switch))
+        static_cast<std::vector<ledger_switch>*>(switches)->push_back(
+            *static_cast<ledger_switch*>(data));
+    return 0;
+}
+
+template <class T>
+void publish(bpf_map* map, uint32_t key, const std::optional<T>& value) {
+    if (value)
+        bpf_map_update_elem(bpf_map__fd(map), &key, &*value, BPF_ANY);
+    else
+        bpf_map_delete_elem(bpf_map__fd(map), &key);
+}
+
+}  // namespace
+
+void BpfLedger::Destroy::operator()(ledger_bpf* skeleton) const { ledger_bpf__destroy(skeleton); }
+void BpfLedger::Destroy::operator()(ring_buffer* ring) const { ring_buffer__free(ring); }
+
+Result<std::unique_ptr<BpfLedger>> BpfLedger::load(bool counters, bool cgroups) {
+    TRY(check_namespaces());
+    auto ledger = std::make_unique<BpfLedger>();
+    TRY(ledger->start(counters, cgroups));
+    return ledger;
+}
+
+Result<> BpfLedger::start(bool counters, bool cgroups) {
+    const QuietLibbpf quiet;
+    const int possible = libbpf_num_possible_cpus();
+    if (possible <= 0) return fail_errno("read /sys/devices/system/cpu/possible");
+    const auto cpu_count = static_cast<uint32_t>(possible);
+    const uint32_t page_entries = std::clamp(std::bit_floor(65536 / cpu_count), 512U, 4096U);
+    const uint32_t entry_count = cpu_count * 2 * page_entries;
+
+    skeleton_.reset(ledger_bpf__open());
+    if (!skeleton_) return fail_bpf("open the BPF programs");
+    const auto& maps = skeleton_->maps;
+    const auto& programs = skeleton_->progs;
+    skeleton_->rodata->counters = counters;
+    skeleton_->rodata->cgroups = cgroups;
+    skeleton_->rodata->cpu_count = cpu_count;
+    skeleton_->rodata->page_entries = page_entries;
+    bpf_map__set_max_entries(maps.cpus, cpu_count);
+    bpf_map__set_max_entries(maps.entries, entry_count);
+    for (bpf_program* program :
+         {programs.on_switch, programs.on_write_msr, programs.settle, programs.identify})
+        bpf_program__set_autoload(program, counters);
+    for (bpf_program* program : {programs.on_switch_bare, programs.settle_bare})
+        bpf_program__set_autoload(program, !counters);
+    for (bpf_program* program :
+         {programs.on_cgroup_move, programs.on_cgroup_mkdir, programs.on_cgroup_rmdir})
+        bpf_program__set_autoload(program, cgroups);
+    if (ledger_bpf__load(skeleton_.get()) != 0) return fail_bpf("load the BPF programs");
+    if (ledger_bpf__attach(skeleton_.get()) != 0) return fail_bpf("attach the BPF programs");
+
+    cpus_ = TRY(Mapping<ledger_cpu>::of(bpf_map__fd(maps.cpus), cpu_count));
+    entries_ = TRY(Mapping<ledger_entry>::of(bpf_map__fd(maps.entries), entry_count));
+    last_slices_.resize(cpu_count);
+    tags_ = TRY(Mapping<uint16_t>::of(bpf_map__fd(maps.tags), LEDGER_MAX_TIDS));
+    ring_.reset(ring_buffer__new(bpf_map__fd(maps.ring), collect_switch, &switches_, nullptr));
+    if (!ring_) return fail_bpf("map the BPF ring");
+
+    // Attaching has just interrupted every CPU anyway.
+    settle_fd_ = bpf_program__fd(counters ? programs.settle : programs.settle_bare);
+    for (int cpu = 0; cpu < possible; cpu++) settle(cpu);
+    return {};
+}
+
+int BpfLedger::fd() const { return bpf_map__fd(skeleton_->maps.ring); }
+
+ledger_signals BpfLedger::rearm() {
+    ring_buffer__consume(ring_.get());
+    std::atomic_ref(skeleton_->bss->signals.armed).store(1);
+    return skeleton_->bss->signals;
+}
+
+uint64_t BpfLedger::snapshot(std::vector<Charge>& charges) {
+    const uint64_t now = now_ns();
+    for (int id = 0; ledger_cpu & cpu : cpus_.all()) {
+        ledger_slice open = open_slice(cpu);
+        if (open.start_ns == last_slices_[id]) open = {};
+        if (open.predicted != 0) {
+            // The slice that is open after this began after `now`, so it is the next snapshot's.
+            settle(id);
+            open = open_slice(cpu);
+        }
+        turn_page(cpu, id++, entries_.all(), open, now, charges);
+    }
+    return now;
+}
+
+ledger_slice BpfLedger::running(int cpu) {
+    ledger_cpu& state = cpus_[cpu];
+    for (int tries = 1;; tries++) {
+        // A switch that cuts no slice renames it outside `sequence`.
+        const uint32_t tid = std::atomic_ref(state.running.tid).load();
+        const ledger_slice slice = open_slice(state);
+        const bool whole = slice.tid == tid && std::atomic_ref(state.incoming_tid).load() == tid;
+        // A CPU that has just gone offline never settles.
+        if ((whole && slice.predicted == 0) || tries == 100) return slice;
+        settle(cpu);
+    }
+}
+
+std::vector<ledger_switch> BpfLedger::take_switches() {
+    ring_buffer__consume(ring_.get());
+    return std::exchange(switches_, {});
+}
+
+void BpfLedger::log_switches(bool on) { skeleton_->bss->log_switches = on; }
+
+Result<std::vector<ledger_thread>> BpfLedger::census(bool everyone) {
+    skeleton_->bss->census_everyone = everyone;
+    const Fd iterator(bpf_iter_create(bpf_link__fd(skeleton_->links.census)));
+    if (!iterator) return fail_errno("list the machine's threads");
+    std::vector<ledger_thread> threads;
+    size_t bytes = 0;
+    for (;;) {
+        threads.resize((bytes / sizeof(ledger_thread)) + 1024);
+        const ssize_t size = ::read(iterator.get(), reinterpret_cast<char*>(threads.data()) + bytes,
+                                    (threads.size() * sizeof(ledger_thread)) - bytes);
+        if (size == 0) break;
+        if (size > 0)
+            bytes += static_cast<size_t>(size);
+        else if (errno != EAGAIN)  // a million threads in a row were skipped
+            return fail_errno("list the machine's threads");
+    }
+    threads.resize(bytes / sizeof(ledger_thread));
+    return threads;
+}
+
+void BpfLedger::retag(uint32_t tid, uint16_t from, uint16_t to) {
+    std::atomic_ref(tags_[tid]).compare_exchange_strong(from, to);
+}
+
+void BpfLedger::set_heirs(uint16_t tag, ledger_heirs heirs) { skeleton_->bss->heirs[tag] = heirs; }
+
+Result<> BpfLedger::set_scope(uint64_t cgroup_id, uint16_t scope) {
+    if (!skeleton_->rodata->cgroups) return fail(ENOTSUP, "this engine follows no cgroups");
+    const int map = bpf_map__fd(skeleton_->maps.scopes);
+    if (scope == 0) {
+        if (bpf_map_delete_elem(map, &cgroup_id) == 0) scope_count_--;
+    } else {
+        if (bpf_map_update_elem(map, &cgroup_id, &scope, BPF_NOEXIST) != 0)
+            return fail_errno("tell BPF of a cgroup");
+        scope_count_++;
+    }
+    std::atomic_ref(skeleton_->bss->scope_generation)
+        .store(scope_count_ == 0 ? 0 : ++scope_generation_);
+    return {};
+}
+
+void BpfLedger::set_watch(int cpu, ledger_watch watch) {
+    if (std::atomic_ref(cpus_[cpu].watch).exchange(watch) != watch) settle(cpu);
+}
+
+void BpfLedger::settle(int cpu) {
+    // A context switch does the same job on the caller's own CPU. An offline CPU has no need.
+    const timespec moment{.tv_nsec = 20'000};
+    if (run(settle_fd_, static_cast<uint64_t>(::gettid()), cpu).value_or(0) != 0)
+        ::nanosleep(&moment, nullptr);
+}
+
+void BpfLedger::set_online(int cpu, bool online) {
+    last_slices_[cpu] = online ? 0 : cpus_[cpu].running.start_ns;
+}
+
+Result<GroupIds> BpfLedger::identify(int group_directory) {
+    const auto ids = run(bpf_program__fd(skeleton_->progs.identify), group_directory);
+    if (!ids) return fail_errno("read the RMID of a resctrl group");
+    if (*ids == UINT32_MAX)
+        return fail(ENOTSUP, "cannot read the RMID of a resctrl group; run 'rdt-trace doctor'");
+    return GroupIds{static_cast<uint16_t>(*ids >> 16), static_cast<uint16_t>(*ids)};
+}
+
+Result<> BpfLedger::pin(const std::string& directory) {
+    const auto& maps = skeleton_->maps;
+    for (const bpf_map* map : {maps.monitors, maps.slots, maps.cpus}) {
+        const std::string path = directory + "/" + bpf_map__name(map);
+        if (bpf_obj_pin(bpf_map__fd(map), path.c_str()) != 0) return fail_errno("pin {}", path);
+    }
+    return {};
+}
+
+void BpfLedger::publish_monitor(uint32_t id, const std::optional<ledger_monitor>& monitor) {
+    publish(skeleton_->maps.monitors, id, monitor);
+}
+
+void BpfLedger::publish_slot(uint32_t rmid, const std::optional<ledger_slot>& slot) {
+    publish(skeleton_->maps.slots, rmid, slot);
+}
+
+}  // namespace rdt

@@ -1,0 +1,28 @@
+#include "machine/linux/libbpf_log.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace rdt {
+
+QuietLibbpf::QuietLibbpf() : previous_(libbpf_set_print(nullptr)) {
+    if (::secure_getenv("RDT_TRACE_DEBUG") != nullptr) libbpf_set_print(previous_);
+}
+
+QuietLibbpf::~QuietLibbpf() { libbpf_set_print(previous_); }
+
+Failure fail_bpf(std::string_view operation) {
+    const int code = errno;
+    if (code == EPERM)
+        return fail(code, "cannot {}: not permitted; run as root, with CAP_BPF and CAP_PERFMON",
+                    operation);
+    if (::access("/sys/kernel/btf/vmlinux", F_OK) != 0)
+        return fail(code, "cannot {}: the kernel has no BTF; boot one with CONFIG_DEBUG_INFO_BTF",
+                    operation);
+    return fail(code,
+                "cannot {}: {}; run 'rdt-trace doctor', or set RDT_TRACE_DEBUG=1 for libbpf's log",
+                operation, errno_text(code));
+}
+
+}  // namespace rdt

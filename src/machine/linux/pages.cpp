@@ -1,0 +1,65 @@
+#include "machine/linux/pages.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+namespace rdt {
+namespace {
+
+uint32_t sequence_of(ledger_cpu& cpu) { return std::atomic_ref(cpu.sequence).load(); }
+
+// Waits for the cut in progress, if any. It is short, unless a hypervisor has paused that CPU.
+void await_cut(ledger_cpu& cpu) {
+    const uint32_t sequence = sequence_of(cpu);
+    for (int spins = 0; sequence % 2 != 0 && sequence_of(cpu) == sequence; spins++)
+        if (spins > 1000) ::sched_yield();
+}
+
+}  // namespace
+
+ledger_slice open_slice(ledger_cpu& cpu) {
+    for (;;) {
+        await_cut(cpu);
+        const uint32_t sequence = sequence_of(cpu);
+        ledger_slice slice = cpu.running;
+        if (cpu.moves_posted != cpu.moves_applied) slice.predicted = 1;
+        std::atomic_thread_fence(std::memory_order_acquire);
+        if (sequence % 2 == 0 && sequence_of(cpu) == sequence) return slice;
+    }
+}
+
+void turn_page(ledger_cpu& cpu, int cpu_id, std::span<ledger_entry> entries,
+               const ledger_slice& open, uint64_t now_ns, std::vector<Charge>& charges) {
+    const uint32_t side = cpu.page;
+    cpu.pages[side ^ 1] = {.start_ns = now_ns};
+    std::atomic_ref(cpu.page).store(side ^ 1);
+    await_cut(cpu);
+
+    const ledger_page page = cpu.pages[side];
+    for (uint32_t next = page.first; next != 0;) {
+        ledger_entry& entry = entries[next - 1];
+        charges.push_back({entry, cpu_id});
+        next = entry.next;
+        entry.ns = 0;
+    }
+
+    // Unless it was closed into the old page meanwhile, the slice's past is ours to report: the
+    // new page takes only what follows `now_ns`.
+    if (open.start_ns == 0 || open.start_ns >= now_ns || page.end_ns > open.start_ns) return;
+    const uint64_t start_ns = std::max<uint64_t>(open.start_ns, page.start_ns);
+    const uint64_t end_ns = std::max(now_ns, start_ns + 1);
+    const bool began = open.start_ns >= page.start_ns;
+    Charge& charge = charges.emplace_back(Charge{{.key = open.key,
+                                                  .ns = end_ns - start_ns,
+                                                  .start_ns = start_ns,
+                                                  .end_ns = end_ns,
+                                                  .tid = open.tid,
+                                                  .switches = began ? open.switched : 0},
+                                                 cpu_id});
+    std::memcpy(charge.comm, open.comm, sizeof charge.comm);
+}
+
+}  // namespace rdt

@@ -1,0 +1,209 @@
+#include "machine/linux/perf_counters.h"
+
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/file.h"
+#include "base/text.h"
+
+namespace rdt {
+namespace {
+
+struct EventCode {
+    std::string_view name;
+    uint32_t type;
+    uint64_t config;
+};
+constexpr auto kEventCodes = std::to_array<EventCode>({
+    {"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
+    {"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
+    {"cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES},
+    {"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
+    {"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
+    {"page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
+    {"context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES},
+    {"cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS},
+});
+
+const EventCode* find_event(std::string_view name) {
+    const auto* found = std::ranges::find(kEventCodes, name, &EventCode::name);
+    return found == kEventCodes.end() ? nullptr : found;
+}
+
+Fd open_event(const perf_event_attr& attr, int pid, int cpu, unsigned long flags) {
+    return Fd(static_cast<int>(
+        syscall(SYS_perf_event_open, &attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC)));
+}
+
+// Every thread of these processes and of their descendants.
+std::set<int> threads_below(std::vector<int> pids) {
+    std::set<int> tids;
+    while (!pids.empty()) {
+        const std::string tasks = fmt::format("/proc/{}/task", pids.back());
+        pids.pop_back();
+        for (const auto& task : subdirectories(tasks).value_or(std::vector<Subdirectory>())) {
+            const auto tid = parse_number(task.name);
+            if (!tid || !tids.insert(static_cast<int>(*tid)).second) continue;
+            const auto children = read_file(fmt::format("{}/{}/children", tasks, *tid));
+            if (!children) continue;
+            for (const auto child : split(*children, " "))
+                pids.push_back(static_cast<int>(parse_number(child).value_or(0)));
+        }
+    }
+    return tids;
+}
+
+std::string_view remedy_for(int error) {
+    if (error == EMFILE)
+        return "; each event needs a descriptor per thread or CPU: raise ulimit -n";
+    if (error == EACCES || error == EPERM) return "; run as root, or with CAP_PERFMON";
+    return "; leave it out of -e";
+}
+
+}  // namespace
+
+std::vector<std::string_view> core_event_names() {
+    std::vector<std::string_view> names(kEventCodes.size());
+    std::ranges::transform(kEventCodes, names.begin(), &EventCode::name);
+    return names;
+}
+
+Figure scale_count(const PerfCount& count) {
+    if (count.running_ns >= count.enabled_ns) return Figure::exact(count.count);
+    if (count.running_ns == 0) return Figure::unavailable(Reason::kMultiplexed);
+    const auto scaled = static_cast<long double>(count.count) * count.enabled_ns / count.running_ns;
+    return {.value = static_cast<uint64_t>(scaled),
+            .low = count.count,
+            .quality = Quality::kEstimated,
+            .reason = Reason::kMultiplexed};
+}
+
+Result<PerfCounters> PerfCounters::open(const Target& target, int cgroup_fd,
+                                        const std::vector<int>& online_cpus,
+                                        const std::vector<std::string>& events) {
+    PerfCounters self;
+    self.target_ = target;
+    self.cgroup_fd_ = target.kind == TargetKind::kCgroup ? cgroup_fd : -1;
+    for (const std::string& name : std::set(events.begin(), events.end())) {
+        if (find_event(name) == nullptr) return fail_usage("unknown event '{}'", printable(name));
+        const bool possible = target.kind != TargetKind::kResctrlGroup;
+        self.events_.push_back({name, possible ? Reason::kNone : Reason::kUnsupported});
+    }
+
+    std::vector<Place> places;
+    if (target.kind == TargetKind::kProcess) {
+        if (!events.empty()) TRY(self.open_process_trees());
+    } else if (target.kind == TargetKind::kCommand || target.kind == TargetKind::kThread) {
+        for (const int tid : target.ids) places.push_back({.pid = tid});
+    } else {
+        for (const int cpu : target.kind == TargetKind::kCpu ? target.ids : online_cpus)
+            places.push_back({.pid = self.cgroup_fd_, .cpu = cpu});
+    }
+    TRY(self.open_at(places));
+
+    // Counters were opened one by one; start them all from the same moment.
+    self.read();
+    for (const PerfEvent& event : self.events_)
+        self.total_[event.name] =
+            event.absent == Reason::kNone ? Figure::exact(0) : Figure::unavailable(event.absent);
+    return self;
+}
+
+// A thread born meanwhile may or may not have inherited a counter, so opening one for it could
+// count it twice. Start again instead and, if threads keep coming, settle for a lower bound.
+Result<> PerfCounters::open_process_trees() {
+    constexpr int kAttempts = 3;
+    incomplete_ = true;
+    for (int attempt = 0; attempt < kAttempts && incomplete_; ++attempt) {
+        for (PerfEvent& event : events_) event.counters.clear();
+        const std::set<int> tids = threads_below(target_.ids);
+        std::vector<Place> places;
+        places.reserve(tids.size());
+        for (const int tid : tids) places.push_back({.pid = tid});
+        TRY(open_at(places));
+        incomplete_ = !std::ranges::includes(tids, threads_below(target_.ids));
+    }
+    return {};
+}
+
+Result<> PerfCounters::open_at(const std::vector<Place>& places) {
+    const unsigned long flags = cgroup_fd_ >= 0 ? PERF_FLAG_PID_CGROUP : 0;
+    for (PerfEvent& event : events_) {
+        const EventCode& code = *find_event(event.name);
+        perf_event_attr attr{.type = code.type, .size = sizeof(attr), .config = code.config};
+        attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+        if (target_.kind == TargetKind::kCommand || target_.kind == TargetKind::kProcess)
+            attr.inherit = 1;
+        for (const Place& place : places) {
+            if (event.absent != Reason::kNone) break;
+            Fd fd = open_event(attr, place.pid, place.cpu, flags);
+            const int error = errno;
+            if (fd) {
+                event.counters.push_back({std::move(fd), place.cpu});
+            } else if (error == ENOENT && cgroup_fd_ >= 0 && open_event(attr, 0, -1, 0)) {
+                // The event exists, so it is the cgroup that perf does not know.
+                return fail(
+                    error,
+                    "cannot count {} for {}: the cgroup has no perf_event controller; unmount it "
+                    "from cgroup v1, or enable any controller in the root's cgroup.subtree_control",
+                    event.name, printable(target_.name));
+            } else if (error == ENOENT || error == EOPNOTSUPP || error == ENOSYS) {
+                event.absent =
+                    code.type == PERF_TYPE_HARDWARE ? Reason::kNoPmu : Reason::kUnsupported;
+            } else if (error != ESRCH && error != ENODEV) {  // the thread or CPU has just gone
+                return fail(error, "cannot count {} for {}: {}{}", event.name,
+                            printable(target_.name), errno_text(error), remedy_for(error));
+            }
+        }
+    }
+    return {};
+}
+
+void PerfCounters::cpu_came_online(int cpu) {
+    const bool wanted = target_.kind == TargetKind::kCpu
+                            ? std::ranges::count(target_.ids, cpu) > 0
+                            : target_.kind == TargetKind::kSystem || cgroup_fd_ >= 0;
+    if (!wanted) return;
+    for (PerfEvent& event : events_)
+        for (Counter& counter : event.counters) counter.replaced |= counter.cpu == cpu;
+    gap_ = true;
+    if (!open_at({{.pid = cgroup_fd_, .cpu = cpu}})) incomplete_ = true;
+}
+
+Figure PerfCounters::read(PerfEvent& event) const {
+    if (event.absent != Reason::kNone) return Figure::unavailable(event.absent);
+    const bool software = find_event(event.name)->type == PERF_TYPE_SOFTWARE;
+    Figure sum = Figure::exact(0);
+    for (Counter& counter : event.counters) {
+        PerfCount now;
+        if (::read(counter.fd.get(), &now, sizeof(now)) != sizeof(now)) {
+            sum = sum + Figure::unavailable(Reason::kCounterError);
+            continue;
+        }
+        // Software events never wait for a counter, though a cgroup's two times drift apart.
+        if (software) now.running_ns = now.enabled_ns;
+        const PerfCount last = std::exchange(counter.last, now);
+        sum = sum + (now.count < last.count
+                         ? Figure::unavailable(Reason::kCounterFell)
+                         : scale_count({now.count - last.count, now.enabled_ns - last.enabled_ns,
+                                        now.running_ns - last.running_ns}));
+    }
+    std::erase_if(event.counters, [](const Counter& counter) { return counter.replaced; });
+    return incomplete_ || gap_ ? sum + Figure::unavailable(Reason::kUntagged) : sum;
+}
+
+PerfCounters::Figures PerfCounters::read() {
+    Figures figures;
+    for (PerfEvent& event : events_) {
+        const Figure figure = figures[event.name] = read(event);
+        total_[event.name] = total_[event.name] + figure;
+    }
+    gap_ = false;
+    return figures;
+}
+
+}  // namespace rdt

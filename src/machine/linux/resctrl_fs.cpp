@@ -1,0 +1,230 @@
+#include "machine/linux/resctrl_fs.h"
+
+#include <sys/file.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "machine/linux/mounts.h"
+
+namespace rdt {
+namespace {
+
+constexpr const char* kUsualMount = "/sys/fs/resctrl";
+
+Result<std::string> find_or_mount() {
+    if (auto mount = find_mount("resctrl")) return *mount;
+    TRY(ResctrlFs::check_offered());
+    if (::mount("resctrl", kUsualMount, "resctrl", 0, nullptr) == 0) return kUsualMount;
+    const int code = errno;
+    if (auto mount = find_mount("resctrl")) return *mount;  // another program was quicker
+    return fail(code, "cannot mount resctrl at {}: {}; {}", kUsualMount, errno_text(code),
+                code == EBUSY ? "it is mounted in another mount namespace; bind it into this one"
+                              : "run as root with CAP_SYS_ADMIN, or mount it beforehand");
+}
+
+// The values of a line like "0=ff;1=f0", by domain.
+std::map<int, std::string_view> by_domain(std::string_view line) {
+    std::map<int, std::string_view> values;
+    for (const std::string_view item : split(line.substr(line.find(':') + 1), ";")) {
+        const size_t equals = item.find('=');
+        if (const auto id = parse_number(item.substr(0, equals)))
+            values[static_cast<int>(*id)] = item.substr(equals + 1);
+    }
+    return values;
+}
+
+}  // namespace
+
+std::string group_file(const std::string& group, const std::string& file) {
+    return group.empty() ? file : group + "/" + file;
+}
+
+int move_thread(const Fd& tasks, uint32_t tid) {
+    const std::string text = std::to_string(tid);
+    return ::write(tasks.get(), text.data(), text.size()) < 0 ? errno : 0;
+}
+
+int send_home(const Fd& slot_tasks, const Fd& home_tasks, uint32_t tid) {
+    const int error = move_thread(slot_tasks, tid);
+    return error != 0 ? error : move_thread(home_tasks, tid);
+}
+
+void ResctrlLock::share() const { ::flock(root_.get(), LOCK_SH | LOCK_NB); }
+
+Result<> ResctrlFs::check_offered() {
+    if (::access(kUsualMount, F_OK) != 0)
+        return fail(ENODEV,
+                    "this machine offers no RDT (there is no {}); 'rdt-trace doctor' says why, and "
+                    "--no-counters still logs conflicts",
+                    kUsualMount);
+    return {};
+}
+
+Result<ResctrlFs> ResctrlFs::open() { return at(TRY(find_or_mount())); }
+
+Result<ResctrlFs> ResctrlFs::at(const std::string& mount) {
+    ResctrlFs resctrl;
+    resctrl.mount_ = mount;
+    // Files held open in a private copy of the mount do not make `umount` fail.
+    resctrl.root_ = Fd(::open_tree(AT_FDCWD, mount.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
+    if (!resctrl.root_) resctrl.root_ = TRY(open_file(mount, O_PATH | O_DIRECTORY));
+
+    const auto listed = read_file("info/L3_MON/mon_features", resctrl.root());
+    if (!listed)
+        return fail(ENODEV,
+                    "this machine's resctrl cannot monitor (it has no info/L3_MON); 'rdt-trace "
+                    "doctor' says why, and --no-counters still logs conflicts");
+    const auto events = split(*listed, "\n");
+    const auto has = [&](std::string_view event) { return std::ranges::count(events, event) > 0; };
+    const std::string mode = read_file("info/L3_MON/mbm_assign_mode", resctrl.root()).value_or("");
+    resctrl.features_ = {
+        .rmids = static_cast<uint32_t>(TRY(read_number("info/L3_MON/num_rmids", resctrl.root()))),
+        .occupancy = has("llc_occupancy"),
+        .total = has("mbm_total_bytes"),
+        .local = has("mbm_local_bytes"),
+        .assignable = mode.find("[mbm_event]") != std::string::npos};
+    return resctrl;
+}
+
+bool ResctrlFs::mounted() const {
+    struct stat ours{};
+    struct stat there{};
+    return ::fstat(root(), &ours) == 0 && ::stat(mount_.c_str(), &there) == 0 &&
+           ours.st_dev == there.st_dev;
+}
+
+std::optional<ResctrlLock> ResctrlFs::try_lock(bool exclusive) const {
+    auto fd = directory("");
+    if (!fd || ::flock(fd->get(), (exclusive ? LOCK_EX : LOCK_SH) | LOCK_NB) != 0)
+        return std::nullopt;
+    return ResctrlLock(std::move(*fd));
+}
+
+std::string ResctrlFs::lock_holder() const {
+    struct stat status{};
+    ::fstat(root(), &status);
+    const std::string file =
+        fmt::format("{:02x}:{:02x}:{}", major(status.st_dev), minor(status.st_dev), status.st_ino);
+    const std::string locks = read_file("/proc/locks").value_or("");
+    for (const std::string_view line : split(locks, "\n")) {
+        const auto fields = split(line, " ");  // 1: FLOCK ADVISORY WRITE PID FILE ...
+        if (fields.size() < 6 || fields[1] != "FLOCK" || fields[5] != file) continue;
+        if (const auto name = read_file(fmt::format("/proc/{}/comm", fields[4])))
+            return fmt::format("pid {} ({})", fields[4], printable(*name));
+    }
+    return "another program";
+}
+
+Result<std::vector<GroupEntry>> ResctrlFs::groups() const {
+    struct stat status{};
+    if (::fstat(root(), &status) != 0) return fail_errno("read {}", mount_);
+    std::vector<GroupEntry> groups{{"", status.st_ino, status.st_ino}};
+    for (auto& [name, inode] : TRY(subdirectories(".", root())))
+        if (name != "info" && name != "mon_data" && name != "mon_groups")
+            groups.push_back({std::move(name), inode, inode});
+    for (size_t control = 0, controls = groups.size(); control < controls; control++) {
+        const std::string folder = group_file(groups[control].path, "mon_groups");
+        // If that fails, the control group has just been removed.
+        if (const auto children = subdirectories(folder, root()))
+            for (const auto& [name, inode] : *children)
+                groups.push_back({group_file(folder, name), inode, groups[control].inode});
+    }
+    return groups;
+}
+
+Result<Fd> ResctrlFs::directory(const std::string& group) const {
+    return open_file(group_file(group, "."), O_RDONLY | O_DIRECTORY, root());
+}
+
+bool ResctrlFs::pseudo_locked(const std::string& control) const {
+    return read_file(group_file(control, "mode"), root()).value_or("").starts_with("pseudo-lock");
+}
+
+Result<std::vector<int>> ResctrlFs::cpus(const std::string& group) const {
+    return parse_cpu_list(TRY(read_file(group_file(group, "cpus_list"), root())));
+}
+
+Result<std::vector<int>> ResctrlFs::tasks(const std::string& group) const {
+    const std::string text = TRY(read_file(group_file(group, "tasks"), root()));
+    std::vector<int> tids;
+    for (const std::string_view line : split(text, "\n"))
+        if (const auto tid = parse_number(line)) tids.push_back(static_cast<int>(*tid));
+    return tids;
+}
+
+std::map<int, uint64_t> ResctrlFs::domains() const {
+    constexpr std::string_view kPrefix = "mon_L3_";
+    std::map<int, uint64_t> domains;
+    if (const auto folders = subdirectories("mon_data", root()))
+        for (const auto& [name, inode] : *folders)
+            if (name.starts_with(kPrefix))
+                if (const auto id = parse_number(name.substr(kPrefix.size())))
+                    domains[static_cast<int>(*id)] = inode;
+    return domains;
+}
+
+std::map<int, double> ResctrlFs::allowed(const std::string& control) const {
+    const std::string schemata = read_file(group_file(control, "schemata"), root()).value_or("");
+    std::map<int, uint64_t> masks;  // with code and data apart, either mask lets lines in
+    std::string resource;
+    for (const std::string_view line : split(schemata, "\n")) {
+        if (!line.starts_with("L3")) continue;
+        resource = line.substr(0, line.find(':'));
+        for (const auto& [id, mask] : by_domain(line))
+            masks[id] |= parse_number(mask, 16).value_or(0);
+    }
+    std::map<int, double> shares;
+    const std::string whole = read_file("info/" + resource + "/cbm_mask", root()).value_or("");
+    if (const auto ways = parse_number(whole, 16))
+        for (const auto& [id, mask] : masks)
+            shares[id] = static_cast<double>(std::popcount(mask)) / std::popcount(*ways);
+    return shares;
+}
+
+Result<> ResctrlFs::create(const std::string& group) const {
+    if (::mkdirat(root(), group.c_str(), 0755) != 0)
+        return fail_errno("create {}/{}", mount_, group);
+    return {};
+}
+
+Result<> ResctrlFs::remove(const std::string& group) const {
+    if (::unlinkat(root(), group.c_str(), AT_REMOVEDIR) != 0)
+        return fail_errno("remove {}/{}", mount_, group);
+    return {};
+}
+
+Result<> ResctrlFs::set_cpus(const std::string& group, const std::vector<int>& cpus) const {
+    return write_file(group_file(group, "cpus_list"), format_cpu_list(cpus) + "\n", root());
+}
+
+Result<Fd> ResctrlFs::open_tasks(const std::string& group) const {
+    return open_file(group_file(group, "tasks"), O_WRONLY, root());
+}
+
+uint32_t ResctrlFs::free_counters() const {
+    const std::string line = read_file("info/L3_MON/available_mbm_cntrs", root()).value_or("");
+    std::optional<uint64_t> fewest;
+    for (const auto& [id, count] : by_domain(line))
+        fewest = std::min(fewest.value_or(UINT32_MAX), parse_number(count).value_or(0));
+    return static_cast<uint32_t>(fewest.value_or(0));
+}
+
+bool ResctrlFs::has_counters(const std::string& group) const {
+    const auto states = read_file(group_file(group, "mbm_L3_assignments"), root());
+    return states && states->find("=_") == std::string::npos;
+}
+
+Result<> ResctrlFs::assign_counters(const std::string& group) const {
+    return write_file(group_file(group, "mbm_L3_assignments"),
+                      std::string(features_.total ? "mbm_total_bytes:*=e\n" : "") +
+                          (features_.local ? "mbm_local_bytes:*=e\n" : ""),
+                      root());
+}
+
+}  // namespace rdt

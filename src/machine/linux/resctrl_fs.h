@@ -1,0 +1,89 @@
+// The resctrl file system. A group's path is from the root, which is "": "gold",
+// "gold/mon_groups/web".
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/result.h"
+#include "machine/features.h"
+
+namespace rdt {
+
+struct GroupEntry {
+    std::string path;
+    uint64_t inode = 0;
+    uint64_t parent = 0;  // the inode of its control group; a control group's own
+    bool operator==(const GroupEntry&) const = default;
+};
+
+// The kernel's convention for resctrl: flock the root, shared to read and exclusive to change.
+class ResctrlLock {
+public:
+    explicit ResctrlLock(Fd root) : root_(std::move(root)) {}
+    // Lets readers in once the changes are made. pqos gives up if it has to wait for 100 ms.
+    void share() const;
+
+private:
+    Fd root_;
+};
+
+class ResctrlFs {
+public:
+    // Finds the mount, or else makes one. Fails if the machine cannot monitor.
+    static Result<ResctrlFs> open();
+    static Result<> check_offered();  // changes nothing
+    static Result<ResctrlFs> at(const std::string& mount);
+
+    [[nodiscard]] const std::string& mount() const { return mount_; }
+    [[nodiscard]] int root() const { return root_.get(); }
+    [[nodiscard]] const ResctrlFeatures& features() const { return features_; }
+
+    // This object does not stop an unmount, but the file system lingers until it is destroyed.
+    [[nodiscard]] bool mounted() const;
+
+    [[nodiscard]] std::optional<ResctrlLock> try_lock(bool exclusive) const;
+    [[nodiscard]] std::string lock_holder() const;  // "pid 12 (name)", or "another program"
+
+    // Control groups come before their monitoring groups.
+    [[nodiscard]] Result<std::vector<GroupEntry>> groups() const;
+    [[nodiscard]] Result<Fd> directory(const std::string& group) const;
+    [[nodiscard]] bool pseudo_locked(const std::string& control) const;  // so it has no RMID
+    [[nodiscard]] Result<std::vector<int>> cpus(const std::string& group) const;
+    [[nodiscard]] Result<std::vector<int>> tasks(const std::string& group) const;
+
+    // By L3 id: the inode of each domain, which changes if it goes offline and returns.
+    [[nodiscard]] std::map<int, uint64_t> domains() const;
+    // By L3 id: the share of the cache that a control group may fill. Empty without allocation.
+    [[nodiscard]] std::map<int, double> allowed(const std::string& control) const;
+
+    [[nodiscard]] Result<> create(const std::string& group) const;
+    [[nodiscard]] Result<> remove(const std::string& group) const;
+    [[nodiscard]] Result<> set_cpus(const std::string& group, const std::vector<int>& cpus) const;
+    [[nodiscard]] Result<Fd> open_tasks(const std::string& group) const;
+
+    // In mbm_event mode: the counters free in every domain, and a group's own.
+    [[nodiscard]] uint32_t free_counters() const;
+    [[nodiscard]] bool has_counters(const std::string& group) const;
+    [[nodiscard]] Result<> assign_counters(const std::string& group) const;
+
+private:
+    std::string mount_;
+    Fd root_;
+    ResctrlFeatures features_;
+};
+
+// `file` of `group`, relative to Resctrl::root().
+std::string group_file(const std::string& group, const std::string& file);
+
+// Moves one thread, given a group's open `tasks`. Returns 0 or an errno value.
+int move_thread(const Fd& tasks, uint32_t tid);
+// Out of a slot. Writing to a control group would undo an administrator's move to another class,
+// so this writes to the slot first, which fails if there has been one.
+int send_home(const Fd& slot_tasks, const Fd& home_tasks, uint32_t tid);
+
+}  // namespace rdt

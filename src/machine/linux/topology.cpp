@@ -1,0 +1,63 @@
+#include "machine/linux/topology.h"
+
+#include <cpuid.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/file.h"
+#include "base/text.h"
+
+namespace rdt {
+namespace {
+
+Result<DomainInfo> domain_of(const std::string& root, int cpu) {
+    const std::string folder = fmt::format("{}/cpu{}/", root, cpu);
+    const auto package =
+        static_cast<int>(TRY(read_number(folder + "topology/physical_package_id")));
+    for (int index = 0;; index++) {
+        const std::string cache = fmt::format("{}cache/index{}/", folder, index);
+        const auto level = read_number(cache + "level");
+        if (!level) return DomainInfo{package, package, {cpu}};
+        if (*level != 3) continue;
+        const std::string size = TRY(read_file(cache + "size"));  // such as "32768K"
+        return DomainInfo{static_cast<int>(TRY(read_number(cache + "id"))), package,
+                          TRY(parse_cpu_list(TRY(read_file(cache + "shared_cpu_list")))),
+                          parse_number(size.substr(0, size.find('K'))).value_or(0) * 1024};
+    }
+}
+
+}  // namespace
+
+Result<Topology> read_topology(const std::string& root) {
+    const std::vector<int> listed = TRY(parse_cpu_list(TRY(read_file(root + "/online"))));
+    std::set<int> online;
+    std::map<int, DomainInfo> domains;
+    for (const int cpu : listed) {
+        if (online.contains(cpu)) continue;
+        const auto found = domain_of(root, cpu);
+        // A CPU in mid-hotplug is listed without its files.
+        if (!found && (found.error().code == ENOENT || found.error().code == ENODEV)) continue;
+        if (!found) return Failure(found.error());
+        DomainInfo& domain = domains
+                                 .try_emplace(found->l3, found->l3, found->package,
+                                              std::vector<int>(), found->size_bytes)
+                                 .first->second;
+        for (const int sibling : found->cpus)
+            if (std::ranges::binary_search(listed, sibling) && online.insert(sibling).second)
+                domain.cpus.push_back(sibling);
+    }
+    Topology topology{.online = {online.begin(), online.end()}};
+    for (auto& [id, domain] : domains) topology.domains.push_back(std::move(domain));
+    return topology;
+}
+
+bool tracks_few_rmids() {
+    constexpr unsigned kHygon = 0x6f677948;  // "Hygo"
+    unsigned vendor = 0;
+    __get_cpuid_max(0, &vendor);
+    return vendor == signature_AMD_ebx || vendor == kHygon;
+}
+
+}  // namespace rdt

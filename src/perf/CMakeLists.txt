@@ -1,1 +1,0 @@
-add_part(perf rdt_records)

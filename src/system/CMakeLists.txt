@@ -1,1 +1,0 @@
-add_part(system rdt_base rdt_records)
