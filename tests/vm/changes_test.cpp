@@ -34,7 +34,7 @@ struct Watched {
     }
 
     // Counting is exact again, and the summary's bounds hold.
-    Report expect_recovery(const std::string& monitor = "web") {
+    Report expect_recovery(const Reasons& injected = {}, const std::string& monitor = "web") {
         web.start();
         trace.wait_for(
             "an exact sample",
@@ -46,7 +46,7 @@ struct Watched {
             });
         web.pause();
         const Report report = trace.stop();
-        expect_bounds(report.summary("web"), web.ledger());
+        expect_bounds(report.summary("web"), web.ledger(), injected);
         return report;
     }
 
@@ -64,7 +64,7 @@ TEST_F(BadReadings, UnavailableAndErrorAreGaps) {
         run.wait_for_gap(reason);
         EXPECT_TRUE(run.trace.wait_for_new_sample("web")["llc_occupancy_bytes"]["value"].is_null());
         lab::set_fault(lab::Fault::kNone);
-        EXPECT_EQ(run.expect_recovery().summary("web")["mbm_total_bytes"]["quality"],
+        EXPECT_EQ(run.expect_recovery({reason}).summary("web")["mbm_total_bytes"]["quality"],
                   "lower_bound");
     }
 }
@@ -78,7 +78,7 @@ TEST_F(BadReadings, FallsAndJumpsAreGapsAndNeverSpikes) {
         spoil(run.web.ledger());
         run.web.run(1);
         run.wait_for_gap(reason);
-        const Report report = run.expect_recovery();
+        const Report report = run.expect_recovery({reason});
         EXPECT_LE(report.summary("web")["mbm_total_bytes"]["value"].number(),
                   run.web.ledger().total());
     }
@@ -116,8 +116,8 @@ TEST_F(ChangingMachine, AnotherToolTakesATaskAndACpuWithoutATugOfWar) {
 
     theirs.remove();
     wait_until("the task is tagged again", [&] { return in_slots(run.web); });
-    const Report report = run.expect_recovery("core2");
-    expect_bounds(report.summary("core2"), run.web.ledger());
+    const Report report = run.expect_recovery({"group-removed"}, "core2");
+    expect_bounds(report.summary("core2"), run.web.ledger(), {"group-removed"});
 }
 
 TEST_F(ChangingMachine, StolenTaskThatIsTakenBackStaysThere) {
@@ -168,7 +168,7 @@ TEST_F(ChangingMachine, DeletedSlotIsMadeAgain) {
     run.web.start();
     Group::slots().at(0).remove();
     run.trace.wait_for_event("group-removed", "web");
-    run.expect_recovery();
+    run.expect_recovery({"group-removed"});
 }
 
 TEST_F(ChangingMachine, EmptiedCpuMaskIsRestored) {
@@ -205,8 +205,8 @@ TEST_F(ChangingMachine, DomainGoesOfflineAndReturns) {
     set_cpu_online(2, true);
     run.trace.wait_for_event("domain-online");
     run.web.pin({2});
-    const Report report = run.expect_recovery("core2");
-    expect_bounds(report.summary("core2"), run.web.ledger().on_cpu(2));
+    const Report report = run.expect_recovery({"domain-offline"}, "core2");
+    expect_bounds(report.summary("core2"), run.web.ledger().on_cpu(2), {"domain-offline"});
 }
 
 TEST_F(ChangingMachine, ResctrlIsUnmountedAndMountedAgain) {
@@ -218,7 +218,7 @@ TEST_F(ChangingMachine, ResctrlIsUnmountedAndMountedAgain) {
     EXPECT_FALSE(resctrl_mounted());
     mount_resctrl();
     run.trace.wait_for_event("mounted");
-    run.expect_recovery();
+    run.expect_recovery({"unmounted"});
 }
 
 TEST_F(ChangingMachine, ResctrlIsMountedIfNeedBe) {

@@ -48,9 +48,9 @@ struct Crowd {
         for (Workload& member : members) member.pause();
     }
 
-    void expect_all(const Report& report, void (*expect)(const Json&, const Ledger&)) const {
+    void expect_all_bounds(const Report& report, const Reasons& injected = {}) const {
         for (size_t i = 0; i < members.size(); i++)
-            expect(report.summary(name(i)), members[i].ledger());
+            expect_bounds(report.summary(name(i)), members[i].ledger(), injected);
     }
 
     std::deque<Workload> members;
@@ -74,7 +74,7 @@ TEST_F(RotationOnFewRmids, Slow24BusyMonitorsTakeTurnsAndThePinnedOneIsExact) {
     EXPECT_THAT(Group::slots(), testing::UnorderedElementsAreArray(pool));
     const Report report = trace.stop();
 
-    crowd.expect_all(report, expect_bounds);
+    crowd.expect_all_bounds(report);
     expect_exact(report.summary("w5"), crowd.members[5].ledger());
     std::vector<double> errors;
     for (size_t i = 0; i < crowd.members.size(); i++) {
@@ -133,7 +133,7 @@ TEST_F(Rotation, IdleMonitorsLeaveTheirTurnsToABusyOne) {
     });
     EXPECT_EQ(Group::slots().size(), 1U);
     crowd.members[4].pause();
-    crowd.expect_all(trace.stop(), expect_bounds);
+    crowd.expect_all_bounds(trace.stop());
 }
 
 TEST_F(Rotation, TurnsKeepEveryThreadInItsClass) {
@@ -143,7 +143,7 @@ TEST_F(Rotation, TurnsKeepEveryThreadInItsClass) {
     RdtTrace trace(Args{"stat", "-j", "--max-rmids", "2"} + crowd.targets);
     trace.wait_for_header();
     crowd.run_turns(trace, 3);
-    crowd.expect_all(trace.stop(), expect_bounds);
+    crowd.expect_all_bounds(trace.stop());
     for (size_t i = 0; i < 4; i++) {
         EXPECT_EQ(crowd.members[i].ledger().closids().size(), 1U);
         EXPECT_EQ(Group::of_thread(crowd.members[i].pid()), i < 2 ? gold : Group());
@@ -182,7 +182,7 @@ TEST_F(CountingOnAmd, StaysWithinTheTrackedPoolAndDropsItsUpperBoundsBeyond) {
     trace.wait_for_new_sample("w0");
     crowd.run(100);
     const Report report = trace.stop();
-    crowd.expect_all(report, expect_bounds);
+    crowd.expect_all_bounds(report, {"untracked", "counter-unavailable"});
     EXPECT_TRUE(report.summary("w0")["mbm_total_bytes"]["high"].is_null());
 }
 
@@ -197,7 +197,7 @@ TEST_F(CountingOnAbmc, AssignsCountersAndTakesTurnsOnThem) {
         EXPECT_EQ(Group::slots().size(), 6U);  // of 16 counters, the root has 2 and 2 stay free
         crowd.run_turns(trace, 1, "w0");
         const Report report = trace.stop();
-        crowd.expect_all(report, expect_bounds);
+        crowd.expect_all_bounds(report);
         expect_exact(report.summary("w0"), crowd.members[0].ledger());
         EXPECT_FALSE(report.summary("w8")["mbm_total_bytes"]["high"].is_null());
         EXPECT_EQ(info.read("available_mbm_cntrs"), free_before);
@@ -218,11 +218,12 @@ TEST_F(CountingOnAbmc, GroupWithoutCountersIsAGapAndALostCounterIsAssignedAgain)
                [&] { return slot.read("mbm_L3_assignments").find("=_") == std::string::npos; });
     crowd.run(20);
     const Report report = trace.stop();
-    crowd.expect_all(report, expect_bounds);
+    crowd.expect_all_bounds(report, {"counter-unassigned"});
     EXPECT_TRUE(report.summary("w0")["mbm_total_bytes"]["value"].is_null());
     EXPECT_EQ(report.summary("w0")["mbm_total_bytes"]["reason"], "counter-unassigned");
     EXPECT_THAT(report.summary("system")["mbm_total_bytes"],
-                Bounds(crowd.members[0].ledger().total() + crowd.members[1].ledger().total()));
+                Bounds(crowd.members[0].ledger().total() + crowd.members[1].ledger().total(),
+                       {"counter-unassigned"}));
 }
 
 // As after a switch to mbm_event mode. The default group's files then show its children's sum.
@@ -245,7 +246,8 @@ TEST_F(CountingOnAbmc, DefaultGroupWithoutCountersIsAGapUntilItGetsThem) {
     expect_exact(report.summary("web"), web.ledger());
     const Json system = report.summary("system")["mbm_total_bytes"];
     EXPECT_EQ(system["reason"], "counter-unassigned");
-    EXPECT_THAT(system, Bounds(web.ledger().total() + stranger.ledger().total()));
+    EXPECT_THAT(system,
+                Bounds(web.ledger().total() + stranger.ledger().total(), {"counter-unassigned"}));
     EXPECT_GE(system["low"].number(), (stranger.ledger() - unseen).total());
     EXPECT_TRUE(system["high"].is_null());
 }
@@ -356,14 +358,15 @@ TEST_F(ChaosSlow, BreaksNoBound) {
     }
     const Report report = trace.stop();
 
+    const Reasons injected = {"group-removed"};
     for (size_t task = 0; task < tasks.size(); task++)
-        expect_bounds(report.summary(Crowd::name(task)), counted[task]);
-    expect_bounds(report.summary("a"), of_pod[0]);
-    expect_bounds(report.summary("b"), of_pod[1]);
-    expect_bounds(report.summary("c0"), all.on_cpu(0));
-    expect_bounds(report.summary("c12"), all.on_cpu(1) + all.on_cpu(2));
-    expect_bounds(report.summary("c3"), all.on_cpu(3));
-    expect_bounds(report.summary("system"), all);
+        expect_bounds(report.summary(Crowd::name(task)), counted[task], injected);
+    expect_bounds(report.summary("a"), of_pod[0], injected);
+    expect_bounds(report.summary("b"), of_pod[1], injected);
+    expect_bounds(report.summary("c0"), all.on_cpu(0), injected);
+    expect_bounds(report.summary("c12"), all.on_cpu(1) + all.on_cpu(2), injected);
+    expect_bounds(report.summary("c3"), all.on_cpu(3), injected);
+    expect_bounds(report.summary("system"), all, injected);
     EXPECT_GT(report.summary("system")["mbm_total_bytes"]["low"].number(), all.total() / 2);
 }
 

@@ -180,7 +180,7 @@ TEST_F(Occupancy, AfterALateAttachIsALowerBoundThatIsSampledDuringSleep) {
 
     const Json summary = trace.stop().summary("web");
     const Json last = summary["llc_occupancy_bytes"];
-    EXPECT_THAT(last, Bounds(web.ledger().occupancy()));
+    EXPECT_THAT(last, Bounds(web.ledger().occupancy(), {"late-attach"}));
     EXPECT_EQ(last["quality"], "lower_bound");
     EXPECT_EQ(last["value"], 1500U * 64);
     EXPECT_EQ(last["peak"], 2000U * 64);

@@ -150,7 +150,8 @@ TEST_F(Audit, CatchesPqosAndStatStopsClaimingExact) {
     ASSERT_FALSE(counted.events("msr-write").empty());
     EXPECT_EQ(counted.events("msr-write")[0]["cpu"], 2);
     EXPECT_NE(counted.summary("two")["mbm_total_bytes"]["quality"].text(), "exact");
-    EXPECT_THAT(counted.summary("two")["mbm_total_bytes"], Bounds(busy.ledger().total()));
+    EXPECT_THAT(counted.summary("two")["mbm_total_bytes"],
+                Bounds(busy.ledger().total(), {"msr-write"}));
 }
 
 void expect_doctor(int status, const std::string& pattern, const Launch& launch = {}) {

@@ -183,12 +183,21 @@ TEST_F(Lab, SurvivesTracepointsSwitchedUnderLoad) {
 
 TEST_F(Lab, MatchersRejectWrongFigures) {
     const Json exact = Json::parse(R"({"value":5,"low":5,"high":5,"quality":"exact"})");
-    const Json loose = Json::parse(R"({"value":10,"low":4,"high":20,"quality":"estimated"})");
+    const Json loose =
+        Json::parse(R"({"value":10,"low":4,"high":20,"quality":"estimated","reason":"parked"})");
+    const Json unexplained = Json::parse(R"({"value":10,"low":4,"high":20,"quality":"estimated"})");
+    const Json open = Json::parse(R"({"low":4,"quality":"unavailable","reason":"unmounted"})");
     EXPECT_THAT(exact, IsExactly(5));
     EXPECT_THAT(exact, Not(Bounds(6)));
     EXPECT_THAT(loose, Not(IsExactly(10)));
     EXPECT_THAT(loose, Bounds(20));
     EXPECT_THAT(loose, Not(Bounds(21)));
+    EXPECT_THAT(loose, Not(Bounds(21, {"parked"})));
+    EXPECT_THAT(unexplained, Not(Bounds(10)));
+    EXPECT_THAT(open, Not(Bounds(10)));
+    EXPECT_THAT(open, Not(Bounds(10, {"counter-fell"})));
+    EXPECT_THAT(open, Bounds(10, {"counter-fell", "unmounted"}));
+    EXPECT_THAT(open, Not(Bounds(3, {"unmounted"})));
     EXPECT_THAT(loose, Estimates(11, 0.1));
     EXPECT_THAT(loose, Not(Estimates(12, 0.1)));
     EXPECT_THAT(exact["absent"], Not(Bounds(0)));

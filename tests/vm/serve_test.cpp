@@ -236,7 +236,8 @@ TEST_F(ServeGuests, NeverCountAPrivilegedDescendant) {
         fmt::format("{} && {}", fmt::join(setuid, " "), fmt::join(mine.command(), " "));
     const Report report = RdtTrace({"stat", "-j", "--", "sh", "-c", both}, alice).finish();
     ASSERT_GT(roots.ledger().total(), 0);
-    EXPECT_THAT(total(report, "command"), Bounds(mine.ledger().total()));
+    // Other users get no upper bounds for a figure that is not exact.
+    EXPECT_THAT(total(report, "command"), Bounds(mine.ledger().total(), {"shared", "untagged"}));
     if (const Json value = total(report, "command")["value"]; !value.is_null()) {
         EXPECT_LE(value.number(), mine.ledger().total());
     }

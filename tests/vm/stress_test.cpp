@@ -91,7 +91,7 @@ TEST_F(Stress, HoleInTheLedgerRemovesUpperBoundsAndIsReported) {
     trace.signal(SIGCONT);
     trace.wait_for_event("records-lost");
     const Json summary = trace.stop().summary("spin");
-    expect_bounds(summary, spinner.ledger());
+    expect_bounds(summary, spinner.ledger(), {"records-lost"});
     EXPECT_EQ(summary["mbm_total_bytes"]["reason"], "records-lost");
     EXPECT_TRUE(summary["mbm_total_bytes"]["high"].is_null());
 }

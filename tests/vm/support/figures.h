@@ -10,7 +10,7 @@ namespace rdt::vm {
 
 // Total, local and remote bytes, overall and in each L3.
 inline void expect_figures(const Json& summary, const Ledger& truth,
-                           testing::Matcher<const Json&> (*matcher)(uint64_t)) {
+                           const std::function<testing::Matcher<const Json&>(uint64_t)>& matcher) {
     SCOPED_TRACE(summary["monitor"].text());
     const auto check = [&](const Json& usage, const Ledger& part) {
         EXPECT_THAT(usage["mbm_total_bytes"], matcher(part.total()));
@@ -25,8 +25,11 @@ inline void expect_figures(const Json& summary, const Ledger& truth,
 inline void expect_exact(const Json& summary, const Ledger& truth) {
     expect_figures(summary, truth, IsExactly);
 }
+inline void expect_bounds(const Json& summary, const Ledger& truth, const Reasons& injected) {
+    expect_figures(summary, truth, [&](uint64_t bytes) { return Bounds(bytes, injected); });
+}
 inline void expect_bounds(const Json& summary, const Ledger& truth) {
-    expect_figures(summary, truth, Bounds);
+    expect_figures(summary, truth, [](uint64_t bytes) { return Bounds(bytes); });
 }
 
 inline double error_of(const Json& figure, uint64_t truth) {

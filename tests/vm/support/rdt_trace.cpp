@@ -1,5 +1,8 @@
 #include "vm/support/rdt_trace.h"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <cmath>
 #include <iostream>
 
@@ -27,12 +30,15 @@ bool within_bounds(const Json& figure, uint64_t number) {
 
 bool is_exactly(const Json& figure, uint64_t truth) {
     return figure["quality"] == "exact" && figure["value"] == truth && figure["low"] == truth &&
-           figure["high"] == truth;
+           figure["high"] == truth && figure["reason"].is_null();
 }
 
-bool bounds(const Json& figure, uint64_t truth) {
+bool bounds(const Json& figure, uint64_t truth, const Reasons& injected = {}) {
     if (!figure.contains("low")) return false;
     if (figure["quality"] == "exact") return is_exactly(figure, truth);
+    if (figure["reason"].is_null()) return false;
+    if (figure["high"].is_null() && std::ranges::count(injected, figure["reason"].text()) == 0)
+        return false;
     return within_bounds(figure, truth) &&
            (figure["value"].is_null() || within_bounds(figure, figure["value"].number()));
 }
@@ -152,8 +158,15 @@ testing::Matcher<const Json&> IsExactly(uint64_t truth) {
 }
 
 testing::Matcher<const Json&> Bounds(uint64_t truth) {
-    return FigureMatcher{fmt::format("has bounds that hold {}", truth),
+    return FigureMatcher{fmt::format("has both bounds, which hold {}", truth),
                          [=](const Json& figure) { return bounds(figure, truth); }};
+}
+
+testing::Matcher<const Json&> Bounds(uint64_t truth, const Reasons& injected) {
+    return FigureMatcher{
+        fmt::format("has bounds that hold {}, and an upper one unless its reason is in {}", truth,
+                    injected),
+        [=](const Json& figure) { return bounds(figure, truth, injected); }};
 }
 
 testing::Matcher<const Json&> Estimates(uint64_t truth, double tolerance) {

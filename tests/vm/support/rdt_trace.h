@@ -64,8 +64,13 @@ private:
 
 // Its quality is exact, and its value and both bounds are the truth.
 testing::Matcher<const Json&> IsExactly(uint64_t truth);
-// The truth and its value lie within its bounds; if it claims to be exact, it is.
+// It has both bounds, and the truth and its value lie within them. If it claims to be exact, it is;
+// if not, it gives a reason.
 testing::Matcher<const Json&> Bounds(uint64_t truth);
+// As Bounds, but the upper bound may be null for one of these reasons. Since [0, null] holds any
+// truth, name only the trouble that the test itself caused.
+using Reasons = std::vector<std::string>;
+testing::Matcher<const Json&> Bounds(uint64_t truth, const Reasons& injected);
 // As Bounds, and it has a value that is off by no more than this fraction of the truth.
 testing::Matcher<const Json&> Estimates(uint64_t truth, double tolerance);
 
