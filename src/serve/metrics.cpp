@@ -46,12 +46,12 @@ Labels domain_labels(Labels labels, int l3, int package) {
 
 void add_bytes(Families& out, const std::string& event, std::string_view help, const Labels& labels,
                const ByteTotals& bytes) {
-    if (!bytes.latest) return;
-    if (bytes.latest->value) {
+    if (!bytes.latest.counted) return;
+    if (bytes.latest.value) {
         out.add(event + "_bytes_total", help, labels, bytes.value);
         out.add(event + "_low_bytes_total", "Lower bound of the bytes.", labels, bytes.low);
     }
-    if (bytes.latest->high)
+    if (bytes.latest.high)
         out.add(event + "_high_bytes_total",
                 "Upper bound of the bytes, over any range without gap seconds.", labels,
                 bytes.high);
@@ -71,7 +71,7 @@ void add_domain(Families& out, const Labels& labels, const DomainTotals& domain)
     add_bytes(out, "mbm_total", "Memory traffic: exact, or an estimate.", labels, domain.total);
     add_bytes(out, "mbm_local", "Traffic to local memory: exact, or an estimate.", labels,
               domain.local);
-    if (!domain.occupancy || !domain.occupancy->value) return;
+    if (!domain.occupancy || (!domain.occupancy->value && !domain.occupancy->high)) return;
     out.add("llc_occupancy_bytes", "L3 lines filled since the monitor began, and still resident.",
             labels, domain.occupancy->value);
     out.add("llc_occupancy_low_bytes", "Lower bound of the occupancy.", labels,
@@ -88,6 +88,8 @@ void add_machine(Families& out, const Totals& totals) {
     for (const auto& [kind, count] : totals.events)
         out.add("events_total", "Events, by kind.", {{"kind", kind}}, count);
     out.add("intervals_total", "Intervals sampled.", {}, totals.intervals);
+    out.add("self_dropped_monitors_total", "Ended monitors whose series had to go early.", {},
+            totals.dropped_early);
     if (!totals.tick) return;
     if (totals.counters) {
         out.add("rmids", "RMIDs in the machine.", {}, totals.rmids);

@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "records/records.h"
 
 namespace rdt {
@@ -18,7 +20,15 @@ struct ByteTotals {
     uint64_t low = 0;
     uint64_t high = 0;
     uint64_t gap_ns = 0;
-    std::optional<Figure> latest;  // absent if the event is not counted here
+
+    // Which series there are.
+    struct Known {
+        bool counted = false;
+        bool value = false;
+        bool high = false;
+    };
+    Known latest;  // in the last interval
+    Known ever;
 };
 
 struct DomainTotals {
@@ -35,9 +45,15 @@ struct DomainTotals {
 struct MonitorTotals {
     std::map<std::string, std::string> labels;  // from its cgroup's path
     std::map<int, DomainTotals> domains;        // by L3 id
+    std::optional<uint64_t> expires_ns;         // once it has ended
 };
 
 struct Totals {
+    // An ended monitor stays for two scrapes at Prometheus's default interval, so that its last
+    // bytes are seen. If its name comes back meanwhile, its counters go on from where they were.
+    static constexpr uint64_t kLingerNs = 120 * kSecond;
+    static constexpr size_t kMaxEnded = 16384;
+
     void add(const Record& record);
 
     bool counters = false;
@@ -47,6 +63,8 @@ struct Totals {
     std::map<std::string, uint64_t> events;  // by kind
     std::optional<Tick> tick;                // the latest
     uint64_t intervals = 0;
+    std::set<std::pair<uint64_t, std::string>> ended;  // by expiry
+    uint64_t dropped_early = 0;                        // ended monitors that had to make room
 };
 
 }  // namespace rdt

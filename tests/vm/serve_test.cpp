@@ -270,21 +270,29 @@ std::optional<double> value_in(const std::string& metrics, const std::string& se
 TEST_F(Serve, ExportsCgroupsAsTheyComeAndGoToTheByte) {
     const Cgroup slice("system.slice");
     Serving server({"--listen", "127.0.0.1:0", "-I", "50", "--for-each-cgroup", "system.slice/*"});
-    const Cgroup unit("system.slice/web.service");
     const std::string series = R"(rdt_mbm_total_bytes_total{monitor="system.slice/web.service",)"
                                R"(unit="web.service",l3="1",package="1"})";
-    {
-        Workload web({.cpus = {2}});
-        unit.add(web.pid());
-        wait_until("the slot", [&] { return Group::of_thread(web.pid()) != Group(); });
-        // A new monitor's tasks move first, and it starts counting at the reading after.
-        wait_until("the series", [&] { return value_in(scrape(server), series) == 0; });
-        web.run(50);
-        const auto truth = static_cast<double>(web.ledger().total());
-        wait_until("the bytes", [&] { return value_in(scrape(server), series) == truth; });
+    double truth = 0;
+    for (const double life : {1, 2}) {
+        const Cgroup unit("system.slice/web.service");
+        {
+            Workload web({.cpus = {2}});
+            unit.add(web.pid());
+            wait_until("the slot", [&] { return Group::of_thread(web.pid()) != Group(); });
+            // A new monitor's tasks move first, and it starts counting at the reading after.
+            wait_until("the monitor", [&] {
+                return value_in(scrape(server), R"(rdt_events_total{kind="monitor-added"})") ==
+                       life;
+            });
+            web.run(50);
+            truth += static_cast<double>(web.ledger().total());
+        }
+        unit.remove();
+        wait_until("its end", [&] {
+            return value_in(scrape(server), R"(rdt_events_total{kind="monitor-ended"})") == life;
+        });
+        EXPECT_EQ(value_in(scrape(server), series), truth);
     }
-    unit.remove();
-    wait_until("the series to end", [&] { return !value_in(scrape(server), series); });
 }
 
 TEST_F(Serve, SlowOpensAPortOnlyWhenAskedAndNeedsNoTargets) {

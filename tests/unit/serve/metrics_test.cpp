@@ -82,7 +82,77 @@ TEST(Metrics, AMonitorsSeriesComeAndGoWithIt) {
     EXPECT_THAT(text_of(totals),
                 HasSubstr(R"({monitor="a\"b\\x0a.service",unit="a\"b\\x0a.service",l3="16")"));
     totals.add(Sample{.summary = true, .monitor = name});
+    totals.add(Tick{});
+    totals.add(Tick{.end_ns = Totals::kLingerNs});
     EXPECT_THAT(text_of(totals), Not(HasSubstr("monitor=")));
+}
+
+TEST(Metrics, AnEndedMonitorsLastBytesStayToBeScrapedButNotItsOccupancy) {
+    Totals totals;
+    totals.add(second_of(Figure::exact(100)));
+    Sample last = second_of({.low = 7, .reason = Reason::kGroupRemoved});
+    last.domains[0].occupancy = Occupancy{Figure::exact(4096)};
+    totals.add(last);
+    totals.add(Sample{.summary = true, .monitor = "web"});
+    const uint64_t late_ns = 10 * Totals::kLingerNs;  // the engine was stalled
+    totals.add(Tick{.end_ns = late_ns});
+    totals.add(Tick{.end_ns = late_ns + Totals::kLingerNs - 1});
+    EXPECT_EQ(series(totals, "rdt_mbm_total_low_bytes_total"), 107);
+    EXPECT_EQ(series(totals, "rdt_mbm_total_gap_seconds_total"), 1);
+    EXPECT_EQ(series(totals, "rdt_llc_occupancy_bytes"), std::nullopt);
+}
+
+TEST(Metrics, ANameThatComesBackCountsOn) {
+    Totals totals;
+    totals.add(second_of(Figure::exact(100)));
+    totals.add(Sample{.summary = true, .monitor = "web"});
+    totals.add(Tick{});
+    totals.add(Event{.kind = EventKind::kMonitorAdded,
+                     .added = MonitorInfo{"web", TargetKind::kCgroup, "web"}});
+    EXPECT_EQ(series(totals, "rdt_mbm_total_bytes_total"), 100);
+    totals.add(second_of(Figure::exact(5)));
+    totals.add(Tick{.end_ns = 2 * Totals::kLingerNs});
+    EXPECT_EQ(series(totals, "rdt_mbm_total_bytes_total"), 105);
+}
+
+Totals after_churn(uint64_t per_second) {
+    Totals totals;
+    for (uint64_t second = 0; second < 300; ++second) {
+        for (uint64_t i = 0; i < per_second; ++i) {
+            Sample sample = second_of(Figure::exact(1), fmt::format("{}-{}", second, i));
+            sample.domains.push_back({{.total = Figure::exact(0)}, 17, 1});
+            totals.add(sample);
+            totals.add(Sample{.summary = true, .monitor = sample.monitor});
+        }
+        totals.add(Tick{.end_ns = second * kSecond});
+    }
+    return totals;
+}
+
+TEST(Metrics, ChurnKeepsABoundedNumberOfEndedMonitorsAndCountsTheRest) {
+    const Totals usual = after_churn(100);
+    EXPECT_EQ(usual.monitors.size(), 100 * Totals::kLingerNs / kSecond);
+    EXPECT_EQ(usual.monitors.begin()->second.domains.size(), 1);
+    EXPECT_EQ(usual.dropped_early, 0);
+
+    const Totals storm = after_churn(200);
+    EXPECT_EQ(storm.monitors.size(), Totals::kMaxEnded);
+    EXPECT_EQ(storm.dropped_early, 60'000 - Totals::kMaxEnded);
+    EXPECT_TRUE(storm.monitors.contains("299-0"));
+}
+
+TEST(Metrics, OccupancyWithoutAValueStillHasItsBounds) {
+    Totals totals;
+    Sample sample = second_of(Figure::exact(1));
+    sample.domains[0].occupancy = Occupancy{{.low = 64, .high = 4096, .reason = Reason::kRotated}};
+    totals.add(sample);
+    EXPECT_EQ(series(totals, "rdt_llc_occupancy_bytes"), std::nullopt);
+    EXPECT_EQ(series(totals, "rdt_llc_occupancy_low_bytes"), 64);
+    EXPECT_EQ(series(totals, "rdt_llc_occupancy_high_bytes"), 4096);
+
+    sample.domains[0].occupancy = Occupancy{Figure::unavailable(Reason::kRotated)};
+    totals.add(sample);
+    EXPECT_THAT(text_of(totals), Not(HasSubstr("llc_occupancy")));
 }
 
 TEST(CgroupLabels, KnowsSystemdKubernetesAndContainerRuntimes) {
