@@ -1,6 +1,7 @@
 #include "analysis/victim.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "output/format.h"
 #include "output/units.h"
@@ -24,6 +25,9 @@ constexpr double kTowardsBetter = 0.75;
 constexpr double kTowardsWorse = 0.05;
 
 constexpr double kLeastScore = 0.005;
+
+// Past twice this many, ended monitors with less than one such share of the blame are forgotten.
+constexpr size_t kMaxEndedSuspects = 2048;
 
 void follow(std::optional<double>& baseline, double reading, bool better) {
     const double last = baseline.value_or(reading);
@@ -59,7 +63,9 @@ void VictimFinder::observe(Record& record) {
                        for (const MonitorInfo& it : header.monitors) monitors_[it.name] = it;
                    },
                    [&](Event& event) {
-                       if (event.added) monitors_[event.added->name] = *event.added;
+                       if (!event.added) return;
+                       monitors_[event.added->name] = *event.added;
+                       ended_.erase(event.added->name);
                    },
                    [&](Sample& sample) {
                        const bool is_victim = sample.monitor == victim_;
@@ -70,6 +76,7 @@ void VictimFinder::observe(Record& record) {
                            sample.suspects = suspects();
                        } else {
                            sample.suspects.reset();
+                           if (monitors_.contains(sample.monitor)) ended_.insert(sample.monitor);
                        }
                    },
                    [&](Tick&) { end_interval(); },
@@ -90,6 +97,16 @@ void VictimFinder::end_interval() {
         }
     }
     interval_.clear();
+    forget_ended();
+}
+
+void VictimFinder::forget_ended() {
+    for (const std::string& name : std::exchange(ended_, {})) monitors_.erase(name);
+    if (blame_.size() <= monitors_.size() + (2 * kMaxEndedSuspects)) return;
+    std::erase_if(blame_, [&](const auto& it) {
+        return it.second.bytes < all_blame_ / kMaxEndedSuspects && !monitors_.contains(it.first) &&
+               it.first != kOtherMonitor;
+    });
 }
 
 // Bytes of cache lost, and of traffic gained, against the baseline, which it updates.
@@ -140,6 +157,8 @@ void VictimFinder::blame(const Sample& victim, int l3, double harm) {
     for (const auto& [name, bytes] : fills) {
         Blame& blame = blame_.try_emplace(name, Blame{.start_ns = victim.start_ns}).first->second;
         blame.by_l3[l3] += harm * bytes / filled;
+        blame.bytes += harm * bytes / filled;
+        all_blame_ += harm * bytes / filled;
         blame.end_ns = victim.end_ns;
     }
 }
@@ -158,18 +177,16 @@ bool VictimFinder::overlaps_victim(const Sample& other) const {
 
 std::vector<Suspect> VictimFinder::suspects() const {
     std::vector<Suspect> suspects;
-    double all = 0;
     for (const auto& [name, blame] : blame_) {
-        Suspect suspect{.monitor = name, .start_ns = blame.start_ns, .end_ns = blame.end_ns};
+        Suspect suspect{.monitor = name,
+                        .score = blame.bytes / all_blame_,
+                        .start_ns = blame.start_ns,
+                        .end_ns = blame.end_ns};
         double most = 0;
-        for (const auto& [l3, bytes] : blame.by_l3) {
-            suspect.score += bytes;
+        for (const auto& [l3, bytes] : blame.by_l3)
             if (bytes > most) std::tie(most, suspect.l3) = std::pair(bytes, l3);
-        }
-        all += suspect.score;
         suspects.push_back(std::move(suspect));
     }
-    for (Suspect& suspect : suspects) suspect.score /= all;
     std::erase_if(suspects, [](const Suspect& it) { return !(it.score >= kLeastScore); });
     std::ranges::sort(suspects, {},
                       [](const Suspect& it) { return std::pair(-it.score, it.monitor); });

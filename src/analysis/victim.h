@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,12 +34,14 @@ private:
         double busy = 0;             // CPUs
     };
     struct Blame {
+        double bytes = 0;
         std::map<int, double> by_l3;
         uint64_t start_ns = 0;
         uint64_t end_ns = 0;
     };
 
     void end_interval();
+    void forget_ended();
     double harm(const Sample& victim, const DomainUsage& domain);
     void blame(const Sample& victim, int l3, double harm);
     [[nodiscard]] bool overlaps_victim(const Sample& other) const;
@@ -47,9 +50,11 @@ private:
     bool seen_ = false;
     std::map<int, double> cache_bytes_;
     std::map<std::string, MonitorInfo> monitors_;
+    std::set<std::string> ended_;  // in this interval
     std::map<std::string, Sample> interval_;
     std::map<int, Baseline> baselines_;
     std::map<std::string, Blame> blame_;
+    double all_blame_ = 0;
 };
 
 }  // namespace rdt

@@ -7,6 +7,7 @@
 
 #include "base/result.h"
 #include "cli/signals.h"
+#include "cli/spool.h"
 #include "engine/engine.h"
 
 namespace rdt {
@@ -20,13 +21,35 @@ constexpr int kExitSignalled = 128;  // plus the signal
 // One line, whatever names the message holds.
 void say(std::string_view message);
 
+inline int exit_status_of(const Error& error) { return error.usage ? kExitUsage : kExitFailure; }
+
+// Standard error while an engine runs, which must not wait for a reader.
+class Messages {
+public:
+    // Past this many unread bytes, lines are left out and counted.
+    static constexpr size_t kMaxBytes = 1 << 20;
+
+    explicit Messages(int fd = STDERR_FILENO) : spool_(fd) {}
+
+    void say(std::string_view message);
+    void write(std::string_view text);
+    void flush(Hurry hurry);
+
+private:
+    void tell_of_dropped();
+
+    Spool spool_;
+    uint64_t dropped_ = 0;
+};
+
 // Says once what is being waited for, and gives up at a signal.
-Patience patience_until(const Signals& signals);
+Patience patience_until(const Signals& signals, Messages& messages);
 
 // A line that rewrites itself on a terminal once the work has taken a while, and goes at the end.
 class Progress {
 public:
-    explicit Progress(bool wanted);
+    // Without `messages`, it writes at once.
+    explicit Progress(bool wanted, Messages* messages = nullptr);
     Progress(const Progress&) = delete;
     Progress& operator=(const Progress&) = delete;
     ~Progress() { clear(); }
@@ -36,6 +59,9 @@ public:
     void clear();
 
 private:
+    void write(std::string_view text);
+
+    Messages* messages_;
     bool wanted_;
     bool shown_ = false;
     uint64_t next_ns_;

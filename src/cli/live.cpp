@@ -16,7 +16,8 @@ namespace {
 // A printer that shows how its file grows.
 class Recorder : public Consumer {
 public:
-    Recorder(Printer& printer, bool show_progress) : printer_(&printer), progress_(show_progress) {}
+    Recorder(Printer& printer, Messages& messages, bool show_progress)
+        : printer_(&printer), progress_(show_progress, &messages) {}
 
     Result<> take(Records records) override {
         TRY(printer_->take(std::move(records)));
@@ -38,48 +39,55 @@ private:
 
 class Top : public Consumer {
 public:
-    explicit Top(std::unique_ptr<Screen> screen) : screen_(std::move(screen)) {}
+    explicit Top(Screen& screen) : screen_(&screen) {}
 
     Result<> take(Records records) override {
         screen_->show(std::move(records));
         return {};
     }
-    [[nodiscard]] pollfd watched() const override { return {.fd = STDIN_FILENO, .events = POLLIN}; }
-    bool woken(short events) override { return (events & ~POLLIN) == 0 && screen_->read_keys(); }
+    [[nodiscard]] pollfd watched() const override {
+        return {.fd = screen_->fd(), .events = POLLIN};
+    }
+    bool woken(short events) override { return events == 0; }
 
 private:
-    std::unique_ptr<Screen> screen_;
+    Screen* screen_;
 };
 
 // The session lives only in here, so that resctrl is as it was before anything else is waited for.
 Result<Ending> monitor(const Options& options, Printer& printer, const Signals& signals,
-                       Command* command) {
+                       Messages& messages, Command* command) {
     prepare_observer(options.request);
     const std::string hint = seconds_hint(options);
-    auto session = Session::open(options.request, patience_until(signals));
+    auto session = Session::open(options.request, patience_until(signals, messages));
     if (!session) {
         if (!hint.empty()) session.error().message += " (" + hint + ")";
         return Failure(session.error());
     }
-    if (!hint.empty()) say(hint);
+    if (!hint.empty()) messages.say(hint);
 
     const Endings endings = {signals.fd(), options.duration_ns, command};
     if (options.verb == Verb::kTop) {
-        Top top(TRY(Screen::open(options.victim)));
-        return follow(**session, top, endings);
+        const std::unique_ptr<Screen> screen = TRY(Screen::open(options.victim));
+        Top top(*screen);
+        Result<Ending> ending = follow(**session, top, endings);
+        session->reset();
+        TRY(screen->close());
+        return ending;
     }
     Recorder recorder(
-        printer, options.verb == Verb::kRecord && command == nullptr && !printer.on_terminal());
+        printer, messages,
+        options.verb == Verb::kRecord && command == nullptr && !printer.on_terminal());
     return follow(**session, recorder, endings);
 }
 
-int cannot_start(const Error& error) {
-    say(error.message);
+int status_of_failed_start(const Error& error) {
     return error.code == ENOENT ? kExitNotFound : kExitCannotRun;
 }
 
 // A command does not outlive its run, unless the run ended because other targets did.
-int end_command(Command& command, const Signals& signals, Ending ending) {
+int end_command(Command& command, const Signals& signals, Messages& messages, Ending ending,
+                Hurry& hurry) {
     constexpr int kQuietMs = 1000;
     bool told = false;
     if (ending != Ending::kCommand && ending != Ending::kTargets) {
@@ -87,7 +95,7 @@ int end_command(Command& command, const Signals& signals, Ending ending) {
         if (!received.from_terminal) command.signal(received.number);
         told = true;
         if (!readable(command.fd(), kQuietMs))
-            say(fmt::format(
+            messages.say(fmt::format(
                 "waiting for the command (pid {}) to end; interrupt to leave it running",
                 command.pid()));
     }
@@ -97,6 +105,7 @@ int end_command(Command& command, const Signals& signals, Ending ending) {
         poll(watched.data(), watched.size(), -1);
         if (watched[0].revents != 0) break;
         const auto received = signals.take();
+        hurry.stopped = hurry.stopped || received;
         if (received && std::exchange(told, true)) return kExitSignalled + received->number;
         if (received && !received->from_terminal) command.signal(received->number);
     }
@@ -111,13 +120,17 @@ Result<int> run_live(Options options) {
     std::string program;
     if (!options.command.empty()) {
         const Result<std::string> found = find_program(options.command[0]);
-        if (!found) return cannot_start(found.error());
+        if (!found) {
+            say(found.error().message);
+            return status_of_failed_start(found.error());
+        }
         program = *found;
     }
     if (options.verb == Verb::kTop) TRY(Screen::check_terminal());
     const std::unique_ptr<Printer> printer = TRY(Printer::open(options));
     const Signals signals = TRY(Signals::block());
-    printer->stop_on(signals.fd());
+    printer->spool();
+    Messages messages;
 
     std::optional<Command> command;
     if (!program.empty()) {
@@ -126,22 +139,36 @@ Result<int> run_live(Options options) {
             if (target.kind == TargetKind::kCommand) target.ids = {command->pid()};
     }
 
-    Result<Ending> ending = monitor(options, *printer, signals, command ? &*command : nullptr);
+    Result<Ending> ending =
+        monitor(options, *printer, signals, messages, command ? &*command : nullptr);
     if (!ending && printer->reader_gone())
         ending = signals.pending() ? Ending::kSignal : Ending::kConsumer;
-    else if (const Result<> victim = printer->check_victim();
-             ending && !victim && options.verb != Verb::kTop)
-        say(victim.error().message);
 
-    int status = 0;
+    // A reader that keeps up gets the summary before whatever the command says as it ends.
+    constexpr std::chrono::milliseconds kSummaryWait{200};
+    printer->flush_within(kSummaryWait);
+    Hurry hurry{signals.fd(), signals.pending()};
+    int status = ending ? 0 : exit_status_of(ending.error());
     if (command && command->started()) {
-        status = end_command(*command, signals, ending.value_or(Ending::kConsumer));
-    } else if (command) {
-        status = command->reap();
-        if (!ending && status != kExitFailure) return cannot_start(ending.error());
+        const int commands =
+            end_command(*command, signals, messages, ending.value_or(Ending::kConsumer), hurry);
+        if (ending) status = commands;
+    } else if (command && command->reap() != kExitFailure && !ending) {
+        status = status_of_failed_start(ending.error());
+    } else if (command && ending) {
         status = kExitSignalled + signals.take().value_or(Signals::Received{SIGPIPE}).number;
     }
-    if (!ending) return Failure(ending.error());
+
+    if (const Result<> flushed = printer->flush(hurry, messages); !flushed && ending) {
+        ending = Failure(flushed.error());
+        status = kExitFailure;
+    }
+    if (!ending)
+        messages.say(ending.error().message);
+    else if (const Result<> victim = printer->check_victim();
+             !victim && !printer->reader_gone() && options.verb != Verb::kTop)
+        messages.say(victim.error().message);
+    messages.flush(hurry);
     return status;
 }
 

@@ -12,15 +12,19 @@
 namespace rdt {
 namespace {
 
-Result<> run_serve(const Options& options) {
+Result<int> run_serve(const Options& options) {
     const Signals signals = TRY(Signals::block());
+    Messages messages;
     ServeOptions serving = {.own = options.request,
                             .listen = options.listen,
                             .allow_users = options.allow_users,
-                            .patience = patience_until(signals),
-                            .log = say};
+                            .patience = patience_until(signals, messages),
+                            .log = [&](const std::string& line) { messages.say(line); }};
     if (options.user_quota) serving.user_quota = *options.user_quota;
-    return serve(serving, signals.fd());
+    const Result<> served = serve(serving, signals.fd());
+    if (!served) messages.say(served.error().message);
+    messages.flush({.stopped = true});
+    return served ? 0 : exit_status_of(served.error());
 }
 
 Result<int> run(const std::vector<std::string>& arguments) {
@@ -40,8 +44,7 @@ Result<int> run(const std::vector<std::string>& arguments) {
             TRY(run_report(options));
             break;
         case Verb::kServe:
-            TRY(run_serve(options));
-            break;
+            return run_serve(options);
         case Verb::kStatus:
             TRY(status({.json = json}, std::cout));
             break;
@@ -66,7 +69,10 @@ int main(int argc, char** argv) try {
     const rdt::Result<int> status = rdt::run({argv + std::min(argc, 1), argv + argc});
     if (status) return *status;
     rdt::say(status.error().message);
-    return status.error().usage ? rdt::kExitUsage : rdt::kExitFailure;
+    return rdt::exit_status_of(status.error());
+} catch (const std::bad_alloc&) {
+    std::cerr << "rdt-trace: out of memory; raise the limit (ulimit), or monitor less\n";
+    return rdt::kExitFailure;
 } catch (const std::exception& error) {
     // Without a handler the stack would not unwind, and the engine would leave its groups behind.
     rdt::say(error.what());

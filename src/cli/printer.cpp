@@ -1,6 +1,7 @@
 #include "cli/printer.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "pictures/pictures.h"
 
@@ -48,18 +49,57 @@ Result<std::unique_ptr<Printer>> Printer::open(const Options& options) {
     return printer;
 }
 
+void Printer::spool() {
+    for (Output& output : outputs_) output.sink.spool();
+}
+
+Result<> Printer::print(Output& output, const Records& records) {
+    if (output.sink.unwritten() > Backlog::kMaxBytes)
+        return fail(ENOBUFS, "the reader of {} is over {} MiB behind; write to a file with -o",
+                    output.sink.name(), Backlog::kMaxBytes >> 20);
+    std::string bytes;
+    for (const Record& record : records)
+        if (!output.summary_only || !of_an_interval(record)) output.format->add(record, bytes);
+    TRY(output.sink.write(bytes));
+    // An output that cannot be written should fail before the command starts.
+    constexpr std::chrono::milliseconds kHeaderWait{100};
+    const bool first = !records.empty() && std::holds_alternative<Header>(records.front());
+    return first ? output.sink.flush_within(kHeaderWait) : Result<>();
+}
+
 Result<> Printer::take(Records records) {
     if (victim_)
         for (Record& record : records) victim_->observe(record);
+    size_t unwritten = 0;
+    for (const Output& output : outputs_) unwritten = std::max(unwritten, output.sink.unwritten());
+    backlog_.thin(records, unwritten);
     for (Output& output : outputs_) {
-        std::string bytes;
-        for (const Record& record : records)
-            if (!output.summary_only || !of_an_interval(record)) output.format->add(record, bytes);
-        Result<> written = output.sink.write(bytes, stop_fd_);
+        Result<> written = print(output, records);
         if (written) continue;
         reader_gone_ = written.error().code == EPIPE;
         return written;
     }
+    return {};
+}
+
+// A failure stays with its sink, for flush() to report.
+void Printer::flush_within(std::chrono::milliseconds limit) {
+    for (Output& output : outputs_) std::ignore = output.sink.flush_within(limit);
+}
+
+Result<> Printer::flush(Hurry hurry, Messages& messages) {
+    for (Output& output : outputs_) {
+        Result<> flushed = output.sink.flush(hurry);
+        if (!flushed && flushed.error().code != EPIPE) return flushed;
+        if (const size_t bytes = output.sink.unwritten(); bytes > 0)
+            messages.say(fmt::format("nothing reads {}, so its last {} bytes are lost",
+                                     output.sink.name(), bytes));
+    }
+    if (backlog_.dropped() > 0)
+        messages.say(fmt::format(
+            "{} records were left out because the output was read too slowly; write to a file "
+            "with -o, or use a longer -I",
+            backlog_.dropped()));
     return {};
 }
 

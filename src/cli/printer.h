@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "analysis/victim.h"
+#include "cli/backlog.h"
+#include "cli/diagnostics.h"
 #include "cli/follow.h"
 #include "cli/options.h"
 #include "cli/sink.h"
@@ -17,8 +19,11 @@ class Printer : public Consumer {
 public:
     static Result<std::unique_ptr<Printer>> open(const Options& options);
 
-    // From now on, a stalled reader is given up on once `stop_fd` is readable.
-    void stop_on(int stop_fd) { stop_fd_ = stop_fd; }
+    // For a live run: from now on, take() does not wait for a reader. See Backlog.
+    void spool();
+    void flush_within(std::chrono::milliseconds limit);
+    // Waits for the readers, and says what they did not get. It is no failure if they have gone.
+    Result<> flush(Hurry hurry, Messages& messages);
 
     Result<> take(Records records) override;
     [[nodiscard]] pollfd watched() const override;
@@ -39,9 +44,11 @@ private:
         bool summary_only = false;
     };
 
+    static Result<> print(Output& output, const Records& records);
+
     std::vector<Output> outputs_;
     std::optional<VictimFinder> victim_;
-    int stop_fd_ = -1;
+    Backlog backlog_;
     bool reader_gone_ = false;
 };
 

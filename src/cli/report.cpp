@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <iostream>
+#include <new>
 
 #include "base/text.h"
 #include "cli/diagnostics.h"
@@ -50,10 +52,10 @@ Result<> replay(RecordingReader& reader, const Header& header, const Options& op
     const std::unique_ptr<Printer> printer = TRY(Printer::open(options));
     Progress progress(!printer->on_terminal() || options.summary_only);
     Excerpt excerpt(options.range);
-    Records batch = {header};
-    excerpt.keep(batch.front());
+    Records batch;
+    excerpt.add(header, batch);
     while (std::optional<Record> record = TRY(next_record(reader, options))) {
-        if (excerpt.keep(*record)) batch.push_back(std::move(*record));
+        excerpt.add(std::move(*record), batch);
         // The last batch stays for the end, when the progress line is gone.
         if (batch.size() >= kBatchRecords && !reader.complete())
             TRY(printer->take(std::exchange(batch, {})));
@@ -70,17 +72,29 @@ Result<> replay(RecordingReader& reader, const Header& header, const Options& op
     if (needs_intervals && !excerpt.has_intervals())
         return fail_usage("no interval of {} is in that range; it covers {}", options.input,
                           format_duration(excerpt.length_ns()));
-    std::ranges::move(excerpt.finish(), std::back_inserter(batch));
+    excerpt.finish(batch);
     TRY(printer->take(std::move(batch)));
     if (!reader.complete())
         say(fmt::format("{} is cut off after {}; the summaries cover what it holds", options.input,
                         format_duration(excerpt.length_ns())));
+    if (excerpt.repeats() > 0)
+        say(fmt::format("{} has samples that repeat earlier ones; {} left out", options.input,
+                        excerpt.repeats()));
     return printer->check_victim();
+}
+
+// Unwinding from std::bad_alloc can abort, because the JSON parser allocates as it frees. A report
+// has nothing to clean up.
+[[noreturn]] void exit_for_lack_of_memory() {
+    std::cerr << "rdt-trace: cannot finish the report: out of memory; raise the limit (ulimit), "
+                 "or use -j or -x, which need the least\n";
+    std::_Exit(kExitFailure);
 }
 
 }  // namespace
 
 Result<> run_report(Options options) {
+    std::set_new_handler(exit_for_lack_of_memory);
     const std::string path = options.input == "-" ? "/dev/stdin" : options.input;
     TRY(check_outputs(options, path));
     std::ifstream input(path, std::ios::binary);

@@ -1,25 +1,9 @@
 #include "cli/sink.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/stat.h>
 
-#include <array>
-#include <climits>
-
 namespace rdt {
-namespace {
-
-// With signals blocked, a write to a full pipe could never be interrupted. So wait here instead.
-bool await_room(int fd, int stop_fd) {
-    constexpr int kLastChanceMs = 2000;
-    std::array<pollfd, 2> watched = {
-        {{.fd = fd, .events = POLLOUT}, {.fd = stop_fd, .events = POLLIN}}};
-    TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1));
-    return watched[0].revents != 0 || poll(watched.data(), 1, kLastChanceMs) > 0;
-}
-
-}  // namespace
 
 Result<Sink> Sink::open(const std::string& path, int standard_fd) {
     constexpr mode_t kMode = 0666;
@@ -46,28 +30,37 @@ Result<Sink> Sink::open(const std::string& path, int standard_fd) {
 }
 
 Sink::~Sink() {
-    if (fd_ && created_ && written_ == 0) unlink(name_.c_str());
+    if (fd_ && created_ && lseek(fd(), 0, SEEK_CUR) == 0) unlink(name_.c_str());
 }
 
-Result<> Sink::write(std::string_view bytes, int stop_fd) {
-    if (!bytes.empty() && std::exchange(to_truncate_, false) && ftruncate(fd(), 0) != 0)
+void Sink::spool() {
+    if (!regular_) spool_ = std::make_unique<Spool>(fd());
+}
+
+Result<> Sink::write(std::string_view bytes) {
+    if (bytes.empty()) return {};
+    if (std::exchange(to_truncate_, false) && ftruncate(fd(), 0) != 0)
         return fail_errno("empty {}", name_);
-    while (!bytes.empty()) {
-        if (!regular_ && !await_room(fd(), stop_fd)) return fail(EPIPE, "nothing reads {}", name_);
-        const size_t size = regular_ ? bytes.size() : std::min<size_t>(bytes.size(), PIPE_BUF);
-        const ssize_t done = ::write(fd(), bytes.data(), size);
-        const int error = errno;
-        if (done >= 0) {
-            bytes.remove_prefix(static_cast<size_t>(done));
-            written_ += static_cast<uint64_t>(done);
-        } else if (error != EINTR && error != EAGAIN) {
-            const bool gone = error == ECONNRESET || (error == EIO && !regular_);
-            return fail(gone ? EPIPE : error,
-                        "cannot write to {}: {}; make room, or choose another place with -o", name_,
-                        errno_text(error));
-        }
-    }
+    if (spool_) spool_->push(bytes);
+    TRY(outcome(spool_ ? spool_->error() : write_all(fd(), bytes)));
+    written_ += bytes.size();
     return {};
+}
+
+Result<> Sink::flush_within(std::chrono::milliseconds limit) {
+    return outcome(spool_ && spool_->flush_within(limit) ? spool_->error() : 0);
+}
+
+Result<> Sink::flush(Hurry hurry) {
+    return outcome(spool_ && spool_->flush(hurry) ? spool_->error() : 0);
+}
+
+Result<> Sink::outcome(int error) const {
+    if (error == 0) return {};
+    const bool gone = error == ECONNRESET || (error == EIO && !regular_);
+    return fail(gone ? EPIPE : error,
+                "cannot write to {}: {}; make room, or choose another place with -o", name_,
+                errno_text(error));
 }
 
 }  // namespace rdt

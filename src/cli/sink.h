@@ -1,11 +1,13 @@
 // Where output goes: a file, or a standard stream.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "base/fd.h"
 #include "base/result.h"
+#include "cli/spool.h"
 
 namespace rdt {
 
@@ -20,16 +22,28 @@ public:
     Sink& operator=(const Sink&) = delete;
     ~Sink();
 
-    // Fails with EPIPE if the reader has gone, or takes nothing although `stop_fd` is readable.
-    Result<> write(std::string_view bytes, int stop_fd);
+    // From now on, writing to anything but a regular file only queues the bytes.
+    void spool();
 
+    // Fails with EPIPE if the reader has gone.
+    Result<> write(std::string_view bytes);
+
+    // These wait for what is queued. If they give up, unwritten() is not 0.
+    Result<> flush_within(std::chrono::milliseconds limit);
+    Result<> flush(Hurry hurry);
+
+    [[nodiscard]] size_t unwritten() const { return spool_ ? spool_->unwritten() : 0; }
+    [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] int fd() const { return fd_.get(); }
     [[nodiscard]] uint64_t written() const { return written_; }
 
 private:
     Sink() = default;
 
+    [[nodiscard]] Result<> outcome(int error) const;
+
     Fd fd_;
+    std::unique_ptr<Spool> spool_;
     std::string name_;
     bool regular_ = false;
     bool created_ = false;

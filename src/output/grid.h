@@ -26,6 +26,9 @@ public:
 
     // The rows so far; under their titles the first time, and again when a column has grown.
     std::string take();
+    void repeat_titles() { titled_ = false; }
+
+    [[nodiscard]] size_t rows() const { return rows_.size(); }
 
 private:
     struct Column {

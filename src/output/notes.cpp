@@ -91,7 +91,7 @@ Explanation explain(Reason reason) {
         case Reason::kCounterError:
             return {"The hardware reported an error for a counter", "run `rdt-trace doctor`"};
         case Reason::kRecordsLost:
-            return {"The kernel's record of who ran where overflowed",
+            return {"The kernel's record of who ran where overflowed, or a recording lacks samples",
                     "use a shorter -I, or fewer monitors"};
         case Reason::kMsrWrite:
             return {"A program set a CPU's RMID behind the kernel's back",

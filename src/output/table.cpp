@@ -21,6 +21,9 @@ namespace {
 constexpr size_t kMaxTallies = 4096;
 constexpr size_t kMaxLines = 10;
 
+// Summaries wait for the end of the run, unless monitors keep coming and going.
+constexpr size_t kMaxWaitingRows = 8192;
+
 class Table : public Format {
 public:
     explicit Table(Split split) : split_(split) {}
@@ -28,7 +31,10 @@ public:
     void add(const Record& record, std::string& out) override {
         std::visit(Overloaded{
                        [&](const Header& header) { header_ = header; },
-                       [&](const Sample& sample) { add_sample(sample); },
+                       [&](const Sample& sample) {
+                           add_sample(sample);
+                           if (summaries_.rows() >= kMaxWaitingRows) summaries_so_far(out);
+                       },
                        [&](const Tick& tick) { end_interval(tick, out); },
                        [&](const End& end) { end_run(end, out); },
                        [&](const Conflict& conflict) { tally(conflict); },
@@ -51,6 +57,7 @@ private:
     using Pair = std::pair<std::string, std::string>;
 
     void add_sample(const Sample& sample) {
+        summarized_ = summarized_ || sample.summary;
         Grid& grid = sample.summary ? summaries_ : intervals_;
         for (const Row& row : rows_of(sample, split_)) {
             if (!sample.summary)
@@ -79,8 +86,8 @@ private:
                 continue;
             }
             explained_.insert(reason);
-            const auto [note, fresh] =
-                note_numbers_.emplace(footnote(reason, sample, row), note_numbers_.size() + 1);
+            const auto [note, fresh] = note_numbers_.emplace(
+                footnote(reason, sample, row), notes_printed_ + note_numbers_.size() + 1);
             marks.push_back(fmt::format("[{}]", note->second));
             if (fresh)
                 footnotes_ += wrap(marks.back() + ' ' + note->first, marks.back().size() + 1);
@@ -102,12 +109,19 @@ private:
         out += intervals_.take();
     }
 
+    void summaries_so_far(std::string& out) {
+        out += "\nSummaries so far:\n\n" + summaries_.take() + '\n';
+        if (!footnotes_.empty()) out += std::exchange(footnotes_, {}) + '\n';
+        notes_printed_ += std::exchange(note_numbers_, {}).size();
+        summaries_.repeat_titles();
+        intervals_.repeat_titles();
+    }
+
     void end_run(const End& end, std::string& out) {
         out += intervals_.take();
         out += fmt::format("{}{}   {}", ticked_ ? "\n" : "",
                            format_duration(end.end_ns - end.start_ns), banner(end));
-        const std::string rows = summaries_.take();
-        out += rows.empty() ? "Nothing was monitored.\n" : rows;
+        out += summarized_ ? summaries_.take() : "Nothing was monitored.\n";
         for (const Reason reason : named_)
             if (!explained_.contains(reason))
                 footnotes_ +=
@@ -176,6 +190,8 @@ private:
     Grid intervals_;
     Grid summaries_;
     bool ticked_ = false;
+    bool summarized_ = false;
+    size_t notes_printed_ = 0;
     std::map<std::string, size_t> note_numbers_;
     std::string footnotes_;
     std::set<Reason> named_;

@@ -39,15 +39,6 @@ double round_step(double range, double steps) {
 
 double y(double value, double top) { return kChartHeight * (1 - (std::min(value, top) / top)); }
 
-double largest(const Timeline::Bins<Timeline::MonitorBin>& bins,
-               Band Timeline::MonitorBin::* band) {
-    double most = 0;
-    for (const auto& [index, bin] : bins)
-        if (!(bin.*band).empty())
-            most = std::max(most, (bin.*band).value().value_or((bin.*band).low()));
-    return most;
-}
-
 }  // namespace
 
 std::string escape_html(std::string_view text) {
@@ -66,8 +57,8 @@ Charts::Charts(const Timeline& timeline, Timeline::Span span, const std::string&
     for (const auto& [name, bins] : timeline.monitors())
         if (name != kOtherMonitor)
             ranked.emplace_back(name != victim, !bins.empty() && bins.begin()->second.of_cpus,
-                                -largest(bins, &Timeline::MonitorBin::traffic),
-                                -largest(bins, &Timeline::MonitorBin::occupancy), name);
+                                -Timeline::largest(bins, &Timeline::MonitorBin::traffic),
+                                -Timeline::largest(bins, &Timeline::MonitorBin::occupancy), name);
     std::ranges::sort(ranked);
     ranked.resize(std::min(ranked.size(), kColours.size()));
     for (const auto& entry : ranked) drawn_.push_back(std::get<std::string>(entry));
@@ -98,7 +89,8 @@ std::string Charts::legend() const {
                             escape_html(name));
     };
     for (const std::string& name : drawn_) entry(colour_of(name), name);
-    if (const size_t more = timeline_->monitors().size() - drawn_.size(); more > 0)
+    if (const size_t more = timeline_->monitors().size() + timeline_->forgotten() - drawn_.size();
+        more > 0)
         entry(kUndrawn, fmt::format("{} smaller monitors, not charted", more));
     return html + "</p>\n";
 }
@@ -161,7 +153,7 @@ std::string Charts::lines(Band Timeline::MonitorBin::* band,
                           const std::optional<Timeline::Span>& shaded) const {
     double most = 0;
     for (const std::string& name : drawn_)
-        most = std::max(most, largest(timeline_->monitors().at(name), band));
+        most = std::max(most, Timeline::largest(timeline_->monitors().at(name), band));
     const double step = round_step(most, 5);
     const int steps = static_cast<int>(most / step) + 1;
 

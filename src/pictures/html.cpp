@@ -1,5 +1,8 @@
 #include <fmt/chrono.h>
 
+#include <map>
+#include <tuple>
+
 #include "base/clock.h"
 #include "output/notes.h"
 #include "output/units.h"
@@ -36,19 +39,40 @@ td { padding-right: 12px }
 <h1>rdt-trace report</h1>
 )";
 
+constexpr size_t kMaxRows = 1000;
+
 class Html : public Format {
 public:
     void add(const Record& record, std::string& out) override {
         timeline_.add(record);
         const auto* sample = std::get_if<Sample>(&record);
         if (sample != nullptr && sample->suspects) victim_ = *sample;
-        if (sample != nullptr ? sample->summary : !std::holds_alternative<Tick>(record))
+        if (sample != nullptr && sample->summary) keep_row(*sample);
+        if (std::holds_alternative<End>(record)) add_rows();
+        if (sample == nullptr && !std::holds_alternative<Tick>(record))
             table_->add(record, summary_);
         if (const auto* header = std::get_if<Header>(&record)) header_ = *header;
         if (const auto* end = std::get_if<End>(&record)) out += page(*end);
     }
 
 private:
+    // The victim, and then the monitors with the most traffic and CPU time.
+    using Rank = std::tuple<bool, uint64_t, uint64_t, size_t>;
+
+    void keep_row(const Sample& summary) {
+        const Figure traffic = traffic_of(summary).value_or(Figure{});
+        rows_.emplace(Rank{summary.suspects.has_value(), traffic.value.value_or(traffic.low),
+                           summary.busy_ns, summaries_++},
+                      summary);
+        if (rows_.size() > kMaxRows) rows_.erase(rows_.begin());
+    }
+
+    void add_rows() {
+        std::map<size_t, const Sample*> in_order;
+        for (const auto& [rank, summary] : rows_) in_order[std::get<3>(rank)] = &summary;
+        for (const auto& [order, summary] : in_order) table_->add(*summary, summary_);
+    }
+
     [[nodiscard]] Timeline::Span span(uint64_t start_ns, uint64_t end_ns) const {
         return {seconds_between(header_.time_ns, start_ns),
                 seconds_between(header_.time_ns, end_ns)};
@@ -96,7 +120,12 @@ private:
         }
         section("CPUs", "The main RMID owner; paler when less busy. Red marks are conflicts.",
                 charts.cpus());
-        section("Summary", "", "<pre>" + escape_html(summary_) + "</pre>\n");
+        section("Summary",
+                summaries_ > kMaxRows
+                    ? fmt::format("The {} busiest of {} monitors; report --summary lists all.",
+                                  kMaxRows, summaries_)
+                    : "",
+                "<pre>" + escape_html(summary_) + "</pre>\n");
         return html + "</html>\n";
     }
 
@@ -104,6 +133,8 @@ private:
     Timeline timeline_;
     Sample victim_;
     std::unique_ptr<Format> table_ = make_table(Split::kNone);
+    std::map<Rank, Sample> rows_;
+    size_t summaries_ = 0;
     std::string summary_;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 #include <protozero/pbf_writer.hpp>
 #include <set>
 #include <utility>
@@ -35,6 +36,9 @@ constexpr uint32_t kStringValue = 6, kName = 10;
 // Slices on one track must nest, so overlapping conflicts get a lane each.
 constexpr size_t kMaxLanes = 64;
 
+// A name that comes back after more monitors than this have ended gets new tracks.
+constexpr size_t kMaxEnded = 1024;
+
 class Perfetto : public Format {
 public:
     void add(const Record& record, std::string& out) override {
@@ -58,8 +62,9 @@ private:
 
     // Declares the track when it is first used.
     Track track(Track parent, const std::string& name, Kind kind) {
-        const auto [at, fresh] = tracks_.emplace(std::pair(parent, name), tracks_.size() + 1);
+        const auto [at, fresh] = tracks_.emplace(std::pair(parent, name), last_track_ + 1);
         const Track uuid = at->second;
+        last_track_ = std::max(last_track_, uuid);
         if (fresh)
             write_packet(packet::kTrackDescriptor, {}, [&](pbf_writer& message) {
                 message.add_uint64(descriptor::kUuid, uuid);
@@ -75,6 +80,19 @@ private:
     }
     Track of_monitor(const std::string& monitor, const std::string& name, Kind kind) {
         return track(track(track(0, "Monitors", Kind::kGroup), monitor, Kind::kGroup), name, kind);
+    }
+
+    void monitor_ended(const std::string& monitor, uint64_t time_ns) {
+        std::erase(ended_, monitor);
+        ended_.push_back(monitor);
+        if (ended_.size() <= kMaxEnded) return;
+        const auto group = tracks_.extract({track(0, "Monitors", Kind::kGroup), ended_.front()});
+        ever_parked_.erase(ended_.front());
+        ended_.pop_front();
+        if (!group) return;
+        for (auto at = tracks_.lower_bound({group.mapped(), ""});
+             at != tracks_.end() && at->first.first == group.mapped(); at = tracks_.erase(at))
+            end(at->second, time_ns);
     }
 
     void mark(Track uuid, int32_t type, uint64_t time_ns, std::string_view name = {},
@@ -130,6 +148,7 @@ private:
     void add(const Sample& sample) {
         if (sample.summary) {
             if (ever_parked_.contains(sample.monitor)) end(parked(sample.monitor), sample.end_ns);
+            monitor_ended(sample.monitor, sample.end_ns);
             return;
         }
         const double scale = rate_scale(sample);
@@ -149,6 +168,8 @@ private:
     }
 
     void add(const Event& it) {
+        if (it.added) std::erase(ended_, it.added->name);
+        if (it.kind == EventKind::kMonitorRefused) monitor_ended(it.monitor, it.time_ns);
         if (it.kind == EventKind::kParked) {
             if (!open_.contains(parked(it.monitor)))
                 begin(parked(it.monitor), it.time_ns, "parked", it.detail);
@@ -212,6 +233,8 @@ private:
 
     std::string bytes_;
     std::map<std::pair<Track, std::string>, Track> tracks_;
+    Track last_track_ = 0;
+    std::deque<std::string> ended_;   // monitors, oldest first
     std::map<Track, uint64_t> open_;  // since when
     std::set<std::string> ever_parked_;
     std::map<int, std::vector<uint64_t>> lanes_;

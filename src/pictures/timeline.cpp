@@ -65,6 +65,8 @@ void Timeline::MonitorBin::merge(const MonitorBin& other) {
 void Timeline::CpuBin::merge(const CpuBin& other) {
     cover(other);
     for (const auto& [owner, seconds] : other.busy) busy[owner] += seconds;
+    while (busy.size() > kMaxOwnersPerBin)
+        busy.erase(std::ranges::min_element(busy, {}, [](const auto& it) { return it.second; }));
     lost += other.lost;
 }
 
@@ -85,11 +87,36 @@ void Timeline::put(Bins<Bin>& bins, uint64_t start_ns, uint64_t end_ns, Bin bin)
     merge_into(bins, offset_ns / bin_ns_, bin);
 }
 
+double Timeline::largest(const Bins<MonitorBin>& bins, Band MonitorBin::* band) {
+    double most = 0;
+    for (const auto& [index, bin] : bins)
+        if (!(bin.*band).empty())
+            most = std::max(most, (bin.*band).value().value_or((bin.*band).low()));
+    return most;
+}
+
+void Timeline::end_monitor(const Sample& summary) {
+    const auto found = monitors_.find(summary.monitor);
+    if (found == monitors_.end() || summary.suspects || summary.monitor == kOtherMonitor) return;
+    ended_[summary.monitor] = {largest(found->second, &MonitorBin::traffic),
+                               largest(found->second, &MonitorBin::occupancy)};
+    if (ended_.size() <= kMaxEndedMonitors) return;
+    const auto least =
+        std::ranges::min_element(ended_, {}, [](const auto& it) { return it.second; });
+    monitors_.erase(least->first);
+    ended_.erase(least);
+    ++forgotten_;
+}
+
 void Timeline::add(const Record& record) {
     std::visit(Overloaded{
                    [&](const Header& header) { start_ns_ = header.time_ns; },
                    [&](const Sample& sample) {
-                       if (sample.summary) return;
+                       if (sample.summary) {
+                           end_monitor(sample);
+                           return;
+                       }
+                       ended_.erase(sample.monitor);
                        const double seconds = seconds_between(sample.start_ns, sample.end_ns);
                        MonitorBin bin;
                        bin.of_cpus = sample.kind == TargetKind::kCpu;

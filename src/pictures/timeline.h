@@ -34,6 +34,9 @@ private:
 class Timeline {
 public:
     static constexpr uint64_t kMaxBins = 300;
+    // Only the largest are kept, which is many more than a chart shows.
+    static constexpr size_t kMaxEndedMonitors = 64;
+    static constexpr size_t kMaxOwnersPerBin = 32;
 
     // Times are in seconds since the run began.
     struct Span {
@@ -57,6 +60,12 @@ public:
 
     void add(const Record& record);
 
+    // The highest point of a line.
+    static double largest(const Bins<MonitorBin>& bins, Band MonitorBin::* band);
+
+    // Monitors that ended, and are no longer among monitors().
+    [[nodiscard]] size_t forgotten() const { return forgotten_; }
+
     [[nodiscard]] const std::map<std::string, Bins<MonitorBin>>& monitors() const {
         return monitors_;
     }
@@ -66,11 +75,14 @@ public:
 private:
     template <class Bin>
     void put(Bins<Bin>& bins, uint64_t start_ns, uint64_t end_ns, Bin bin);
+    void end_monitor(const Sample& summary);
 
     uint64_t start_ns_ = 0;
     std::optional<uint64_t> first_ns_;  // of the first bin; an excerpt starts late
     uint64_t bin_ns_ = 1;
     std::map<std::string, Bins<MonitorBin>> monitors_;
+    std::map<std::string, std::pair<double, double>> ended_;  // with their traffic and occupancy
+    size_t forgotten_ = 0;
     std::map<int, Bins<CpuBin>> owners_;
     std::map<int, Bins<CpuBin>> conflicts_;
 };

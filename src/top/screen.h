@@ -1,39 +1,43 @@
-// The terminal of `top`, through ncurses. Destroying it gives the terminal back as it was.
+// The terminal of `top`. A thread of its own draws and reads keys, because ncurses waits for a
+// terminal that has stalled, as after Ctrl-S, and the engine must not.
 #pragma once
 
+#include <future>
 #include <memory>
 #include <string>
 
 #include "base/result.h"
 #include "records/records.h"
-#include "top/view.h"
-
-struct screen;
 
 namespace rdt {
 
 class Screen {
 public:
+    struct Shared;
+
     // Whether open() can be expected to work; it changes nothing.
     static Result<> check_terminal();
     static Result<std::unique_ptr<Screen>> open(const std::string& victim);
 
-    Screen(::screen* terminal, View view) : terminal_(terminal), view_(std::move(view)) {}
+    explicit Screen(std::shared_ptr<Shared> shared);
     Screen(const Screen&) = delete;
     Screen& operator=(const Screen&) = delete;
     ~Screen();
 
     void show(Records records);
 
-    // Acts on the keys that are waiting, and on a new size. False once the user quits.
-    bool read_keys();
+    // Readable once the user has quit, or the terminal has gone or cannot be driven.
+    [[nodiscard]] int fd() const;
+
+    // Gives the terminal back as it was. One that stays stalled gets back only its modes.
+    Result<> close();
 
 private:
-    void draw();
+    // Whether the thread has now ended.
+    bool give_back();
 
-    ::screen* terminal_;
-    View view_;
-    bool colours_ = false;
+    std::shared_ptr<Shared> shared_;  // the thread outlives this object if it is stuck
+    std::future<Result<>> drawn_;
 };
 
 }  // namespace rdt

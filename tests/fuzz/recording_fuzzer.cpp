@@ -16,9 +16,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     Records records;
     for (auto next = reader.next(); next && *next; next = reader.next()) {
         if (record_from_json(to_json(**next)) != **next) std::abort();
-        if (excerpt.keep(**next)) records.push_back(**next);
+        excerpt.add(**next, records);
     }
-    for (Record& record : excerpt.finish()) records.push_back(std::move(record));
+    excerpt.finish(records);
 
     VictimFinder finder("pods/web");
     for (Record& record : records) finder.observe(record);

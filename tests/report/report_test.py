@@ -8,6 +8,7 @@ import pathlib
 import subprocess
 import tempfile
 import unittest
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from perfetto.protos.perfetto.trace import (  # type: ignore[import-untyped]
@@ -92,6 +93,109 @@ class Text(unittest.TestCase):
                 self.assertEqual(outcome.returncode, status, arguments)
                 self.assertIn(cause, outcome.stderr.decode())
             self.assertEqual(copy.read_bytes(), RECORDING.read_bytes())
+
+
+class Excerpts(unittest.TestCase):
+    def totals(self, lines: list[str]) -> dict[str, Any]:
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.writelines(lines)
+            file.flush()
+            output = run(file.name, "-j", "--summary", "--to", "1h").stdout
+        records = map(json.loads, output.splitlines())
+        return {
+            it["monitor"]: it["mbm_total_bytes"]
+            for it in records
+            if it["type"] == "summary"
+        }
+
+    def test_only_a_sum_over_each_sample_once_is_exact(self) -> None:
+        lines = RECORDING.read_text().splitlines(keepends=True)
+        whole = self.totals(lines)
+        recorded = next(it for it in of_type("summary") if it["monitor"] == VICTIM)
+        self.assertEqual(whole[VICTIM], recorded["mbm_total_bytes"])
+        self.assertNotIn("records-lost", [it["reason"] for it in whole.values()])
+        for at, record in enumerate(RECORDS):
+            if (record["type"], record.get("monitor")) == ("sample", VICTIM):
+                self.assertEqual(self.totals(lines[: at + 1] + lines[at:]), whole)
+                figure = self.totals(lines[:at] + lines[at + 1 :])[VICTIM]
+                self.assertEqual(
+                    (figure["high"], figure["reason"]), (None, "records-lost")
+                )
+
+
+def churn(count: int) -> Iterator[Any]:
+    """A run in which each interval has a cgroup of its own, which evicts the victim."""
+    header = of_type("header")[0]
+    victim = [it for it in header["monitors"] if it["name"] == VICTIM]
+    yield {**header, "monitors": victim}
+    times = dict.fromkeys(
+        ("enabled_ns", "running_ns", "borrowed_ns", "busy_ns", "conflict_ns"), 1
+    )
+    start = header["time_ns"]
+
+    def sample(name: str, span: dict[str, int], size: int) -> Any:
+        figure = {"value": size, "low": size, "high": size, "quality": "exact"}
+        usage = {**times, "mbm_total_bytes": figure}
+        domains = [{"l3": 0, "package": 0, **usage}]
+        identity = {
+            "type": "sample",
+            "monitor": name,
+            "kind": "cgroup",
+            "classes": [],
+            "core": {},
+        }
+        return {**identity, **span, **usage, "domains": domains}
+
+    for number in range(count):
+        name = f"{'long/' * 40}job{number}"
+        span = {"start_ns": start, "end_ns": (start := start + header["interval_ns"])}
+        added = {**victim[0], "name": name, "target": name}
+        event = {"kind": "monitor-added", "monitor": name, "detail": "", "holder": ""}
+        yield {"type": "event", **event, "time_ns": span["start_ns"], "added": added}
+        yield sample(VICTIM, span, (number % 2) << 30)
+        yield (job := sample(name, span, 1 << 30))
+        yield {**job, "type": "summary"}
+        yield {
+            "type": "owners",
+            **span,
+            "shares": [{"cpu": 0, "owner": name, "busy_ns": 1}],
+        }
+        yield {**of_type("tick")[0], **span}
+
+
+def write_recording(path: str, records: Iterable[Any]) -> None:
+    with open(path, "w") as file:
+        file.writelines(json.dumps(record) + "\n" for record in records)
+
+
+def run_within(kib: int, *arguments: object) -> subprocess.CompletedProcess[bytes]:
+    """With a limit on the heap."""
+    limit = ["prlimit", f"--data={kib << 10}", os.environ["RDT_TRACE"], "report"]
+    return subprocess.run(
+        [*limit, *map(str, arguments)], capture_output=True, check=False
+    )
+
+
+class Memory(unittest.TestCase):
+    def test_does_not_grow_with_the_monitors_that_have_ended(self) -> None:
+        count = 40_000
+        with tempfile.TemporaryDirectory() as folder:
+            write_recording(f"{folder}/run", churn(count))
+            flags = ["--summary", "--from", "1ms", "--victim", VICTIM]
+            flags += ["--html", f"{folder}/page", "--perfetto", f"{folder}/trace"]
+            outcome = run_within(24 << 10, f"{folder}/run", *flags)
+            self.assertEqual(outcome.returncode, 0, outcome.stderr)
+            self.assertEqual(outcome.stdout.count(b"\nlong/"), count)
+            page = pathlib.Path(folder, "page").read_text()
+            self.assertIn(f"1000 busiest of {count + 1} monitors", page)
+            self.assertIn(f"{count - 7} smaller monitors", page)
+
+    def test_running_out_is_explained(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            write_recording(f"{folder}/run", [{**RECORDS[0], "new": [[0]] * 1_000_000}])
+            outcome = run_within(24 << 10, f"{folder}/run")
+        self.assertEqual(outcome.returncode, 125)
+        self.assertIn(b"out of memory; raise the limit", outcome.stderr)
 
 
 class Perfetto(unittest.TestCase):

@@ -1,5 +1,6 @@
 // How a run starts and ends. The fixture checks that each test leaves no slot or pin behind.
 #include <fcntl.h>
+#include <pty.h>
 #include <sys/ioctl.h>
 
 #include <array>
@@ -168,12 +169,117 @@ TEST_F(SlowCommandLine, EndsWhenItsReaderGoesEvenWithNothingToWrite) {
     }
 }
 
-TEST_F(CommandLine, StaysInterruptibleWhileItsReaderStalls) {
-    Pipe pipe;
-    fcntl(pipe.reader.get(), F_SETPIPE_SZ, 4096);
-    RdtTrace trace({"stat", "-j", "-C", "0-3", "-A", "-I", "10"}, pipe.launch());
-    trace.wait_while_running("a header", [&] { return pipe.unread() > 0; });
-    EXPECT_EQ(trace.stop(SIGTERM).status, 0);
+bool engine_is_gone() {
+    return Group::slots().empty() &&
+           (!std::filesystem::exists(kPins) || std::filesystem::is_empty(kPins));
+}
+
+// A pipe of one page that is full, and that nobody reads until the test does.
+struct FullPipe : Pipe {
+    FullPipe() {
+        const std::string page(fcntl(reader.get(), F_SETPIPE_SZ, 4096), '\n');
+        if (write(writer.get(), page.data(), page.size()) <= 0) throw std::runtime_error("no room");
+    }
+    // Until every writer has gone.
+    std::string read_all() {
+        writer = Fd();
+        std::string text;
+        std::array<char, 4096> page{};
+        for (ssize_t size = 0; (size = read(reader.get(), page.data(), page.size())) > 0;)
+            text.append(page.data(), static_cast<size_t>(size));
+        return text;
+    }
+};
+
+// Whether one of its threads is in write(), which is system call 1.
+bool waits_to_write(const Process& process) {
+    const std::string search = fmt::format("grep -q '^1 ' /proc/{}/task/*/syscall", process.pid());
+    return run({"sh", "-c", search}).status == 0;
+}
+
+TEST_F(SlowCommandLine, AStalledReaderHoldsUpNeitherCountingNorCleaningUpAndLosesNothing) {
+    FullPipe pipe;
+    const Cgroup pod("pod");
+    Workload web;
+    const std::string done = scratch_path("done");
+    RdtTrace trace({"stat", "-j", "-o", "-", "-I", "50", "-G", "pod", "--", "sh", "-c",
+                    "echo ready >&2; until [ -e $0 ]; do sleep 0.1; done", done},
+                   pipe.launch());
+    trace.wait_for_output("ready\n");
+    pod.add(web.pid());
+    trace.wait_while_running("a slot", [&] { return Group::of_thread(web.pid()) != Group(); });
+    web.run(20);
+    std::ofstream(done) << "";
+    trace.wait_while_running("the clean-up", engine_is_gone);
+
+    const Report report = Report::parse(pipe.read_all());
+    EXPECT_EQ(trace.finish().status, 0);
+    const Json summary = report.summary("pod");
+    EXPECT_THAT(summary["mbm_total_bytes"], Bounds(web.ledger().total()));
+    uint64_t end_ns = summary["start_ns"].number();
+    for (const Json& sample : report.samples("pod"))
+        EXPECT_EQ(sample["start_ns"], std::exchange(end_ns, sample["end_ns"].number()));
+    EXPECT_EQ(summary["end_ns"], end_ns);
+}
+
+TEST_F(SlowCommandLine, AStalledReaderDoesNotProlongTheDuration) {
+    FullPipe pipe;
+    RdtTrace trace({"stat", "-j", "-C", "1", "--duration", "300ms"}, pipe.launch());
+    trace.wait_while_running("the clean-up", [&] {
+        // Its second thread starts with the header, so the engine has been there by then.
+        return must(subdirectories(fmt::format("/proc/{}/task", trace.pid()))).size() > 1 &&
+               engine_is_gone();
+    });
+    EXPECT_EQ(Report::parse(pipe.read_all()).of_type("end").size(), 1);
+    EXPECT_EQ(trace.finish().status, 0);
+}
+
+TEST_F(SlowCommandLine, ASignalEndsTheRunAndItsCommandWhileItsReaderStalls) {
+    const FullPipe pipe;
+    RdtTrace trace({"stat", "-j", "-o", "-", "--", "sh", "-c", "echo ready >&2; exec sleep 999"},
+                   pipe.launch());
+    trace.wait_for_output("ready\n");
+    const Report report = trace.stop(SIGTERM);
+    EXPECT_EQ(report.status, 128 + SIGTERM);
+    EXPECT_THAT(report.err, HasSubstr("nothing reads standard output"));
+}
+
+TEST_F(SlowCommandLine, ServeGoesOnWhileNothingReadsItsLog) {
+    const FullPipe pipe;
+    RdtTrace server({"serve", "--for-each-cgroup", "pod*"},
+                    {.before_exec = [&] { dup2(pipe.writer.get(), STDERR_FILENO); }});
+    // The second one comes after serve has logged that it is ready.
+    for (const char* name : {"pod1", "pod2"}) {
+        const Workload web;
+        Cgroup(name).add(web.pid());
+        server.wait_while_running("a slot", [&] { return Group::of_thread(web.pid()) != Group(); });
+    }
+    EXPECT_EQ(server.stop(SIGTERM).status, 0);
+}
+
+TEST_F(SlowCommandLine, TopGoesOnWhileItsTerminalIsStopped) {
+    int master = -1;
+    int slave = -1;
+    ASSERT_EQ(openpty(&master, &slave, nullptr, nullptr, nullptr), 0);
+    const Fd emulator(master);
+    const Fd terminal(slave);
+    const Cgroup pod("pod");
+    const Workload web;
+    RdtTrace top({"top", "-I", "50", "-G", "pod"}, {.env = {"TERM=xterm"}, .before_exec = [&] {
+                                                        dup2(slave, STDIN_FILENO);
+                                                        dup2(slave, STDOUT_FILENO);
+                                                    }});
+    const auto echoes = [&] {
+        termios modes{};
+        return tcgetattr(slave, &modes) == 0 && (modes.c_lflag & ECHO) != 0;
+    };
+    top.wait_while_running("the screen", [&] { return !echoes(); });
+    ASSERT_EQ(ioctl(slave, TCXONC, TCOOFF), 0);  // as Ctrl-S does
+    top.wait_while_running("a write that waits", [&] { return waits_to_write(top); });
+    pod.add(web.pid());
+    top.wait_while_running("a slot", [&] { return Group::of_thread(web.pid()) != Group(); });
+    EXPECT_EQ(top.stop(SIGTERM).status, 0);
+    EXPECT_TRUE(echoes());
 }
 
 TEST_F(CommandLine, AFullDiskEndsTheRunAndLeavesARecordingThatOpens) {

@@ -34,6 +34,23 @@ TEST(Victim, BlamesTheStreamerOnTheSameCacheNotAHeavierOneElsewhere) {
     EXPECT_EQ(found[0].end_ns, kStartNs + (6 * kSecond));
 }
 
+TEST(Victim, SmallSuspectsThatEndedAreForgottenButTheirShareIsNot) {
+    VictimFinder finder("web");
+    const auto observe = [&](Record record) { finder.observe(record); };
+    observe(header({{"web"}, {"big"}}));
+    for (uint64_t second = 0; second < 20'000; ++second) {
+        const std::string job = "job" + std::to_string(second);
+        observe(Event{.added = MonitorInfo{job, TargetKind::kCgroup, "/" + job}});
+        for (const Load& load : {Load{"web", 0, second % 2 == 0 ? 20U : 2U}, Load{"big", 0, 0, 100},
+                                 Load{job, 0, 0, 300}})
+            observe(sample(load, second));
+        observe(summary({job}));
+        observe(Tick{});
+    }
+    ASSERT_THAT(finder.suspects(), ElementsAre(Named("big")));
+    EXPECT_NEAR(finder.suspects()[0].score, 0.25, 1e-6);
+}
+
 TEST(Victim, EitherSymptomIsEnoughAndOtherCanBeTheSuspect) {
     const Second calm = {{"web", 0, 20, 5}, {"(other)"}};
     for (const Load& web : {Load{"web", 0, 6, 5}, Load{"web", 0, 20, 400}})

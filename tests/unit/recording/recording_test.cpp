@@ -29,9 +29,8 @@ Result<Records> read_all(const std::string& text) {
 Records excerpt_of(const Records& records, TimeRange range) {
     Excerpt excerpt(range);
     Records kept;
-    for (const Record& record : records)
-        if (excerpt.keep(record)) kept.push_back(record);
-    for (const Record& record : excerpt.finish()) kept.push_back(record);
+    for (const Record& record : records) excerpt.add(record, kept);
+    excerpt.finish(kept);
     return kept;
 }
 
@@ -109,6 +108,139 @@ TEST(Excerpt, ARangeGetsItsOwnSummariesAndKeepsItsDoubts) {
     EXPECT_EQ(
         web.total,
         (Figure{20 * kMebibyte, 20 * kMebibyte, {}, Quality::kLowerBound, Reason::kCounterFell}));
+}
+
+constexpr TimeRange kAnyRange{.to_ns = 1000 * kSecond};
+
+std::vector<Sample> summaries_in(const Records& records) {
+    std::vector<Sample> found;
+    for (const Record& record : records)
+        if (const auto* it = std::get_if<Sample>(&record); it != nullptr && it->summary)
+            found.push_back(*it);
+    return found;
+}
+
+Sample only_summary(const Records& records, TimeRange range) {
+    const std::vector<Sample> found = summaries_in(excerpt_of(records, range));
+    EXPECT_EQ(found.size(), 1);
+    return found.at(0);
+}
+
+Sample spanning(Sample it, uint64_t from_ms, uint64_t to_ms) {
+    it.start_ns = kStartNs + (from_ms * kMillisecond);
+    it.end_ns = kStartNs + (to_ms * kMillisecond);
+    return it;
+}
+
+Figure at_least(uint64_t mebibytes) {
+    return {mebibytes * kMebibyte,
+            mebibytes * kMebibyte,
+            {},
+            Quality::kLowerBound,
+            Reason::kRecordsLost};
+}
+
+Event added(const std::string& name, uint64_t time_ms) {
+    return {.kind = EventKind::kMonitorAdded,
+            .monitor = name,
+            .time_ns = kStartNs + (time_ms * kMillisecond),
+            .added = MonitorInfo{name, TargetKind::kCgroup, "/" + name}};
+}
+
+Tick tick(uint64_t second) {
+    return {kStartNs + (second * kSecond), kStartNs + ((second + 1) * kSecond)};
+}
+
+TEST(Excerpt, ASumOverAMissingSampleIsALowerBound) {
+    for (const auto& [second, left] : {std::pair(0, 24), {1, 104}, {2, 120}}) {
+        SCOPED_TRACE(second);
+        Records records = three_seconds();
+        records.erase(records.begin() + 1 + (3L * second));
+        EXPECT_EQ(only_summary(records, {}).total, at_least(left));
+
+        records.insert(records.end(), {spanning(summary({"web"}), 0, 3000), end(3)});
+        const Sample web = only_summary(records, kAnyRange);
+        EXPECT_EQ(web.total, at_least(left));
+        EXPECT_EQ(web.domains.at(0).local.value().high, std::nullopt);
+        EXPECT_EQ(web.end_ns - web.start_ns, 3 * kSecond);
+        EXPECT_EQ(web.occupancy.value().value.has_value(), second != 2);
+    }
+}
+
+TEST(Excerpt, AMissingIntervalMattersOnlyInsideTheRange) {
+    Records records = three_seconds();
+    records.erase(records.begin() + 4, records.begin() + 7);
+    EXPECT_EQ(only_summary(records, {.from_ns = 1900 * kMillisecond}).total,
+              Figure::exact(4 * kMebibyte));
+    EXPECT_EQ(only_summary(records, {.to_ns = 1100 * kMillisecond}).total,
+              Figure::exact(100 * kMebibyte));
+    EXPECT_EQ(only_summary(records, {.from_ns = kSecond}).total, at_least(4));
+    EXPECT_EQ(only_summary(records, {kSecond, 2 * kSecond}).total,
+              Figure::unavailable(Reason::kRecordsLost));
+}
+
+TEST(Excerpt, ASampleThatLacksAFigureLeavesALowerBound) {
+    Records records = three_seconds();
+    std::get<Sample>(records[4]).total.reset();
+    EXPECT_EQ(only_summary(records, {}).total, at_least(104));
+}
+
+TEST(Excerpt, RepeatedRecordsCountOnce) {
+    const Records clean = three_seconds();
+    for (long first = 1; first < std::ssize(clean); ++first) {
+        for (long last = first + 1; last <= std::ssize(clean); ++last) {
+            Records records = clean;
+            records.insert(records.begin() + last, clean.begin() + first, clean.begin() + last);
+            ASSERT_TRUE(only_summary(records, kAnyRange) == only_summary(clean, kAnyRange));
+            ASSERT_EQ(std::get<End>(excerpt_of(records, {}).back()), end(3));
+        }
+    }
+}
+
+TEST(Excerpt, ANameThatComesBackGetsASummaryForEachLifeAsItEnds) {
+    const Records records = {header(),
+                             tick(0),
+                             added("job", 1100),  // noticed after its birth
+                             spanning(sample({"job", 0, 0, 1}), 900, 1200),
+                             spanning(summary({"job"}), 900, 1200),
+                             added("job", 1700),
+                             spanning(sample({"job", 0, 0, 2}), 1700, 2000),
+                             tick(1),
+                             spanning(sample({"job", 0, 0, 4}), 2000, 2500),
+                             spanning(summary({"job"}), 1700, 2500),
+                             tick(2),
+                             end(3)};
+    const Records kept = excerpt_of(records, kAnyRange);
+    EXPECT_TRUE(std::get<Sample>(kept.at(4)).summary);
+    const std::vector<Sample> lives = summaries_in(kept);
+    ASSERT_EQ(lives.size(), 2);
+    EXPECT_EQ(lives[0].total, Figure::exact(kMebibyte));
+    EXPECT_EQ(lives[1].total, Figure::exact(6 * kMebibyte));
+    EXPECT_EQ(lives[1].end_ns - lives[1].start_ns, 800 * kMillisecond);
+
+    // Only the life that has a part in the range is announced.
+    const Records late = excerpt_of(records, {.from_ns = 2 * kSecond});
+    EXPECT_EQ(std::get<Event>(late.at(1)), added("job", 1700));
+    EXPECT_EQ(summaries_in(late).size(), 1);
+}
+
+TEST(Excerpt, ACgroupsSummaryShowsThatItsFirstSampleIsMissing) {
+    const Records records = {header(),
+                             tick(0),
+                             added("job", 1100),
+                             sample({"job", 0, 0, 2}, 1),
+                             tick(1),
+                             spanning(summary({"job"}), 400, 2000),
+                             end(2)};
+    EXPECT_EQ(only_summary(records, kAnyRange).total, at_least(2));
+}
+
+TEST(Excerpt, ASummaryEndsWhenItsProcessLastRan) {
+    Records records = three_seconds();
+    records.insert(records.end(), {spanning(summary({"web"}), 0, 2200), end(3)});
+    const Sample web = only_summary(records, {.from_ns = kSecond});
+    EXPECT_EQ(web.total, Figure::exact(24 * kMebibyte));
+    EXPECT_EQ(web.end_ns - web.start_ns, 1200 * kMillisecond);
 }
 
 }  // namespace

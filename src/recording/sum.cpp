@@ -1,0 +1,105 @@
+#include "recording/sum.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "output/rows.h"
+
+namespace rdt {
+namespace {
+
+Figure missing() { return Figure::unavailable(Reason::kRecordsLost); }
+
+bool same_events(const Sample& a, const Sample& b) {
+    return a.total.has_value() == b.total.has_value() &&
+           a.local.has_value() == b.local.has_value() &&
+           a.remote.has_value() == b.remote.has_value() && a.core.size() == b.core.size();
+}
+
+}  // namespace
+
+void SampleSum::Level::add(const std::optional<Occupancy>& reading, uint64_t duration_ns) {
+    if (!reading) return;
+    last_ = reading;
+    peak_ = std::max({peak_, reading->peak, reading->value});
+    if (const auto mean = reading->mean ? reading->mean : reading->value) {
+        byte_ns_ += static_cast<long double>(*mean) * duration_ns;
+        ns_ += duration_ns;
+    }
+}
+
+std::optional<Occupancy> SampleSum::Level::summary() const {
+    std::optional<Occupancy> summary = last_;
+    if (!summary) return summary;
+    summary->peak = peak_;
+    if (ns_ > 0)
+        summary->mean = static_cast<uint64_t>(std::min<long double>(byte_ns_ / ns_, UINT64_MAX));
+    return summary;
+}
+
+void SampleSum::extend(uint64_t start_ns, uint64_t end_ns) {
+    sum_.start_ns = std::exchange(begun_, true) ? std::min(sum_.start_ns, start_ns) : start_ns;
+    sum_.end_ns = std::max(sum_.end_ns, end_ns);
+}
+
+void SampleSum::add(const Sample& sample) {
+    if (begun_ && !same_events(sum_, sample)) has_gap_ = true;
+    extend(sample.start_ns, sample.end_ns);
+    ends_in_gap_ = false;
+    if (!sample.classes.empty()) sum_.classes = sample.classes;
+    if (sample.allowed_bytes) sum_.allowed_bytes = sample.allowed_bytes;
+    const uint64_t duration_ns = sample.end_ns - sample.start_ns;
+    add_traffic(sum_, sample);
+    level_.add(sample.occupancy, duration_ns);
+    for (const DomainUsage& domain : sample.domains) {
+        auto& [usage, level] = domains_[domain.l3];
+        usage.l3 = domain.l3;
+        usage.package = domain.package;
+        add_traffic(usage, domain);
+        level.add(domain.occupancy, duration_ns);
+    }
+    for (const auto& [name, figure] : sample.core) {
+        Figure& total = sum_.core.try_emplace(name, Figure::exact(0)).first->second;
+        total = total + figure;
+    }
+}
+
+void SampleSum::add_gap(uint64_t start_ns, uint64_t end_ns) {
+    has_gap_ = true;
+    ends_in_gap_ = ends_in_gap_ || end_ns > sum_.end_ns;
+    extend(start_ns, end_ns);
+}
+
+void SampleSum::mark_gaps(Usage& usage, const Events& events) const {
+    if (!has_gap_) return;
+    const auto mark = [](std::optional<Figure>& figure, bool counted) {
+        if (figure || counted) figure = figure.value_or(missing()) + missing();
+    };
+    mark(usage.total, events.total);
+    mark(usage.local, events.local);
+    mark(usage.remote, events.remote);
+    // Occupancy is the last reading, so only a gap at the end takes it away.
+    if (ends_in_gap_ && (usage.occupancy || events.occupancy)) {
+        const Occupancy read = usage.occupancy.value_or(Occupancy{});
+        usage.occupancy = Occupancy{missing(), read.mean, read.peak};
+    }
+}
+
+Sample SampleSum::summary(const MonitorInfo& monitor, const Events& events) const {
+    Sample summary = sum_;
+    summary.summary = true;
+    summary.monitor = monitor.name;
+    summary.kind = monitor.kind;
+    summary.occupancy = level_.summary();
+    mark_gaps(summary, events);
+    for (const auto& [l3, domain] : domains_) {
+        DomainUsage& usage = summary.domains.emplace_back(domain.first);
+        usage.occupancy = domain.second.summary();
+        mark_gaps(usage, events);
+    }
+    if (has_gap_)
+        for (auto& [name, figure] : summary.core) figure = figure + missing();
+    return summary;
+}
+
+}  // namespace rdt

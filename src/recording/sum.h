@@ -1,0 +1,47 @@
+// One monitor's samples, added up to a summary.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "records/records.h"
+
+namespace rdt {
+
+class SampleSum {
+public:
+    // Samples come in the order of time.
+    void add(const Sample& sample);
+    // A stretch whose samples are missing. It leaves no figure with an upper bound.
+    void add_gap(uint64_t start_ns, uint64_t end_ns);
+
+    [[nodiscard]] bool empty() const { return !begun_; }
+    [[nodiscard]] Sample summary(const MonitorInfo& monitor, const Events& events) const;
+
+private:
+    // Occupancy over time.
+    class Level {
+    public:
+        void add(const std::optional<Occupancy>& reading, uint64_t duration_ns);
+        [[nodiscard]] std::optional<Occupancy> summary() const;
+
+    private:
+        std::optional<Occupancy> last_;
+        std::optional<uint64_t> peak_;
+        long double byte_ns_ = 0;
+        long double ns_ = 0;
+    };
+
+    void extend(uint64_t start_ns, uint64_t end_ns);
+    void mark_gaps(Usage& usage, const Events& events) const;
+
+    Sample sum_;
+    Level level_;
+    std::map<int, std::pair<DomainUsage, Level>> domains_;
+    bool begun_ = false;
+    bool has_gap_ = false;
+    bool ends_in_gap_ = false;
+};
+
+}  // namespace rdt
