@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 add_compile_options(-O1) # these take longer to compile than to run
 
-option(LAB_VIRTME "Boot the three kernels with virtme-ng, not the faster bare boot" OFF)
+option(LAB_VIRTME "Boot one of the kernels with virtme-ng, not the faster bare boot" OFF)
 set(other_profiles cache few-rmids occupancy-only allocation-only no-rdt pseudo-lock snc amd abmc)
 
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
@@ -47,9 +47,15 @@ endfunction()
 if(LAB_VIRTME)
     set(boot --virtme)
 endif()
-add_boot(linux-6.12 * --kernel 6.12 ${boot})
-add_boot(linux-6.1 -*Slow* --kernel 6.1 ${boot})
-add_boot(linux-newest -*Slow* --kernel newest ${boot})
+# These run on one kernel only: they are slow, or ask nothing of a kernel that the others do not.
+set(one_kernel *Slow* CommandLine.* Recording.* Rotation.* SeveralPeople.ClientsOfServe*
+    Serve.Overlapping* Serve.AKilledClient* Serve.ItsRmidLimit* Serve.AStoppedClient*
+    Serve.Stopping* Serve.Exports* *.AreRefusedByDefault *.AreHeldToTheirQuota Library.*
+    Crashes.KillAtEachStage* ChangingMachine.LockHeld*)
+list(JOIN one_kernel : one_kernel)
+add_boot(linux-6.12 * --kernel 6.12)
+add_boot(linux-6.1 -${one_kernel} --kernel 6.1)
+add_boot(linux-newest -${one_kernel} --kernel newest ${boot})
 foreach(profile ${other_profiles})
     add_boot(${profile} * --profile ${profile})
 endforeach()
