@@ -169,11 +169,6 @@ TEST_F(SlowCommandLine, EndsWhenItsReaderGoesEvenWithNothingToWrite) {
     }
 }
 
-bool engine_is_gone() {
-    return Group::slots().empty() &&
-           (!std::filesystem::exists(kPins) || std::filesystem::is_empty(kPins));
-}
-
 // A pipe of one page that is full, and that nobody reads until the test does.
 struct FullPipe : Pipe {
     FullPipe() {

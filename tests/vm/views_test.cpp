@@ -1,6 +1,5 @@
 // What is built on the figures: recordings, top, suspects, core counters and pqos's columns.
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <map>
@@ -105,10 +104,7 @@ TEST_F(Top, SlowShowsConflictsWithoutColourAndCleansUpWhenItsTerminalGoes) {
     terminal.wait_for("MONITOR.*CPU 1: cpu1 lost [^\n]* to web");
     EXPECT_THAT(terminal.tmux("capture-pane -pe"), Not(ContainsRegex("\x1b\\[3[0-7]m")));
     terminal.tmux("kill-server");
-    wait_until("top to clean up", [] {
-        return Group::slots().empty() &&
-               (!std::filesystem::exists(kPins) || std::filesystem::is_empty(kPins));
-    });
+    wait_until("top to clean up", engine_is_gone);
 }
 
 TEST_F(Suspects, SlowAreTheNeighboursOnTheSameCacheAndNoneWhileAllIsWell) {

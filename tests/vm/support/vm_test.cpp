@@ -50,6 +50,12 @@ void expect_no_pins() {
 
 }  // namespace
 
+bool engine_is_gone() {
+    // The folder of pins may vanish at any moment.
+    return Group::slots().empty() &&
+           subdirectories(std::string(kPins)).value_or(std::vector<Subdirectory>()).empty();
+}
+
 void VmTest::SetUp() {
     // If the kernel warns or hangs, its log then names the test.
     const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();

@@ -37,4 +37,7 @@ private:
     std::string settings_;
 };
 
+// Whether no slot and no pin is left.
+bool engine_is_gone();
+
 }  // namespace rdt::vm
