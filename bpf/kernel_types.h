@@ -10,10 +10,13 @@
 #include <stdbool.h>
 
 #define MSR_IA32_PQR_ASSOC 0xc8f
+#define TASK_DEAD 0x80
 #define TASK_NEW 0x800
 #define PF_EXITING 0x4
 
+#ifdef __bpf__
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+#endif
 
 struct kernfs_node {
     __u64 id;
@@ -24,9 +27,14 @@ struct cgroup_subsys_state {
     struct cgroup_subsys_state* parent;
 };
 
+struct cgroup_root {
+    int hierarchy_id; /* 0 for cgroup v2 */
+};
+
 struct cgroup {
     struct cgroup_subsys_state self;
     struct kernfs_node* kn;
+    struct cgroup_root* root;
 };
 
 struct css_set {
@@ -53,6 +61,14 @@ struct thread_info {
     __u32 cpu;
 };
 
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct signal_struct {
+    atomic_t live; /* threads that have not begun to exit */
+};
+
 struct task_struct {
     struct thread_info thread_info;
     int on_cpu; /* this and thread_info.cpu only with CONFIG_SMP */
@@ -64,6 +80,9 @@ struct task_struct {
     struct task_struct* real_parent;
     char comm[16];
     struct files_struct* files;
+    struct signal_struct* signal;
+    __u64 parent_exec_id;
+    __u64 self_exec_id;
     struct css_set* cgroups;
     __u32 closid; /* this and rmid only with CONFIG_X86_CPU_RESCTRL */
     __u32 rmid;
@@ -89,7 +108,9 @@ struct resctrl_pqr_state {
     __u32 default_closid;
 };
 
+#ifdef __bpf__
 #pragma clang attribute pop
+#endif
 
 /* An iterator's context is fixed. Leaving it out of CO-RE spares a search of the kernel's BTF. */
 struct bpf_iter_meta {

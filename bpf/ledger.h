@@ -10,9 +10,11 @@
 enum {
     LEDGER_MAX_TIDS = 4 * 1024 * 1024, /* PID_MAX_LIMIT */
     LEDGER_MAX_LABELS = 65536,         /* tags, and scopes */
+    LEDGER_NEWBORN_SCOPES = 32768,     /* from here up, scopes are BPF's to give out */
     LEDGER_MAX_CGROUP_DEPTH = 256,
+    LEDGER_PATH_SIZE = 1024, /* TRACE_CGROUP_PATH_LEN */
     LEDGER_MOVES = 8,
-    LEDGER_CACHED_SCOPES = 64,
+    LEDGER_CACHED_SCOPES = 16384,
     LEDGER_NAME_SIZE = 256,
 };
 
@@ -98,7 +100,8 @@ struct ledger_cpu {
     __u64 lost_switches;
     struct ledger_page pages[2];
     struct ledger_move moves[LEDGER_MOVES];
-    __u64 padding[9]; /* CPUs share no cache line */
+    __u64 lost_moves; /* so some time went to the wrong scope */
+    __u64 padding[8]; /* CPUs share no cache line */
 };
 
 /* Each counts up. Those but `exits` also wake user space, once per time that it sets `armed`. */
@@ -106,8 +109,23 @@ struct ledger_signals {
     __u32 armed;
     __u32 regroups; /* a thread may now have the wrong RMID */
     __u32 hotplugs;
-    __u32 cgroups; /* made or removed */
-    __u32 exits;   /* of monitored threads */
+    __u32 group_exits; /* of the process that a group was made for, which may now be removed */
+    __u32 exits;       /* of monitored threads */
+};
+
+/* A cgroup was made or removed. A record ends with its path's NUL. */
+struct ledger_cgroup {
+    __u64 time_ns;
+    __u64 id;
+    __u32 scope; /* 0 if it was removed */
+    __u32 depth; /* below the watched root, which is so many names from the end of the path */
+    char path[LEDGER_PATH_SIZE];
+};
+
+/* Text for a system call, which is spoiled if the thread is switched out before the call. */
+struct ledger_guard {
+    __u32 tid;
+    char text[12];
 };
 
 /* What a tag becomes. */
@@ -125,7 +143,7 @@ struct ledger_switch {
     char comm[16];
 };
 
-/* One row of a census. */
+/* One row of the list of threads. */
 struct ledger_thread {
     __u32 tid;
     __u32 tgid;
@@ -135,7 +153,8 @@ struct ledger_thread {
     __u16 tag;
     __u16 scope;
     __u16 nascent; /* still being forked, so its tag may not be set yet */
-    __u16 dying;
+    __u8 dying;
+    __u8 starting; /* runc is still setting it up, and may be about to give it a group */
 };
 
 /* For people and tools; the programs do not read these two. Long names are cut. */

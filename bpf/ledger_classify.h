@@ -14,31 +14,21 @@ struct {
     __type(value, __u16[4]);
 } tags SEC(".maps");
 
-/* By cgroup id. */
+/* By cgroup id. User space adds the monitored cgroups, and ledger_cgroups.h the newborn. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, LEDGER_MAX_LABELS / 4);
+    __uint(max_entries, LEDGER_MAX_LABELS / 2);
     __type(key, __u64);
     __type(value, __u16);
 } scopes SEC(".maps");
 
-struct cached_scope {
-    __u64 cgroup_id;
-    __u32 generation;
-    __u32 scope;
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, LEDGER_CACHED_SCOPES);
-    __type(key, __u32);
-    __type(value, struct cached_scope);
-} scope_cache SEC(".maps");
-
 const volatile bool cgroups = true; /* if false, the verifier skips all that concerns them */
-__u32 scope_generation;             /* changes with `scopes`; 0 while that is empty */
+__u32 scope_generation;             /* changes with `scopes`; 0 while no cgroup is monitored */
 struct ledger_heirs heirs[LEDGER_MAX_LABELS];
+
+/* Each is 24 bits of a cgroup's id, 24 of the generation, and the scope: one word, so no lock. */
+__u64 scope_cache[LEDGER_CACHED_SCOPES];
 
 static __always_inline __u16* tag_slot(__u32 tid) {
     __u32 index = tid / 4;
@@ -51,6 +41,12 @@ static __always_inline __u16 tag_of(__u32 tid) {
     __u16* tag = tag_slot(tid);
 
     return tag ? *tag : 0;
+}
+
+static __always_inline struct cgroup* parent_of(struct cgroup* cgroup) {
+    char* parent_self = (char*)BPF_CORE_READ(cgroup, self.parent);
+
+    return parent_self ? (struct cgroup*)(parent_self - bpf_core_field_offset(cgroup->self)) : NULL;
 }
 
 struct ascent {
@@ -67,10 +63,8 @@ static long ascend(__u32 level __attribute__((unused)), struct ascent* ascent) {
         ascent->scope = *scope;
         return 1;
     }
-    char* parent_self = (char*)BPF_CORE_READ(cgroup, self.parent);
-
-    ascent->cgroup = (struct cgroup*)(parent_self - bpf_core_field_offset(cgroup->self));
-    return !parent_self;
+    ascent->cgroup = parent_of(cgroup);
+    return !ascent->cgroup;
 }
 
 /* Global, so that the verifier walks it once; that is also why it takes an address. */
@@ -91,24 +85,24 @@ static __always_inline __u16 scope_of(struct task_struct* task) {
     return find_scope(address);
 }
 
-/* Only with interrupts off. */
 static __always_inline __u16 cached_scope_of(struct task_struct* task) {
     __u32 generation = *(volatile __u32*)&scope_generation;
 
     if (!cgroups || !generation) return 0;
 
     __u64 id = task->cgroups->dfl_cgrp->kn->id;
-    __u32 index = id % LEDGER_CACHED_SCOPES;
-    struct cached_scope* cached = bpf_map_lookup_elem(&scope_cache, &index);
+    __u64 stamp = id << 24 | (generation & 0xffffff);
+    /* Ids come at a stride, since each of a cgroup's files takes one too. */
+    volatile __u64* cached =
+        &scope_cache[(id * 0x9e3779b97f4a7c15ULL >> 32) % LEDGER_CACHED_SCOPES];
+    __u64 word = *cached;
 
-    if (!cached) return 0;
-    if (cached->cgroup_id == id && cached->generation == generation) return cached->scope;
+    if ((word ^ stamp << 16) >> 16 == 0) return word;
 
     __u16 scope = scope_of(task);
 
     /* If the task has just moved, the answer is for another cgroup. */
     barrier();
-    if (task->cgroups->dfl_cgrp->kn->id == id)
-        *cached = (struct cached_scope){id, generation, scope};
+    if (task->cgroups->dfl_cgrp->kn->id == id) *cached = stamp << 16 | scope;
     return scope;
 }

@@ -15,7 +15,7 @@ const volatile bool counters = true;
 bool log_switches;
 
 /* A slice about to begin. */
-struct turn {
+struct opening {
     struct ledger_slice slice;
     __u32 cpu_id;
     __u32 moves_posted; /* before the task's cgroup was read */
@@ -46,17 +46,17 @@ __noinline int apply_move(struct ledger_cpu* cpu, __u32 cpu_id) {
     return 0;
 }
 
-static __always_inline void log_switch(struct ledger_cpu* cpu, const struct turn* turn,
+static __always_inline void log_switch(struct ledger_cpu* cpu, const struct opening* next,
                                        __u16 logged_rmid) {
     const struct ledger_key* from = &cpu->running.key;
-    const struct ledger_key* to = &turn->slice.key;
+    const struct ledger_key* to = &next->slice.key;
 
     if (counters ? logged_rmid == to->rmid : from->tag == to->tag && from->scope == to->scope)
         return;
 
-    struct ledger_switch record = {*to, turn->slice.start_ns, turn->cpu_id, turn->slice.tid};
+    struct ledger_switch record = {*to, next->slice.start_ns, next->cpu_id, next->slice.tid};
 
-    __builtin_memcpy(record.comm, turn->slice.comm, sizeof(record.comm));
+    __builtin_memcpy(record.comm, next->slice.comm, sizeof(record.comm));
     if (bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP)) cpu->lost_switches++;
     if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
         bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4)
@@ -64,8 +64,8 @@ static __always_inline void log_switch(struct ledger_cpu* cpu, const struct turn
 }
 
 /* Closes the open slice and begins the next. */
-__noinline int cut(struct ledger_cpu* cpu, struct turn* turn) {
-    if (!cpu || !turn) return 0;
+__noinline int cut(struct ledger_cpu* cpu, struct opening* next) {
+    if (!cpu || !next) return 0;
     if (cpu->sequence & 1) {
         /* This interrupted a cut, which CPU hotplug and a write to `cpus` can make possible. */
         cpu->lost_slices++;
@@ -79,15 +79,15 @@ __noinline int cut(struct ledger_cpu* cpu, struct turn* turn) {
 
     /* The task was moved in mid-switch, so the predicted write never came. */
     if (cpu->running.predicted) cpu->running.key.rmid = cpu->rmid;
-    for (int i = 0; cgroups && i < LEDGER_MOVES && cpu->moves_applied != turn->moves_posted; i++)
-        apply_move(cpu, turn->cpu_id);
+    for (int i = 0; cgroups && i < LEDGER_MOVES && cpu->moves_applied != next->moves_posted; i++)
+        apply_move(cpu, next->cpu_id);
     if (cpu->running.start_ns) {
-        charge(cpu, turn->cpu_id, now);
+        charge(cpu, next->cpu_id, now);
         now = cpu->running.start_ns;
     }
-    turn->slice.start_ns = now;
-    if (log_switches) log_switch(cpu, turn, logged_rmid);
-    cpu->running = turn->slice;
+    next->slice.start_ns = now;
+    if (log_switches) log_switch(cpu, next, logged_rmid);
+    cpu->running = next->slice;
     barrier();
     cpu->sequence++;
     return 0;
@@ -118,9 +118,9 @@ static __always_inline void name_task(struct ledger_slice* slice, struct task_st
 }
 
 /* `task` runs from now on, under `rmid`. */
-static __always_inline void hand_over(struct ledger_cpu* cpu, __u32 cpu_id,
-                                      struct task_struct* task, __u32 rmid, bool switched,
-                                      bool with_rdt) {
+static __always_inline void now_running(struct ledger_cpu* cpu, __u32 cpu_id,
+                                        struct task_struct* task, __u32 rmid, bool switched,
+                                        bool with_rdt) {
     __u32 tid = task->pid;
 
     /* In this order, a cgroup move is either seen here or posted to this CPU afterwards. */
@@ -144,7 +144,7 @@ static __always_inline void hand_over(struct ledger_cpu* cpu, __u32 cpu_id,
         return;
     }
 
-    struct turn turn = {
+    struct opening next = {
         .slice = {.key = key,
                   .switched = switched,
                   .predicted = with_rdt && switched && rmid != cpu->rmid},
@@ -152,6 +152,6 @@ static __always_inline void hand_over(struct ledger_cpu* cpu, __u32 cpu_id,
         .moves_posted = moves_posted,
     };
 
-    name_task(&turn.slice, task);
-    cut(cpu, &turn);
+    name_task(&next.slice, task);
+    cut(cpu, &next);
 }

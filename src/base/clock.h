@@ -3,10 +3,9 @@
 #include <cstdint>
 #include <ctime>
 
-namespace rdt {
+#include "base/time.h"
 
-constexpr uint64_t kMillisecond = 1'000'000;
-constexpr uint64_t kSecond = 1'000'000'000;
+namespace rdt {
 
 inline uint64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
     timespec now{};

@@ -1,1 +1,1 @@
-add_part(client rdt_records rdt_engine)
+add_part(client rdt_engine PRIVATE rdt_machine)

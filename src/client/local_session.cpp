@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "machine/linux/linux_machine.h"
+
 namespace rdt {
 namespace {
 
@@ -32,6 +34,11 @@ private:
 };
 
 }  // namespace
+
+Result<std::unique_ptr<Engine>> start_engine(EngineOptions options) {
+    Machine machine = TRY(open_linux_machine(options.counters, options.cgroups));
+    return Engine::create(std::move(machine), std::move(options));
+}
 
 Result<std::unique_ptr<Session>> open_local_session(std::unique_ptr<Engine> engine,
                                                     const Request& request) {

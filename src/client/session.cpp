@@ -12,10 +12,10 @@ namespace {
 using Opened = Result<std::unique_ptr<Session>>;
 
 Opened open_here(const Request& request, Patience patience) {
-    auto engine = TRY(Engine::create({.counters = request.counters,
-                                      .cgroups = names_cgroups(request),
-                                      .max_rmids = request.max_rmids,
-                                      .patience = std::move(patience)}));
+    auto engine = TRY(start_engine({.counters = request.counters,
+                                    .cgroups = names_cgroups(request),
+                                    .max_rmids = request.max_rmids,
+                                    .patience = std::move(patience)}));
     return open_local_session(std::move(engine), request);
 }
 

@@ -1,1 +1,1 @@
-add_part(engine rdt_records PRIVATE rdt_model rdt_machine)
+add_part(engine rdt_model)

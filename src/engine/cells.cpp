@@ -1,82 +1,80 @@
-#include "engine/cells.h"
-
+// Finding, merging and dropping cells.
 #include <algorithm>
 
-#include "base/clock.h"
+#include "engine/steps.h"
 
 namespace rdt {
 
-HomeId Cells::home_of(const Group* control, HomeId origin) const {
+// Where a member of the class goes home to: the group it was stolen from, if that still can be.
+HomeId home_of(const State& state, const Group* control, HomeId origin) {
     if (control == nullptr) return 0;
-    const Group* group = groups_.with_inode(origin);
+    const Group* group = state.groups.with_inode(origin);
     return group != nullptr && group->parent == control->inode ? origin : control->inode;
 }
 
-CellId Cells::of_thread(uint16_t tag, uint16_t scope, uint16_t closid) {
-    if (tag == 0 && scope == 0) return kNoCell;
-    if (std::exchange(labels_version_, labels_.version()) != labels_.version()) by_label_.clear();
-    const auto [place, added] =
-        by_label_.try_emplace(uint64_t{tag} << 32 | uint64_t{scope} << 16 | closid);
-    if (added)
-        place->second = intern({labels_.monitors(tag, scope),
-                                home_of(groups_.control(closid), labels_.tag(tag).origin)});
-    return place->second;
+const Group* home_of(const State& state, const Group& slot) {
+    return state.groups.with_inode(home_of(state, state.groups.at(slot.control), slot.home));
 }
 
-CellId Cells::intern(CellKey key) {
-    if (key.monitors.empty()) return kNoCell;
-    const auto [place, added] = by_key_.try_emplace(key, last_ + 1);
+CellId cell_of_thread(State& state, uint16_t tag, uint16_t scope, uint16_t closid) {
+    if (tag == 0 && scope == 0) return kNoCell;
+    const auto [place, added] =
+        state.cell_of_labels.try_emplace(uint64_t{tag} << 32 | uint64_t{scope} << 16 | closid);
     if (added) {
-        membership_.cells[++last_].monitors = key.monitors;
-        cells_[last_] = {.active_ns = now_ns(), .seen_round = round_};
-        static_cast<CellKey&>(cells_[last_]) = std::move(key);
+        const HomeId origin = tag_at(state, tag).origin;
+        place->second = cell_with(state, {monitors_of_labels(state, tag, scope),
+                                          home_of(state, state.groups.control(closid), origin)});
     }
     return place->second;
 }
 
-const Monitors& Cells::monitors(CellId id) const {
-    const auto found = cells_.find(id);
-    return found == cells_.end() ? none_ : found->second.monitors;
+CellId cell_with(State& state, CellKey key) {
+    if (key.monitors.empty()) return kNoCell;
+    const auto [place, added] = state.cell_ids.try_emplace(key, state.last_cell + 1);
+    if (added) {
+        Cell& cell = state.membership.cells[++state.last_cell] = {std::move(key)};
+        cell.active_ns = cell.seat.since_ns = state.now_ns;
+        cell.seen_round = state.round;
+    }
+    return place->second;
 }
 
-void Cells::drop(CellId id) {
-    by_key_.erase(cells_.at(id));
-    cells_.erase(id);
-    membership_.cells.erase(id);
-    by_label_.clear();
-}
-
-void Cells::forget(const Monitors& monitors) {
-    const auto gone = [&](MonitorId monitor) {
-        return std::ranges::binary_search(monitors, monitor);
-    };
-    for (Monitors& of_cpu : membership_.of_cpu) std::erase_if(of_cpu, gone);
+// Cells that differed only by these monitors merge, and keep all their slots.
+void forget_cells(State& state, const Monitors& monitors) {
+    const auto gone = [&](MonitorId monitor) { return contains(monitors, monitor); };
+    auto& cells = state.membership.cells;
+    for (Monitors& of_cpu : state.membership.of_cpu) std::erase_if(of_cpu, gone);
     std::map<CellId, CellId> successors;
-    for (const auto& [id, cell] : cells_)
+    for (const auto& [id, cell] : cells)
         if (std::ranges::any_of(cell.monitors, gone)) successors[id] = kNoCell;
     for (auto& [id, successor] : successors) {
-        Cell cell = cells_.at(id);
-        drop(id);
+        Cell cell = std::move(cells.extract(id).mapped());
+        state.cell_ids.erase(cell);
         std::erase_if(cell.monitors, gone);
-        const bool merges = by_key_.contains(cell);
-        successor = intern(cell);
-        if (successor != kNoCell && !merges) cells_[successor] = cell;
+        const bool merges = state.cell_ids.contains(cell);
+        successor = cell_with(state, cell);
+        if (successor != kNoCell && !merges) cells[successor] = std::move(cell);
     }
-    for (const Slot& slot : groups_.slots())
-        if (successors.contains(slot.cell))
-            groups_.give_slot(slot.rmid, successors[slot.cell], false);
-    for (CellId& cell : of_cpu_)
-        if (successors.contains(cell)) cell = successors[cell];
+    for (Group* group : state.groups.all()) {
+        if (successors.contains(group->cell)) group->cell = successors[group->cell];
+        for (Counters& counters : group->domains)
+            if (counters.step_owners) std::erase_if(*counters.step_owners, gone);
+    }
+    for (Cpu& cpu : state.cpus)
+        if (successors.contains(cpu.cell)) cpu.cell = successors[cpu.cell];
+    state.cell_of_labels.clear();
 }
 
-void Cells::collect(uint64_t round) {
-    round_ = round;
-    for (const Slot& slot : groups_.slots())
-        if (slot.cell != kNoCell) cells_.at(slot.cell).seen_round = round;
-    std::vector<CellId> unused;
-    for (const auto& [id, cell] : cells_)
-        if (round > cell.seen_round + 2) unused.push_back(id);
-    for (const CellId id : unused) drop(id);
+void expire_cells(State& state) {
+    auto& cells = state.membership.cells;
+    for (const Group* group : state.groups.all())
+        if (group->cell != kNoCell) cells.at(group->cell).seen_round = state.round;
+    const size_t dropped = std::erase_if(cells, [&](const auto& entry) {
+        const Cell& cell = entry.second;
+        return !cell.listed && state.round > cell.seen_round + kRoundsToExpire &&
+               state.cell_ids.erase(cell) > 0;
+    });
+    if (dropped > 0) state.cell_of_labels.clear();
 }
 
 }  // namespace rdt

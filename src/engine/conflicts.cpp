@@ -1,6 +1,8 @@
-#include "engine/conflicts.h"
-
+// Who lost a CPU to whom, in a slice that BPF has marked as a conflict.
 #include <algorithm>
+
+#include "engine/steps.h"
+#include "machine/names.h"
 
 namespace rdt {
 namespace {
@@ -8,13 +10,16 @@ namespace {
 struct Party {
     std::string name;
     Monitor* monitor = nullptr;  // none: a resctrl group
+
+    [[nodiscard]] RunId run() const { return monitor == nullptr ? 0 : monitor->run; }
 };
 using Parties = std::vector<Party>;
 
-Parties parties(const Roster& roster, std::span<const MonitorId> monitors) {
+Parties parties(const State& state, std::span<const MonitorId> monitors) {
     Parties found;
     for (const MonitorId id : monitors)
-        if (roster[id].start_ns != 0) found.push_back({roster[id].info.name, &roster[id]});
+        if (Monitor& monitor = state.monitor(id); monitor.start_ns != 0)
+            found.push_back({monitor.info.name, &monitor});
     return found;
 }
 
@@ -22,57 +27,74 @@ Parties party(const Group* group) {
     return {{"resctrl:" + (group == nullptr ? "?" : group->name())}};
 }
 
-void log_pair(Run* run, const Party& loser, const Party& holder, Conflict conflict) {
+void log_pair(State& state, RunId id, const Party& loser, const Party& holder, Conflict conflict) {
+    if (id == 0) return;
+    Run& run = state.runs.at(id);
     const auto name = [&](const Party& party) {
-        const bool own = party.monitor != nullptr && party.monitor->run == run;
-        return own || run->trust == Trust::kRoot ? party.name : "(another monitor)";
+        return party.run() == id || run.trust == Trust::kRoot ? party.name : "(another monitor)";
     };
     conflict.wanted_by = name(loser);
     conflict.held_by = name(holder);
-    run->episodes.add(std::move(conflict));
+    run.episodes.add(std::move(conflict));
 }
 
-void log(const Parties& losers, const Parties& holders, const char* cause, Conflict conflict,
-         DomainId domain) {
-    conflict.cause = cause;
-    for (const Party& loser : losers) {
-        Run* losing = loser.monitor == nullptr ? nullptr : loser.monitor->run;
-        if (losing != nullptr && !holders.empty())
-            loser.monitor->meter.add(domain, {.conflict_ns = conflict.lost_ns});
-        for (const Party& holder : holders) {
-            Run* holding = holder.monitor == nullptr ? nullptr : holder.monitor->run;
-            if (losing != nullptr) log_pair(losing, loser, holder, conflict);
-            if (holding != nullptr && holding != losing) log_pair(holding, loser, holder, conflict);
-        }
-    }
+// A pinned CPU wins over the tasks that run on it.
+void defend_pin(State& state, const Charge& charge, CellId id) {
+    const auto pins = [&](MonitorId monitor) {
+        return state.monitor(monitor).priority == Priority::kPinned &&
+               state.monitor(monitor).counts;
+    };
+    if (id == kNoCell || std::ranges::none_of(state.membership.of_cpu[charge.cpu], pins)) return;
+    Cell& cell = state.membership.cells.at(id);
+    cell.on_pinned_ns = charge.end_ns;
+    if (cell.seat.in_slot() && std::ranges::none_of(cell.monitors, pins))
+        plan_soon(state, Why::kMisplaced);
 }
 
 }  // namespace
 
-void log_conflict(const Roster& roster, const Scene& scene, const Conflict& conflict,
-                  DomainId domain) {
-    const auto is = [](const Group* group, GroupKind kind) {
-        return group != nullptr && group->kind == kind;
+// Once for each pair of parties, in the run of each.
+void log_conflict(State& state, const Charge& charge, CellId cell, DomainId domain) {
+    defend_pin(state, charge, cell);
+    Conflict conflict{.cpu = charge.cpu,
+                      .tid = static_cast<int>(charge.tid),
+                      .comm = name_in(charge.comm),
+                      .start_ns = charge.start_ns,
+                      .end_ns = charge.end_ns,
+                      .lost_ns = charge.ns,
+                      .switches = charge.switches};
+    if (state.mount) conflict.rmid = charge.key.rmid;
+    const auto log = [&](const Parties& losers, const Parties& holders, const char* cause) {
+        conflict.cause = cause;
+        for (const Party& loser : losers) {
+            if (loser.monitor != nullptr && !holders.empty())
+                loser.monitor->meter.add(domain, {.conflict_ns = conflict.lost_ns});
+            for (const Party& holder : holders) {
+                log_pair(state, loser.run(), loser, holder, conflict);
+                if (holder.run() != loser.run())
+                    log_pair(state, holder.run(), loser, holder, conflict);
+            }
+        }
     };
-    const Parties task = parties(roster, scene.of_task);
-    const Parties cpu = parties(roster, scene.of_cpu);
-    const bool in_slot = is(scene.loaded, GroupKind::kSlot);
 
-    if (!scene.task_has_rmid) {
+    const Membership& membership = state.membership;
+    const Parties task = parties(state, membership.monitors_of(cell));
+    const Parties cpu = parties(state, membership.of_cpu[charge.cpu]);
+    const Group* loaded = state.groups.at(charge.key.rmid);
+    const Group* of_cpu = state.groups.at(state.cpus[charge.cpu].default_rmid);
+    if ((charge.key.flags & LEDGER_CPU_RMID) != 0) {
         // Without counters, say who would win.
-        const bool counted =
-            std::ranges::any_of(task, [](const Party& p) { return p.monitor->counts(); });
-        if (!counted)
-            log(cpu, task, "task-over-cpu", conflict, domain);
-        else if (in_slot)
-            log(task, cpu, "cpu-over-task", conflict, domain);
-    } else if (in_slot) {
-        const Parties holders = task.empty() ? parties(roster, scene.of_loaded) : task;
-        log(cpu, holders, "task-over-cpu", conflict, domain);
-        if (is(scene.cpu_group, GroupKind::kForeign))
-            log(party(scene.cpu_group), holders, "task-over-foreign-cpu", conflict, domain);
-    } else if (scene.loaded != scene.cpu_group) {
-        log(cpu, party(scene.loaded), "group-over-cpu", conflict, domain);
+        if (std::ranges::none_of(task, [](const Party& it) { return it.monitor->counts; }))
+            log(cpu, task, "task-over-cpu");
+        else if (is(loaded, GroupKind::kSlot))
+            log(task, cpu, "cpu-over-task");
+    } else if (is(loaded, GroupKind::kSlot)) {
+        const Parties holders =
+            task.empty() ? parties(state, membership.monitors_of(loaded->cell)) : task;
+        log(cpu, holders, "task-over-cpu");
+        if (is(of_cpu, GroupKind::kForeign)) log(party(of_cpu), holders, "task-over-foreign-cpu");
+    } else if (loaded != of_cpu) {
+        log(cpu, party(loaded), "group-over-cpu");
     }
 }
 

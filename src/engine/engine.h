@@ -10,6 +10,7 @@
 #include <string>
 
 #include "base/result.h"
+#include "machine/machine.h"
 #include "records/records.h"
 
 namespace rdt {
@@ -25,15 +26,15 @@ struct EngineOptions {
     Patience patience;                  // none: wait a few seconds, then fail
 };
 
-// Who asks. A guest's records name no task, monitor or group but its own, and carry no figure that
-// reveals anyone else's traffic. Whether a guest may watch a target is for the caller to check.
+// Who asks. A user's records name no task, monitor or group but its own, and carry no figure that
+// reveals anyone else's traffic. Whether a user may watch a target is for the caller to check.
 enum class Trust : uint8_t { kRoot, kUser };
 
 class Engine {
 public:
     using RunId = uint64_t;
 
-    static Result<std::unique_ptr<Engine>> create(EngineOptions options);
+    static Result<std::unique_ptr<Engine>> create(Machine machine, EngineOptions options);
     Engine() = default;
     Engine(const Engine&) = delete;
     Engine& operator=(const Engine&) = delete;

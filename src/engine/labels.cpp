@@ -1,25 +1,20 @@
-#include "engine/labels.h"
-
+// Which monitors a tag and a scope stand for.
 #include <algorithm>
-#include <unordered_map>
 #include <unordered_set>
+
+#include "engine/steps.h"
 
 namespace rdt {
 namespace {
 
-void insert(Monitors& monitors, MonitorId monitor) {
-    const auto place = std::ranges::lower_bound(monitors, monitor);
-    if (place == monitors.end() || *place != monitor) monitors.insert(place, monitor);
-}
-
 // Ids go round, so that a stale one in flight means nothing rather than something else.
 template <class Map>
-Result<uint16_t> next_id(const Map& used, uint16_t& last) {
-    if (used.size() >= LEDGER_MAX_LABELS - 1)
-        return fail(E2BIG, "the monitors overlap in more than {} ways; use fewer", used.size());
-    while (++last == 0 || used.contains(last)) {
+Result<uint16_t> next_id(const Map& used, uint16_t& last, uint32_t limit) {
+    for (uint32_t tries = 1; tries < limit; tries++) {
+        last = static_cast<uint16_t>((last % (limit - 1)) + 1);
+        if (!used.contains(last)) return last;
     }
-    return last;
+    return fail(E2BIG, "the monitors overlap in more than {} ways; use fewer", limit - 1);
 }
 
 // A census, as a tree of processes.
@@ -59,37 +54,39 @@ private:
     std::unordered_map<uint32_t, std::vector<uint32_t>> children_;
 };
 
-}  // namespace
-
 // NOLINTNEXTLINE(misc-no-recursion): an heir has fewer monitors, or is the tag itself
-Result<uint16_t> Labels::intern(const Tag& tag) {
-    if (tag == none_) return 0;
-    if (const auto known = tag_ids_.find(tag); known != tag_ids_.end()) {
-        tags_[known->second].unseen_since = 0;
+Result<uint16_t> id_of(State& state, const Tag& tag) {
+    Labels& labels = state.labels;
+    if (tag == Tag()) return 0;
+    if (const auto known = labels.tag_ids.find(tag); known != labels.tag_ids.end()) {
+        labels.tags.at(known->second).unseen_since = 0;
         return known->second;
     }
-    const uint16_t id = tag_ids_[tag] = TRY(next_id(tags_, last_tag_));
-    tags_[id].tag = tag;
-    version_++;
+    const uint16_t id = labels.tag_ids[tag] =
+        TRY(next_id(labels.tags, labels.last_tag, LEDGER_MAX_LABELS));
+    labels.tags[id].tag = tag;
+    labels.new_tags.push_back(id);
+    state.cell_of_labels.clear();
 
     Tag child = tag;
     Tag privileged = tag;
-    std::erase_if(child.monitors,
-                  [&](MonitorId m) { return roster_[m].target.kind == TargetKind::kThread; });
-    std::erase_if(privileged.monitors,
-                  [&](MonitorId m) { return roster_[m].run->trust == Trust::kUser; });
-    const ledger_heirs heirs{TRY(intern(child)), TRY(intern(privileged))};
-    ledger_.set_heirs(id, tags_[id].heirs = heirs);
+    std::erase_if(child.monitors, [&](MonitorId it) {
+        return state.monitor(it).target.kind == TargetKind::kThread;
+    });
+    std::erase_if(privileged.monitors, [&](MonitorId it) {
+        return state.runs.at(state.monitor(it).run).trust == Trust::kUser;
+    });
+    labels.tags[id].heirs = {TRY(id_of(state, child)), TRY(id_of(state, privileged))};
     return id;
 }
 
 // Returns whether a thread was still untagged; if so it may have forked meanwhile.
-Result<bool> Labels::tag_once(std::span<const MonitorId> monitors, bool first) {
-    std::vector<ledger_thread> census = TRY(ledger_.census(true));
+Result<bool> tag_once(State& state, std::vector<ledger_thread> census, const Monitors& monitors,
+                      bool first) {
     Family family(census);
     std::map<ledger_thread*, Tag> wanted;
     for (const MonitorId id : monitors) {
-        const Target& target = roster_[id].target;
+        const Target& target = state.monitor(id).target;
         const bool process = target.kind != TargetKind::kThread;
         for (const int task : target.ids) {
             const auto threads = family.threads(static_cast<uint32_t>(task), process);
@@ -97,113 +94,135 @@ Result<bool> Labels::tag_once(std::span<const MonitorId> monitors, bool first) {
                 return fail(ESRCH, "there is no {} {}; 'ps -e{}' lists those that run",
                             process ? "process" : "thread", task, process ? "" : "L");
             for (ledger_thread* thread : threads)
-                insert(wanted.try_emplace(thread, tag(thread->tag)).first->second.monitors, id);
+                insert(
+                    wanted.try_emplace(thread, tag_at(state, thread->tag)).first->second.monitors,
+                    id);
         }
     }
     bool untagged = false;
-    for (const auto& [thread, label] : wanted) {
-        if (label == tag(thread->tag)) continue;
-        ledger_.retag(thread->tid, thread->tag, TRY(intern(label)));
+    for (const auto& [thread, tag] : wanted) {
+        if (tag == tag_at(state, thread->tag)) continue;
+        TRY(retag(state, *thread, tag));
         untagged = untagged || first || thread->nascent == 0;
     }
     return untagged;
 }
 
-Result<> Labels::tag_targets(std::span<const MonitorId> monitors) {
+}  // namespace
+
+const Tag& tag_at(const State& state, uint16_t id) {
+    const auto found = state.labels.tags.find(id);
+    return found == state.labels.tags.end() ? state.labels.no_tag : found->second.tag;
+}
+
+Result<> retag(State& state, ledger_thread& thread, const Tag& tag) {
+    const uint16_t id = TRY(id_of(state, tag));
+    state.labels.retags.push_back({thread.tid, std::exchange(thread.tag, id), id});
+    return {};
+}
+
+Result<> tag_targets(State& state, Ledger& ledger, const Monitors& monitors) {
     constexpr int kPasses = 100;
-    for (int pass = 0; !monitors.empty() && TRY(tag_once(monitors, pass == 0)); pass++)
-        if (pass == kPasses)
-            return fail(EAGAIN,
-                        "cannot tag the targets: they fork too fast; stop them briefly, or monitor "
-                        "their cgroup");
-    return {};
-}
-
-Result<> Labels::set_origin(ledger_thread& thread, HomeId origin) {
-    const uint16_t id = TRY(intern({tag(thread.tag).monitors, origin}));
-    ledger_.retag(thread.tid, std::exchange(thread.tag, id), id);
-    return {};
-}
-
-Result<> Labels::add_cgroup(MonitorId monitor, const Cgroup& cgroup) {
-    if (!scope_ids_.contains(cgroup.id)) {
-        const uint16_t id = TRY(next_id(scopes_, last_scope_));
-        TRY(ledger_.set_scope(cgroup.id, id));
-        scope_ids_[cgroup.id] = id;
-        scopes_[id].cgroup = cgroup;
+    for (int pass = 0; pass < kPasses; pass++) {
+        if (monitors.empty() ||
+            !TRY(tag_once(state, TRY(ledger.threads(true)), monitors, pass == 0)))
+            return {};
+        TRY(tell_ledger(state, ledger));
     }
-    insert(scopes_[scope_ids_[cgroup.id]].monitors, monitor);
-    version_++;
+    return fail(
+        EAGAIN,
+        "cannot tag the targets: they fork too fast; stop them briefly, or monitor their cgroup");
+}
+
+// The old scope keeps its path, for the time that is still to be charged to it.
+Result<> bind_path(State& state, const std::string& name, uint64_t cgroup) {
+    Labels& labels = state.labels;
+    Labels::Path& path = labels.paths.at(name);
+    if (path.cgroup == cgroup) return {};
+    if (path.scope != 0) labels.scopes.at(std::exchange(path.scope, 0)).retired_round = state.round;
+    labels.path_of_cgroup.erase(std::exchange(path.cgroup, cgroup));
+    if (cgroup == 0) return {};
+    labels.path_of_cgroup[cgroup] = name;
+    path.scope = TRY(next_id(labels.scopes, labels.last_scope, LEDGER_NEWBORN_SCOPES));
+    labels.scopes[path.scope] = {name, cgroup};
+    labels.new_scopes.emplace_back(cgroup, path.scope);
     return {};
 }
 
-void Labels::retire(Scope& scope) {
-    if (std::exchange(scope.retired, true)) return;
-    std::ignore = ledger_.set_scope(scope.cgroup.id, 0);
-    scope_ids_.erase(scope.cgroup.id);
-}
-
-// The old scope keeps its monitors, for the time that is still to be charged to it.
-Result<> Labels::move_cgroup(MonitorId monitor, const Cgroup& from, const Cgroup& to) {
-    if (const auto old = scope_ids_.find(from.id); old != scope_ids_.end())
-        retire(scopes_[old->second]);
-    return add_cgroup(monitor, to);
-}
-
-void Labels::forget(const Monitors& monitors) {
-    const auto gone = [&](MonitorId monitor) {
-        return std::ranges::binary_search(monitors, monitor);
-    };
-    version_++;
-    std::erase_if(tag_ids_, [&](const auto& entry) {
+void forget_labels(State& state, const Monitors& monitors) {
+    Labels& labels = state.labels;
+    const auto gone = [&](MonitorId monitor) { return contains(monitors, monitor); };
+    std::erase_if(labels.tag_ids, [&](const auto& entry) {
         return std::ranges::any_of(entry.first.monitors, gone);
     });
-    for (auto& [id, entry] : tags_) std::erase_if(entry.tag.monitors, gone);
-    for (auto& [id, scope] : scopes_)
-        if (std::erase_if(scope.monitors, gone) > 0 && scope.monitors.empty()) retire(scope);
+    for (auto& [id, entry] : labels.tags) std::erase_if(entry.tag.monitors, gone);
+    for (const MonitorId id : monitors) {
+        const Target& target = state.monitor(id).target;
+        if (target.kind != TargetKind::kCgroup) continue;
+        Monitors& of_path = labels.paths.at(target.path).monitors;
+        std::erase(of_path, id);
+        if (!of_path.empty()) continue;
+        std::ignore = bind_path(state, target.path, 0);
+        labels.paths.erase(target.path);
+    }
 }
 
-void Labels::collect(std::span<ledger_thread> census, uint64_t round) {
-    std::vector<bool> seen(LEDGER_MAX_LABELS);
-    for (ledger_thread& thread : census) {
-        if (thread.tag != 0 && thread.nascent == 0 && tag(thread.tag) == none_)
-            ledger_.retag(thread.tid, std::exchange(thread.tag, 0), 0);
-        seen[thread.tag] = true;
+void expire_tags(State& state, std::span<ledger_thread> threads) {
+    Labels& labels = state.labels;
+    std::set<uint16_t> seen;
+    for (ledger_thread& thread : threads) {
+        if (thread.tag != 0 && thread.nascent == 0 && tag_at(state, thread.tag) == Tag())
+            std::ignore = retag(state, thread, {});
+        if (thread.tag != 0) seen.insert(thread.tag);
     }
     // Twice, for the child of a privileged heir.
     for (int pass = 0; pass < 2; pass++)
-        for (const auto& [id, entry] : tags_)
-            if (seen[id]) seen[entry.heirs.child] = seen[entry.heirs.privileged] = true;
-
-    // The ledger's charges name a label for up to two more rounds.
-    const auto expired = [&](uint64_t& unseen_since, bool borne) {
-        if (borne || unseen_since == 0) unseen_since = borne ? 0 : round;
-        return !borne && round > unseen_since + 2;
-    };
-    for (auto entry = tags_.begin(); entry != tags_.end();)
-        entry = expired(entry->second.unseen_since, seen[entry->first]) ? tags_.erase(entry)
-                                                                        : std::next(entry);
-    std::erase_if(tag_ids_, [&](const auto& entry) { return !tags_.contains(entry.second); });
-    for (auto entry = scopes_.begin(); entry != scopes_.end();)
-        entry = expired(entry->second.unseen_since, !entry->second.retired) ? scopes_.erase(entry)
-                                                                            : std::next(entry);
+        for (const auto& [id, entry] : labels.tags)
+            if (seen.contains(id)) seen.insert({entry.heirs.child, entry.heirs.privileged});
+    for (auto& [id, entry] : labels.tags)
+        if (seen.contains(id) || entry.unseen_since == 0)
+            entry.unseen_since = seen.contains(id) ? 0 : state.round;
+    std::erase_if(labels.tags, [&](const auto& entry) {
+        const uint64_t since = entry.second.unseen_since;
+        return since != 0 && state.round > since + kRoundsToExpire;
+    });
+    std::erase_if(labels.tag_ids,
+                  [&](const auto& entry) { return !labels.tags.contains(entry.second); });
 }
 
-const Labels::Tag& Labels::tag(uint16_t id) const {
-    const auto found = tags_.find(id);
-    return found == tags_.end() ? none_ : found->second.tag;
+// A retired scope is first taken from BPF, and forgotten once its last time has come in.
+void expire_scopes(State& state) {
+    Labels& labels = state.labels;
+    for (auto entry = labels.scopes.begin(); entry != labels.scopes.end();) {
+        Labels::Scope& scope = entry->second;
+        const bool retired = scope.retired_round != 0;
+        if (retired && scope.cgroup != 0) {
+            if (!labels.path_of_cgroup.contains(scope.cgroup))
+                labels.new_scopes.emplace_back(scope.cgroup, 0);
+            scope = {std::move(scope.path), 0, state.round};
+        }
+        if (retired && state.round > scope.retired_round + kRoundsToExpire) {
+            entry = labels.scopes.erase(entry);
+            state.cell_of_labels.clear();
+        } else {
+            ++entry;
+        }
+    }
 }
 
-Monitors Labels::monitors(uint16_t tag_id, uint16_t scope_id) const {
-    Monitors monitors = tag(tag_id).monitors;
-    const auto scope = scopes_.find(scope_id);
-    if (scope == scopes_.end()) return monitors;
-    for (const MonitorId monitor : scope->second.monitors) insert(monitors, monitor);
-    for (const uint64_t cgroup : scope->second.cgroup.ancestors)
-        if (const auto id = scope_ids_.find(cgroup); id != scope_ids_.end())
-            for (const MonitorId monitor : scopes_.at(id->second).monitors)
-                insert(monitors, monitor);
-    return monitors;
+// A scope stands for the monitors of its cgroup's path, and of every path above that.
+Monitors monitors_of_labels(const State& state, uint16_t tag, uint16_t scope) {
+    const Labels& labels = state.labels;
+    Monitors monitors = tag_at(state, tag).monitors;
+    const auto found = labels.scopes.find(scope);
+    if (found == labels.scopes.end()) return monitors;
+    for (std::string_view path = found->second.path;;) {
+        if (const auto monitored = labels.paths.find(path); monitored != labels.paths.end())
+            for (const MonitorId monitor : monitored->second.monitors) insert(monitors, monitor);
+        if (path.empty()) return monitors;
+        const size_t slash = path.rfind('/');
+        path = path.substr(0, slash == std::string_view::npos ? 0 : slash);
+    }
 }
 
 }  // namespace rdt

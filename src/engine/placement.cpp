@@ -1,260 +1,294 @@
-#include "engine/placement.h"
-
+// Where each member belongs: how many slots there may be, who gets them, and the moves to there.
 #include <algorithm>
+#include <cmath>
 
-#include "machine/linux/names.h"
+#include "engine/steps.h"
 
 namespace rdt {
+namespace {
 
-std::vector<Demand> Placement::demands_of(Members& members, uint64_t now) {
-    wanting_.clear();
-    yielding_.clear();
-    for (const auto* list : {&members.threads, &members.cpus})
-        for (const Member& member : *list)
-            if (member.cell != kNoCell) wanting_.insert(member.cell);
+constexpr uint64_t kLimboNs = 2 * kSecond;
 
-    std::vector<Demand> demands;
-    std::set<CellId> at_home;
-    for (const CellId id : wanting_) {
-        const Cell& cell = cells_[id];
-        // A pin wins; otherwise one monitor that wants bandwidth lets the cell take turns.
-        std::set<Priority> wishes;
-        for (const MonitorId monitor : cell.monitors)
-            if (roster_[monitor].counts()) wishes.insert(roster_[monitor].priority());
-        const bool pinned = wishes.contains(Priority::kPinned);
-        if (!wishes.empty() && !pinned && cell.on_pinned_ns + kSecond > now &&
-            cell.on_pinned_ns != 0)
-            yielding_.insert(id);
-        if (wishes.empty() || yielding_.contains(id))
-            at_home.insert(id);
-        else
-            demands.push_back({id, cell.home, pinned ? Priority::kPinned : *wishes.rbegin(),
-                               cell.active_ns, cell.since_ns, cell.turns});
-    }
-    std::erase_if(wanting_,
-                  [&](CellId id) { return at_home.contains(id) && !yielding_.contains(id); });
-    for (auto* list : {&members.threads, &members.cpus})
-        for (Member& member : *list)
-            if (at_home.contains(member.cell)) member.cell = kNoCell;
-    return demands;
+bool tracks_few(const State& state) {
+    return state.features.counters_on_demand && !state.features.assignable;
 }
 
-// The pool's size. Among several runs, one run's cap binds only the cells that are its alone.
-size_t Placement::fit_to_runs(std::vector<Demand>& demands, uint64_t now) const {
-    if (roster_.runs.size() == 1) {
-        const auto cap = roster_.runs.begin()->second.request.max_rmids;
-        if (cap && max_rmids_) return pool_.capacity(std::min(cap, max_rmids_));
-        if (cap) return std::min<size_t>(*cap, pool_.capacity(std::nullopt));
-    }
-    sort_demands(demands, groups_.slots(), now, turn_ns_);
-    std::map<const Run*, uint32_t> taken;
-    const size_t dropped = std::erase_if(demands, [&](const Demand& demand) {
-        const Monitors& monitors = cells_.monitors(demand.cell);
-        const Run* run = roster_[monitors.front()].run;
-        return std::ranges::all_of(monitors,
-                                   [&](MonitorId id) { return roster_[id].run == run; }) &&
-               taken[run]++ >= run->request.max_rmids.value_or(UINT32_MAX);
-    });
-    const size_t capacity = pool_.capacity(max_rmids_);
-    return dropped > 0 ? std::min(capacity, demands.size()) : capacity;
-}
-
-Result<> Placement::resize_pool(const std::vector<Demand>& demands, size_t capacity, uint64_t now) {
-    const Resize change =
-        resize(demands, groups_.slots(), capacity, now, now > transferred_ns_ + (2 * kSecond));
-    doomed_ = {change.remove.begin(), change.remove.end()};
-    if (!doomed_.empty()) transferred_ns_ = now;
-
-    const bool counters = groups_.features().assignable;
-    shortage_ = fmt::format("rdt-trace may use {} of the machine's {} RMIDs{}", capacity,
-                            groups_.features().rmids,
-                            counters ? ", as each needs assignable bandwidth counters" : "");
-    constexpr std::string_view kAllTaken = "every RMID is taken (ENOSPC)";
-    if (groups_.all().size() + change.create.size() >= groups_.features().rmids)
-        shortage_ = kAllTaken;
-    for (const HomeId home : change.create) {
-        const auto slot = pool_.create(home);
-        if (slot || slot.error().code == ENOENT || slot.error().code == ENODEV) continue;
-        if (slot.error().code == EBUSY)
-            shortage_ = "the free RMIDs are in limbo (EBUSY) until their cache lines are evicted";
-        else if (slot.error().code == ENOSPC)
-            shortage_ = kAllTaken;
-        else if (slot.error().code == EDQUOT)
-            shortage_ = slot.error().message;
-        else
-            return fail(slot.error().code, "{}; resctrl must be writable, by the host's root",
-                        slot.error().message);
-        break;
-    }
-    return {};
-}
-
-Result<> Placement::prepare(uint64_t round, bool may_change) {
-    const uint64_t now = now_ns();
-    prepared_cpu_ns_ = now_ns(CLOCK_THREAD_CPUTIME_ID);
-    Members members = TRY(survey_.take(round));
-    doomed_.clear();
-    handovers_.clear();
-    threads_in_.clear();
-    cpus_in_.clear();
-    moved_ = false;
-    planned_ = may_change && groups_.resctrl() != nullptr;
-    if (!planned_) return {};
-
-    groups_.restore_counters();
-    std::vector<Demand> demands = demands_of(members, now);
-    TRY(resize_pool(demands, fit_to_runs(demands, now), now));
-    std::vector<Slot> slots = groups_.slots();
-    std::erase_if(slots, [&](const Slot& slot) { return doomed_.contains(slot.rmid); });
-    const std::vector<Slot> planned = plan(demands, slots, now, turn_ns_);
-    for (size_t i = 0; i < slots.size(); i++) {
-        if (planned[i].cell == slots[i].cell) continue;
-        if (groups_.at(slots[i].rmid)->used)
-            handovers_[slots[i].rmid] = planned[i].cell;
-        else
-            give(slots[i].rmid, planned[i].cell);
-    }
-
-    // A member whose new slot is not ready waits where it is, unless that slot is leaving too.
-    const auto split = [&](const std::vector<Member>& list, std::vector<Move>& later) {
-        std::vector<Move> first;
-        for (const Move& move : route(list, planned)) {
-            if (!handovers_.contains(move.to)) {
-                first.push_back(move);
-                continue;
-            }
-            later.push_back(move);
-            if (handovers_.contains(move.from) || doomed_.contains(move.from))
-                first.push_back({move.id, move.cell, move.from, kNoSlot});
-        }
-        return first;
-    };
-    std::vector<Move> threads = split(members.threads, threads_in_);
-    moved_ = !threads.empty() || !threads_in_.empty();
-    TRY(carry_out(std::move(threads), split(members.cpus, cpus_in_)));
-    moved_out_ns_ = now_ns();
-    return {};
-}
-
-Result<> Placement::carry_out(std::vector<Move> threads, const std::vector<Move>& cpus) {
-    TRY(pool_.move_threads(std::move(threads)));
-    pool_.move_cpus(cpus);
-    survey_.note_cpus();
-    return {};
-}
-
-std::vector<Rmid> Placement::leaving() const {
-    std::vector<Rmid> slots(doomed_.begin(), doomed_.end());
-    for (const auto& [rmid, cell] : handovers_) slots.push_back(rmid);
+std::vector<Slot> slots_of(const State& state) {
+    std::vector<Slot> slots;
+    for (const Group* group : state.groups.all())
+        if (group->kind == GroupKind::kSlot)
+            slots.push_back({group->id.rmid, group->home, group->cell, group->shared});
     return slots;
 }
 
-bool Placement::fills_new_monitor() const {
-    return std::ranges::any_of(handovers_, [&](const auto& handover) {
-        const Cell& cell = cells_[handover.second];
-        return cell.since_ns == 0 && std::ranges::any_of(cell.monitors, [&](MonitorId id) {
-                   return roster_[id].start_ns == 0;
-               });
+// An explicit cap replaces the reserve that is otherwise left for others.
+size_t capacity_of(const State& state, std::optional<uint32_t> cap, uint32_t free_counters) {
+    const ResctrlFeatures& features = state.features;
+    const size_t ours = state.groups.slots();
+    const size_t rmids =
+        tracks_few(state) ? std::min<size_t>(features.rmids, kTrackedRmids) : features.rmids;
+    const size_t reserve = cap ? 0 : std::clamp<size_t>(rmids / 8, 1, 4);
+    size_t capacity = saturating_sub(rmids, state.groups.all().size() - ours + reserve);
+    if (features.assignable) {
+        const size_t spare = free_counters / (features.total && features.local ? 2 : 1);
+        capacity = std::min(capacity, saturating_sub(ours + spare, cap ? 0 : 1));
+    }
+    return std::min<size_t>(capacity, cap.value_or(UINT32_MAX));
+}
+
+// Returns the mean rate of the cells that have one, to stand for the others'.
+double update_loads(State& state) {
+    constexpr double kMemoryNs = 500e6;
+    const auto elapsed_ns = static_cast<double>(state.now_ns - state.supply.loads_ns + 1);
+    const double kept = std::exp(-elapsed_ns / kMemoryNs);
+    state.supply.loads_ns = state.now_ns;
+    double load = 0;
+    double cpus = 1e-9;
+    for (auto& [id, cell] : state.membership.cells) {
+        cell.cpus = (cell.cpus * kept) +
+                    ((1 - kept) * static_cast<double>(std::exchange(cell.busy_ns, 0)) / elapsed_ns);
+        if (!cell.rate.known()) continue;
+        load += cell.cpus * std::ranges::max(cell.rate.per_ns);
+        cpus += cell.cpus;
+    }
+    return load / cpus;
+}
+
+void find_demands(State& state, Plan& plan) {
+    const double mean_rate = update_loads(state);
+    CellId previous = kNoCell;
+    for (const Member& member : plan.members)
+        if (std::exchange(previous, member.cell) != member.cell) plan.wanting.insert(member.cell);
+    plan.wanting.erase(kNoCell);
+    std::erase_if(plan.wanting, [&](CellId id) {
+        const Cell& cell = state.membership.cells.at(id);
+        // A pin wins; otherwise one monitor that wants bandwidth lets the cell take turns.
+        std::optional<Priority> priority;
+        for (const MonitorId monitor_id : cell.monitors)
+            if (const Monitor& monitor = state.monitor(monitor_id);
+                monitor.counts && priority != Priority::kPinned)
+                priority = monitor.priority == Priority::kPinned
+                               ? Priority::kPinned
+                               : std::max(monitor.priority, priority.value_or(monitor.priority));
+        if (!priority) return true;
+        const Rate& rate = cell.rate;
+        if (priority != Priority::kPinned && cell.on_pinned_ns != 0 &&
+            cell.on_pinned_ns + kSecond > state.now_ns)
+            plan.yielding.insert(id);
+        else
+            plan.demands.push_back(
+                {id, cell.home, *priority, cell.active_ns, cell.seat,
+                 cell.cpus * (rate.known() ? std::ranges::max(rate.per_ns) : mean_rate),
+                 !rate.known() || rate.suspect});
+        return false;
     });
 }
 
-void Placement::give(Rmid rmid, CellId cell) {
-    const Group& slot = *groups_.at(rmid);
-    const Monitors& before = cells_.monitors(slot.cell);
-    const Monitors& after = cells_.monitors(cell);
-    if (wanting_.contains(slot.cell))
-        for (const Monitors* monitors : {&before, &after})
-            for (const MonitorId id : *monitors) roster_[id].rotated_ns = now_ns();
-    cells_[cell].since_ns = now_ns();
-    // A cell that only gained monitors keeps its lines.
-    groups_.give_slot(rmid, cell,
-                      slot.used && (before.empty() || !std::ranges::includes(after, before)));
-}
-
-Result<> Placement::complete() {
-    if (!planned_) {
-        due_ns_ = UINT64_MAX;
-        return {};
-    }
-    // Someone who ignores the lock may have removed a slot since.
-    const auto ours = [&](Rmid rmid) {
-        return groups_.at(rmid) != nullptr && groups_.at(rmid)->kind == GroupKind::kSlot;
+// Among several runs, one run's cap binds only the cells that are its alone.
+size_t fit_to_runs(const State& state, std::vector<Demand>& demands, uint32_t free_counters) {
+    const std::optional<uint32_t> own_cap = state.options.max_rmids;
+    const size_t capacity = capacity_of(state, own_cap, free_counters);
+    const auto cap_of = [&](RunId id) {
+        return state.runs.at(id).request.max_rmids.value_or(UINT32_MAX);
     };
-    const auto lost = [&](const Move& move) { return !ours(move.to); };
-    std::erase_if(threads_in_, lost);
-    std::erase_if(cpus_in_, lost);
-    for (const auto& [rmid, cell] : handovers_)
-        if (ours(rmid)) give(rmid, cell);
-    TRY(carry_out(std::move(threads_in_), cpus_in_));
-    for (const Rmid rmid : doomed_)
-        if (ours(rmid)) TRY(pool_.remove(rmid));
-    handovers_.clear();
-    doomed_.clear();
+    if (state.runs.size() == 1)
+        return std::min<size_t>(capacity, cap_of(state.runs.begin()->first));
 
-    // Slots stand empty for at most half the time, and turns cost at most a fifth of a CPU.
-    turn_ns_ = std::max({kTurnNs, now_ns() - moved_out_ns_,
-                         4 * (now_ns(CLOCK_THREAD_CPUTIME_ID) - prepared_cpu_ns_)});
-    publish();
-    announce();
-    return {};
+    sort_demands(demands, state.now_ns, state.schedule.turn_ns);
+    std::map<RunId, uint32_t> taken;
+    const size_t dropped = std::erase_if(demands, [&](const Demand& demand) {
+        const auto monitors = state.membership.monitors_of(demand.cell);
+        const RunId run = state.monitor(monitors.front()).run;
+        return std::ranges::all_of(monitors,
+                                   [&](MonitorId id) { return state.monitor(id).run == run; }) &&
+               taken[run]++ >= cap_of(run);
+    });
+    return dropped > 0 ? std::min(capacity, demands.size()) : capacity;
 }
 
-void Placement::publish() {
-    std::map<Rmid, CellId> holders;
-    for (const Slot& slot : groups_.slots()) {
-        holders[slot.rmid] = slot.cell;
-        if (published_[slot.rmid] == slot.cell) continue;
-        ledger_slot published{};
-        copy_name(roster_.names(cells_.monitors(slot.cell)), published.owner);
-        ledger_.publish_slot(slot.rmid, published);
+// A member whose new slot is not ready waits where it is, unless that slot is leaving too.
+void route(const State& state, std::span<const Slot> slots, Plan& plan) {
+    std::unordered_map<CellId, Rmid> slot_of;
+    std::vector<const Slot*> planned(state.features.rmids);
+    std::vector<bool> leaving(state.features.rmids);
+    std::map<HomeId, Rmid> ready_pool;
+    for (const Slot& slot : plan.handovers) leaving[slot.rmid] = true;
+    for (const Rmid rmid : plan.resize.remove) leaving[rmid] = true;
+    for (const Slot& slot : slots) {
+        planned[slot.rmid] = &slot;
+        if (slot.shared && !leaving[slot.rmid]) ready_pool[slot.home] = slot.rmid;
     }
-    published_ = std::move(holders);
-}
+    for (const Demand& demand : plan.demands)
+        if (demand.seat.pool != kNoSlot) slot_of[demand.cell] = demand.seat.pool;
+    for (const Slot& slot : slots)
+        if (const Cell* cell = state.membership.cell(slot.cell);
+            cell != nullptr && cell->seat.holds)
+            slot_of.try_emplace(slot.cell, slot.rmid);
 
-void Placement::announce() {
-    const uint64_t now = now_ns();
-    std::set<CellId> held;
-    for (const Slot& slot : groups_.slots()) held.insert(slot.cell);
-    std::map<MonitorId, bool> parked;  // true if for a pinned CPU's sake
-    bool short_of_slots = false;
-    for (auto& [id, cell] : cells_.all()) {
-        const bool placed = held.contains(id) && !yielding_.contains(id);
-        cell.turns += placed && !cell.placed ? 1 : 0;
-        if (std::exchange(cell.placed, placed) != placed) cell.since_ns = now;
-        cell.parked = wanting_.contains(id) && !placed;
-        if (!cell.parked) continue;
-        cells_.membership().cells[id].parked = true;
-        short_of_slots = short_of_slots || !yielding_.contains(id);
-        for (const MonitorId monitor : cell.monitors) parked[monitor] = yielding_.contains(id);
-    }
-    due_ns_ = parked.empty() ? UINT64_MAX : now + turn_ns_;
-
-    if (!short_of_slots) shortage_.clear();
-    if (shortage_ != reported_shortage_ && short_of_slots)
-        roster_.tell_all(
-            {.kind = EventKind::kRmidsShort,
-             .detail = shortage_ + (held.empty() ? "; monitors get only bounds until one is free"
-                                                 : "; monitors take turns")});
-    reported_shortage_ = shortage_;
-
-    for (Monitor* monitor : roster_.all()) {
-        const auto found = parked.find(monitor->id);
-        const bool waits = found != parked.end() && monitor->counts();
-        if (std::exchange(monitor->parked, waits) == waits) continue;
-        const std::span<const MonitorId> self(&monitor->id, 1);
-        if (!waits) {
-            if (!monitor->exited)
-                roster_.tell(self, {.kind = EventKind::kResumed, .detail = "it has an RMID"});
+    for (const Member& member : plan.members) {
+        const Group& from = *state.groups.at(member.group);
+        const Rmid home =
+            from.kind == GroupKind::kSlot ? home_of(state, from)->id.rmid : member.group;
+        const auto found = slot_of.find(member.cell);
+        const Rmid to = found == slot_of.end() ? home : found->second;
+        const Slot* stays = planned[member.group];
+        if (to == member.group || (to != home && stays != nullptr && stays->cell == member.cell))
             continue;
+        plan.newcomers = plan.newcomers || (!member.cpu && from.kind != GroupKind::kSlot &&
+                                            !state.membership.cells.at(member.cell).was_parked);
+        Rmid meanwhile = to;
+        if (leaving[to]) {
+            const auto pool = ready_pool.find(from.home);
+            const Rmid aside = pool == ready_pool.end() ? home : pool->second;
+            meanwhile = leaving[member.group] ? aside : member.group;
+            plan.in.push_back({member.id, meanwhile, to, member.cpu});
         }
-        roster_.tell(self, {.kind = EventKind::kParked,
-                            .time_ns = moved_out_ns_,
-                            .detail = found->second ? "it runs on a pinned CPU, which wins"
-                                                    : "it waits for an RMID"});
-        if (monitor->info.pinned)
-            roster_.tell(self, {.kind = EventKind::kPinUnmet,
-                                .detail = "the pins need more RMIDs than there are: " + shortage_});
+        if (meanwhile != member.group)
+            plan.out.push_back({member.id, member.group, meanwhile, member.cpu});
     }
+}
+
+void take_seats(State& state, const Plan& plan) {
+    std::unordered_map<CellId, const Demand*> demands;
+    std::set<HomeId> short_homes;  // where a cell that runs has to wait
+    for (const Demand& demand : plan.demands) {
+        demands[demand.cell] = &demand;
+        if (!demand.seat.holds && demand.active_ns + kSecond > state.now_ns)
+            short_homes.insert(demand.home);
+    }
+    for (auto& [id, cell] : state.membership.cells) {
+        const auto found = demands.find(id);
+        const Seat none{.since_ns = cell.seat.holds ? state.now_ns : cell.seat.since_ns,
+                        .turns = cell.seat.turns};
+        cell.seat = found == demands.end() ? none : found->second->seat;
+        cell.parked = plan.wanting.contains(id) && !cell.seat.holds;
+        cell.in_turns = cell.parked || (found != demands.end() && !cell.seat.keeps &&
+                                        found->second->priority == Priority::kShares &&
+                                        short_homes.contains(cell.home));
+    }
+}
+
+void announce(State& state, const Plan& plan) {
+    std::map<MonitorId, bool> parked;  // true if for a pinned CPU's sake
+    std::map<MonitorId, bool> in_turns;
+    bool short_of_slots = false;
+    for (const CellId id : plan.wanting) {
+        Cell& cell = state.membership.cells.at(id);
+        for (const MonitorId monitor : cell.monitors) {
+            bool& all = in_turns.try_emplace(monitor, true).first->second;
+            all = all && cell.in_turns;
+            if (cell.parked) parked[monitor] = plan.yielding.contains(id);
+        }
+        cell.was_parked = cell.was_parked || cell.parked;
+        short_of_slots = short_of_slots || (cell.parked && !plan.yielding.contains(id));
+    }
+    const std::string shortage = short_of_slots ? plan.shortage : "";
+    if (std::exchange(state.supply.shortage, shortage) != shortage && short_of_slots)
+        tell_all(state, {.kind = EventKind::kRmidsShort,
+                         .detail = shortage + (state.groups.slots() == 0
+                                                   ? "; monitors get only bounds until one is free"
+                                                   : "; monitors take turns")});
+
+    for (Monitor* monitor : state.monitors) {
+        if (const auto all = in_turns.find(monitor->id); all != in_turns.end())
+            monitor->in_turns = all->second;
+        const auto found = parked.find(monitor->id);
+        const bool waits = found != parked.end() && monitor->counts;
+        const std::span<const MonitorId> self(&monitor->id, 1);
+        if (std::exchange(monitor->parked, waits) == waits) continue;
+        if (!waits && !monitor->exited)
+            tell(state, self, {.kind = EventKind::kResumed, .detail = "it has an RMID"});
+        if (!waits) continue;
+        tell(state, self,
+             {.kind = EventKind::kParked,
+              .detail =
+                  found->second ? "it runs on a pinned CPU, which wins" : "it waits for an RMID"});
+        if (monitor->info.pinned)
+            tell(state, self,
+                 {.kind = EventKind::kPinUnmet,
+                  .detail = "the pins need more RMIDs than there are: " + plan.shortage});
+    }
+}
+
+}  // namespace
+
+Plan plan_slots(State& state, std::vector<Member> members, uint32_t free_counters) {
+    Plan plan{std::move(members)};
+    find_demands(state, plan);
+    const size_t capacity = fit_to_runs(state, plan.demands, free_counters);
+    std::vector<uint64_t>& removed_ns = state.supply.removed_ns;
+    std::erase_if(removed_ns, [&](uint64_t time_ns) { return time_ns + kLimboNs < state.now_ns; });
+    // While cgroups come and go quickly, freeing each one's slot would put every RMID in limbo.
+    const Thrift thrift{
+        .keep_busy = !removed_ns.empty(),
+        .keep_free = removed_ns.size() > capacity / 4 && !state.labels.paths.empty()};
+    plan.resize = resize(plan.demands, slots_of(state), capacity, state.now_ns, thrift);
+    plan.shortage =
+        state.groups.all().size() + plan.resize.create.size() >= state.features.rmids
+            ? kEveryRmidTaken
+            : fmt::format(
+                  "rdt-trace may use {} of the machine's {} RMIDs{}", capacity,
+                  state.features.rmids,
+                  state.features.assignable ? ", as each needs assignable bandwidth counters" : "");
+    return plan;
+}
+
+void plan_moves(State& state, Plan& plan) {
+    std::vector<Slot> slots = slots_of(state);
+    std::erase_if(slots, [&](const Slot& slot) {
+        return std::ranges::count(plan.resize.remove, slot.rmid) > 0;
+    });
+    const std::vector<Slot> before = slots;
+    seat(plan.demands, slots, state.now_ns, state.schedule.turn_ns);
+    for (size_t i = 0; i < slots.size(); i++) {
+        if (slots[i] == before[i]) continue;
+        if (state.groups.at(slots[i].rmid)->tenures == 0)
+            hand_over(state, {&slots[i], 1});
+        else
+            plan.handovers.push_back(slots[i]);
+    }
+    take_seats(state, plan);
+    route(state, slots, plan);
+    announce(state, plan);
+}
+
+void hand_over(State& state, std::span<const Slot> slots) {
+    for (const Slot& slot : slots) {
+        Group* group = state.groups.at(slot.rmid);
+        // Someone who ignores the lock may have removed it since.
+        if (!is(group, GroupKind::kSlot)) continue;
+        // A cell that only gained monitors keeps its lines.
+        const auto before = state.membership.monitors_of(group->cell);
+        if (before.empty() ||
+            !std::ranges::includes(state.membership.monitors_of(slot.cell), before))
+            begin_tenure(*group, cache_sizes(state), state.features.occupancy);
+        for (Counters& counters : group->domains) counters.lines.debt.fill(counters.lines.residue);
+        group->cell = slot.cell;
+        group->shared = slot.shared;
+    }
+}
+
+void note_lock(State& state, const std::optional<std::string>& holder) {
+    Supply& supply = state.supply;
+    if (!holder || supply.locked_out_ns == 0) {
+        supply.locked_out_ns = holder ? state.now_ns : 0;
+        supply.lock_reported = false;
+    }
+    if (!holder) return;
+    plan_soon(state, Why::kRetry);
+    if (state.now_ns < supply.locked_out_ns + kSecond || std::exchange(supply.lock_reported, true))
+        return;
+    tell_all(state, {.kind = EventKind::kLockWait,
+                     .detail = fmt::format(
+                         "{} holds the resctrl lock; counting goes on, but nothing can change RMID",
+                         *holder),
+                     .holder = *holder});
+}
+
+// A dropped RMID is tracked again at its next read, which the kernel makes within a second.
+bool may_be_untracked(const State& state) {
+    return tracks_few(state) && state.supply.crowded_ns != 0 &&
+           state.supply.crowded_ns + (2 * kSecond) > state.round_ns;
 }
 
 }  // namespace rdt

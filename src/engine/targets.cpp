@@ -1,25 +1,22 @@
-#include "engine/targets.h"
-
+// Turns a run's targets into monitors, and takes them away again.
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "base/clock.h"
+#include "base/path.h"
 #include "base/text.h"
-#include "machine/linux/mounts.h"
-#include "machine/linux/names.h"
+#include "engine/steps.h"
+#include "machine/names.h"
 
 namespace rdt {
+namespace {
 
-Result<const CgroupFs*> Targets::cgroups() {
-    if (!cgroups_) cgroups_ = TRY(CgroupFs::open());
-    return &*cgroups_;
-}
-
-Result<> Targets::check(const Request& request) const {
-    if (roster_.all().size() + request.targets.size() > kMaxMonitors)
+Result<> check(const State& state, const Request& request) {
+    if (state.monitors.size() + request.targets.size() > kMaxMonitors)
         return fail(E2BIG, "cannot run more than {} monitors at once; monitor a cgroup above them",
                     kMaxMonitors);
+    if (names_cgroups(request) && !state.options.cgroups)
+        return fail(ENOTSUP, "this engine follows no cgroups");
     for (const Target& target : request.targets) {
         if (target.name.empty() || target.name.size() > kMaxNameBytes)
             return fail_usage("a monitor's name must have 1 to {} bytes", kMaxNameBytes);
@@ -31,161 +28,202 @@ Result<> Targets::check(const Request& request) const {
     return {};
 }
 
-Result<> Targets::resolve(Monitor& monitor) {
-    Target& target = monitor.target;
+// Checks the target, and returns it as MonitorInfo names it.
+Result<std::string> resolve(const State& state, Target& target, bool counts) {
     std::ranges::sort(target.ids);
     target.ids.erase(std::ranges::unique(target.ids).begin(), target.ids.end());
-    monitor.info.target = fmt::format("{}", fmt::join(target.ids, ","));
-
     if (target.kind == TargetKind::kCpu) {
         for (const int cpu : target.ids)
-            if (!domains_.is_online(cpu))
+            if (static_cast<size_t>(cpu) >= state.cpus.size() || !state.cpus[cpu].online)
                 return fail(ENODEV, "there is no online CPU {}; this machine has {}", cpu,
-                            format_cpu_list(domains_.online()));
-        monitor.info.target = format_cpu_list(target.ids);
-    } else if (target.kind == TargetKind::kCgroup) {
-        monitor.cgroup = TRY(TRY(cgroups())->find(target.path));
-        if (monitor.cgroup.ancestors.size() >= LEDGER_MAX_CGROUP_DEPTH)
+                            format_cpu_list(online_cpus(state)));
+        return format_cpu_list(target.ids);
+    }
+    if (target.kind == TargetKind::kCgroup) {
+        if (std::ranges::count(target.path, '/') + 1 >= LEDGER_MAX_CGROUP_DEPTH)
             return fail(E2BIG, "cannot monitor a cgroup more than {} levels deep",
                         +LEDGER_MAX_CGROUP_DEPTH);
-        target.path = monitor.cgroup.path;
-        monitor.info.target = target.path.empty() ? "/" : printable(target.path);
-    } else if (target.kind == TargetKind::kResctrlGroup) {
-        if (groups_.resctrl() == nullptr || !monitor.counts())
-            return fail_usage(
-                "cannot monitor a resctrl group without counters; drop --no-counters");
-        const std::string& mount = groups_.resctrl()->mount();
-        const auto path = path_within(mount, target.path);
-        const Group* group = path ? groups_.with_path(*path) : nullptr;
-        if (group == nullptr)
-            return fail(
-                ENOENT,
-                "there is no resctrl group '{}' with an RMID; give a group's directory under {}",
-                printable(target.path), mount);
-        target.path = group->path;
-        monitor.info.target = group->name();
+        return target.path.empty() ? "/" : printable(target.path);
     }
+    if (target.kind != TargetKind::kResctrlGroup)
+        return fmt::format("{}", fmt::join(target.ids, ","));
+
+    if (!state.mount || !counts)
+        return fail_usage("cannot monitor a resctrl group without counters; drop --no-counters");
+    const auto path = path_within(*state.mount, target.path);
+    const Group* group = path ? state.groups.with_path(*path) : nullptr;
+    if (group == nullptr)
+        return fail(
+            ENOENT,
+            "there is no resctrl group '{}' with an RMID; give a group's directory under {}",
+            printable(target.path), *state.mount);
+    target.path = group->path;
+    return group->name();
+}
+
+Monitor& enter(State& state, Monitor draft) {
+    const auto free = state.monitors.size() == state.by_id.size()
+                          ? state.by_id.emplace(state.by_id.end())
+                          : std::ranges::find(state.by_id, nullptr, &std::unique_ptr<Monitor>::get);
+    draft.id = static_cast<MonitorId>(free - state.by_id.begin());
+    *free = std::make_unique<Monitor>(std::move(draft));
+    Monitor& monitor = *state.monitors.emplace_back(free->get());
+
+    // "(other)" stays last.
+    Run& run = state.runs.at(monitor.run);
+    std::vector<MonitorId>& order = run.monitors;
+    order.insert(order.end() - (!order.empty() && state.monitor(order.back()).remainder ? 1 : 0),
+                 monitor.id);
+    run.by_name[monitor.info.name] = monitor.id;
+
+    Membership& membership = state.membership;
+    membership.monitors.resize(state.by_id.size());
+    membership.monitors[monitor.id] = {
+        monitor.run, monitor.remainder ? names_cgroups(run.request)
+                                       : monitor.target.kind == TargetKind::kCgroup};
+    if (monitor.remainder) insert(membership.remainders, monitor.id);
+    if (monitor.target.kind == TargetKind::kCpu)
+        for (const int cpu : monitor.target.ids) insert(membership.of_cpu[cpu], monitor.id);
+    if (monitor.target.kind == TargetKind::kCgroup) {
+        insert(state.labels.paths[monitor.target.path].monitors, monitor.id);
+        state.cell_of_labels.clear();
+    }
+    return monitor;
+}
+
+Result<> add_cgroup(State& state, Machine& machine, RunId run, Target target) {
+    const std::string mount = TRY(machine.host->cgroup_mount());
+    const auto path = path_within(mount, target.path);
+    const Result<uint64_t> cgroup = path ? machine.host->cgroup_id(*path) : fail(ENOENT, "outside");
+    if (!cgroup && cgroup.error().code == ENOENT)
+        return fail(ENOENT, "there is no cgroup '{}'; give a directory under {}", target.path,
+                    mount);
+    target.path = path.value_or("");
+    const uint64_t id = TRY(cgroup);
+    return bind_path(
+        state, TRY(add_monitor(state, machine, run, std::move(target), false))->target.path, id);
+}
+
+// From before the first look at the hierarchy, so that no birth falls between the two.
+Result<> watch_cgroups(Machine& machine, Request& request) {
+    const std::string mount = TRY(machine.host->cgroup_mount());
+    for (std::string& glob : request.cgroup_globs) {
+        const auto pattern = path_within(mount, glob);
+        if (!pattern) return fail_usage("the pattern '{}' leads out of {}", glob, mount);
+        glob = *pattern;
+    }
+    machine.ledger->watch_cgroups(TRY(machine.host->cgroup_id("")));
     return {};
 }
 
-Result<> Targets::open_core_counters(Monitor& monitor) {
-    const std::vector<std::string>& events = monitor.run->request.events.core;
-    if (events.empty() || monitor.remainder) return {};
-    if (monitor.target.kind == TargetKind::kCgroup)
-        monitor.cgroup_directory = TRY(TRY(cgroups())->directory(monitor.cgroup));
-    monitor.core = TRY(PerfCounters::open(monitor.target, monitor.cgroup_directory.get(),
-                                          domains_.online(), events));
-    return {};
-}
+}  // namespace
 
-Result<> Targets::add(Run& run, Target target, bool globbed) {
-    if (roster_.all().size() >= kMaxMonitors)
+Result<Monitor*> add_monitor(State& state, Machine& machine, RunId id, Target target,
+                             bool globbed) {
+    if (state.monitors.size() >= kMaxMonitors)
         return fail(E2BIG, "cannot run more than {} monitors at once; use a narrower pattern",
                     kMaxMonitors);
+    const Run& run = state.runs.at(id);
+    const Events& events = run.request.events;
     const bool pinned = std::ranges::count(run.request.pins, target.name) > 0;
-    Monitor draft{.run = &run,
-                  .info = {printable(target.name), target.kind, "", pinned},
-                  .remainder = target.name == kOtherMonitor && !globbed,
-                  .globbed = globbed};
+    const bool traffic = events.total || events.local || events.remote;
+    Monitor draft{
+        .run = id,
+        .info = {printable(target.name), target.kind,
+                 TRY(resolve(state, target, run.request.counters)), pinned},
+        .counts = run.request.counters,
+        .priority = pinned ? Priority::kPinned : (traffic ? Priority::kShares : Priority::kKeeps),
+        .remainder = target.name == kOtherMonitor && !globbed,
+        .globbed = globbed};
     draft.target = std::move(target);
-    TRY(resolve(draft));
-    if (!run.names.insert(draft.info.name).second)
+    if (run.by_name.contains(draft.info.name))
         return fail_usage("two monitors are named '{}'; name them with NAME=", draft.info.name);
+    // What already ran has lines in the cache under other RMIDs, perhaps of earlier slots.
+    if (run.start_ns == 0 && draft.target.kind != TargetKind::kCommand)
+        draft.footprint = {.elsewhere = Reason::kLateAttach,
+                           .first_serial = state.groups.next_serial()};
 
-    Monitor& monitor = roster_.add(std::move(draft));
-    Membership& membership = cells_.membership();
-    membership.run_of.resize(roster_.id_limit());
-    membership.run_of[monitor.id] = run.id;
-    if (monitor.remainder) membership.remainders.push_back(monitor.id);
-    if (monitor.target.kind == TargetKind::kCpu)
-        for (const int cpu : monitor.target.ids) {
-            Monitors& monitors = membership.of_cpu[cpu];
-            monitors.insert(std::ranges::lower_bound(monitors, monitor.id), monitor.id);
-        }
-    if (monitor.target.kind == TargetKind::kCgroup)
-        TRY(labels_.add_cgroup(monitor.id, monitor.cgroup));
-    if (!monitor.of_group()) groups_.footprints().begin_monitor(monitor.id);
-
+    Monitor& monitor = enter(state, std::move(draft));
     ledger_monitor published{.kind = static_cast<uint32_t>(monitor.info.kind),
                              .pinned = pinned ? 1U : 0U};
     copy_name(monitor.info.name, published.name);
     copy_name(monitor.info.target, published.target);
-    if (!monitor.remainder) ledger_.publish_monitor(monitor.id, published);
+    if (!monitor.remainder) machine.ledger->publish_monitor(monitor.id, published);
+    return &monitor;
+}
+
+Result<> open_core_counters(State& state, Machine& machine, Monitor& monitor) {
+    const std::vector<std::string>& events = state.runs.at(monitor.run).request.events.core;
+    Core& core = monitor.core;
+    if (events.empty() || monitor.remainder) return {};
+    if (core.counters) add_core(core, std::exchange(core.counters, nullptr)->read());
+    core.opened_ns = kNever;
+    core.counters = TRY(machine.perf->open(monitor.target, online_cpus(state), events));
+    core.opened_ns = machine.clock->now_ns();
     return {};
 }
 
-Result<> Targets::add_matches(Run& run) {
-    for (const std::string& glob : run.request.cgroup_globs)
-        for (const std::string& path : TRY(TRY(cgroups())->match(glob))) {
-            const std::string name = path.empty() ? "/" : path;
-            if (run.names.contains(printable(name))) continue;
-            const auto added = add(run, {name, TargetKind::kCgroup, {}, path}, true);
-            if (added || added.error().code == ENOENT) continue;
-            if (run.start_ns == 0) return Failure(added.error());
-            run.outbox.emplace_back(Event{EventKind::kMonitorRefused, printable(name), now_ns(),
-                                          added.error().message});
-            break;
-        }
-    return {};
-}
-
-Result<> Targets::add_run(Run& run) {
-    TRY(check(run.request));
+Result<> add_run(State& state, Machine& machine, RunId id) {
+    Run& run = state.runs.at(id);
+    TRY(check(state, run.request));
+    if (names_cgroups(run.request)) TRY(watch_cgroups(machine, run.request));
     for (const Target& target : run.request.targets) {
-        if (target.kind != TargetKind::kCpu || !target.ids.empty()) {
-            TRY(add(run, target, false));
-            continue;
-        }
-        for (const int cpu : domains_.online())
-            TRY(add(run, {fmt::format("cpu{}", cpu), TargetKind::kCpu, {cpu}}, false));
+        if (target.kind == TargetKind::kCgroup)
+            TRY(add_cgroup(state, machine, id, target));
+        else if (target.kind != TargetKind::kCpu || !target.ids.empty())
+            TRY(add_monitor(state, machine, id, target, false));
+        else
+            for (const int cpu : online_cpus(state))
+                TRY(add_monitor(state, machine, id,
+                                {fmt::format("cpu{}", cpu), TargetKind::kCpu, {cpu}}, false));
     }
-    TRY(add_matches(run));
+    TRY(add_matches(state, machine, id));
     const bool covered =
         std::ranges::count(run.request.targets, TargetKind::kSystem, &Target::kind) > 0;
     if (run.request.other && !covered && run.trust == Trust::kRoot)
-        TRY(add(run, {std::string(kOtherMonitor), TargetKind::kSystem}, false));
+        TRY(add_monitor(state, machine, id, {std::string(kOtherMonitor), TargetKind::kSystem},
+                        false));
 
     Monitors tasks;
-    for (const MonitorId id : run.monitors)
-        if (roster_[id].by_task_id()) tasks.push_back(id);
-    TRY(labels_.tag_targets(tasks));
-    for (const MonitorId id : run.monitors) TRY(open_core_counters(roster_[id]));
-    return {};
+    for (const MonitorId monitor : run.monitors)
+        if (state.monitor(monitor).by_task_id()) insert(tasks, monitor);
+    TRY(tag_targets(state, *machine.ledger, tasks));
+    for (const MonitorId monitor : run.monitors)
+        if (const Result<> opened = open_core_counters(state, machine, state.monitor(monitor));
+            !opened && !(state.monitor(monitor).globbed && opened.error().code == ENOENT))
+            return opened;
+    return tell_ledger(state, *machine.ledger);
 }
 
-void Targets::remove(Monitors monitors) {
+void start_monitors(State& state, RunId id) {
+    for (const MonitorId monitor_id : state.runs.at(id).monitors) {
+        Monitor& monitor = state.monitor(monitor_id);
+        monitor.start_ns = monitor.levels_ns = state.round_ns;
+        monitor.core.interval = monitor.core.total = {};
+        monitor.core.missed = false;
+        // An empty cgroup has no past.
+        if (!monitor.had_members && monitor.footprint.elsewhere == Reason::kLateAttach)
+            monitor.footprint.elsewhere = Reason::kNone;
+    }
+}
+
+void remove_monitors(State& state, Ledger& ledger, Monitors monitors) {
+    if (monitors.empty()) return;
     std::ranges::sort(monitors);
-    labels_.forget(monitors);
-    cells_.forget(monitors);
+    const auto gone = [&](MonitorId id) { return contains(monitors, id); };
+    forget_labels(state, monitors);
+    forget_cells(state, monitors);
+    std::erase_if(state.membership.remainders, gone);
+    std::erase_if(state.membership.of_groups,
+                  [&](const auto& group) { return gone(group.monitor); });
+    for (auto& [id, run] : state.runs) std::erase_if(run.monitors, gone);
+    std::erase_if(state.monitors, [&](const Monitor* monitor) { return gone(monitor->id); });
     for (const MonitorId id : monitors) {
-        std::erase(cells_.membership().remainders, id);
-        groups_.footprints().end_monitor(id);
-        ledger_.publish_monitor(id, std::nullopt);
-        roster_[id].run->names.erase(roster_[id].info.name);
+        ledger.publish_monitor(id, std::nullopt);
+        state.runs.at(state.monitor(id).run).by_name.erase(state.monitor(id).info.name);
+        state.by_id[id].reset();
     }
-    roster_.remove(monitors);
-}
-
-Result<Targets::Changes> Targets::follow_cgroups() {
-    Changes changes;
-    const uint64_t version = labels_.version();
-    if (!cgroups_) return changes;
-    for (Monitor* monitor : roster_.all()) {
-        if (monitor->target.kind != TargetKind::kCgroup) continue;
-        const uint64_t id = cgroups_->id_at(monitor->cgroup.path);
-        if (id == 0 && monitor->globbed) changes.ended.push_back(monitor->id);
-        if (id == 0 || id == monitor->cgroup.id) continue;
-        // A service that restarts gets a new cgroup under the old path.
-        const auto cgroup = cgroups_->find(monitor->cgroup.path);
-        if (!cgroup) continue;
-        TRY(labels_.move_cgroup(monitor->id, std::exchange(monitor->cgroup, *cgroup), *cgroup));
-    }
-    for (auto& [id, run] : roster_.runs) TRY(add_matches(run));
-    // A cgroup that goes again at once has no core counters, which its figures then say.
-    for (Monitor* monitor : roster_.all())
-        if (monitor->start_ns == 0 && !monitor->core) std::ignore = open_core_counters(*monitor);
-    changes.any = labels_.version() != version;
-    return changes;
+    plan_soon(state, Why::kMisplaced);
 }
 
 }  // namespace rdt

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@ namespace rdt {
 struct Topology {
     std::vector<int> online;
     std::vector<DomainInfo> domains;  // by L3 id; a machine without L3 has one per package
+    std::map<int, int> nodes;         // the NUMA node of each CPU, if the kernel has any
 };
 
 class Host {

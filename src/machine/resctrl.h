@@ -62,7 +62,7 @@ public:
     virtual void detach() = 0;
     virtual bool mounted() = 0;
     [[nodiscard]] virtual std::string mount() const = 0;
-    [[nodiscard]] virtual ResctrlFeatures features() const = 0;
+    virtual ResctrlFeatures features() = 0;  // read afresh
 
     // Never waits. After a failure, no lock is held.
     virtual bool lock(LockMode mode) = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/rates.h"
+
 namespace rdt {
 namespace {
 
@@ -21,63 +23,20 @@ bool readable(const PerCounter<Figure>& bytes) {
     return std::ranges::all_of(bytes, [](const Figure& f) { return f.value || f.high; });
 }
 
-// Spreads a bucket's bytes over its slices. Among strangers, a cell gets its own measured rate.
-// What is left goes by time share.
-class Estimator {
-public:
-    Estimator(const Bucket& bucket, const Rates& rates)
-        : bucket_(bucket),
-          rates_(sole_cell(bucket) && bucket.bytes[kTotal].value ? nullptr : &rates) {
-        for (const Counter counter : kBandwidth)
-            left_[counter] = static_cast<double>(bucket.bytes[counter].value.value_or(0));
-        for (const Slice& slice : bucket.slices) {
-            if (slice.idle) continue;
-            if (const Rates::Rate* rate = rate_of(slice))
-                for (const Counter counter : kBandwidth)
-                    left_[counter] -= rate->over(counter, slice.ns);
-            else
-                unrated_ns_ += slice.ns;
-        }
-    }
-
-    [[nodiscard]] uint64_t bytes(const Slice& slice, Counter counter) const {
-        const Figure& bytes = bucket_.bytes[counter];
-        if (slice.idle || slice.ns == 0 || (!bytes.value && !bytes.high)) return 0;
-        if (const Rates::Rate* rate = rate_of(slice))
-            return static_cast<uint64_t>(rate->over(counter, slice.ns));
-        return static_cast<uint64_t>(std::max(left_[counter], 0.0) * static_cast<double>(slice.ns) /
-                                     static_cast<double>(unrated_ns_));
-    }
-
-    [[nodiscard]] bool guesses(const Slice& slice) const {
-        return rates_ != nullptr && !slice.idle && slice.ns > 0 && slice.cell != kNoCell &&
-               rate_of(slice) == nullptr && readable(bucket_.bytes);
-    }
-
-private:
-    [[nodiscard]] const Rates::Rate* rate_of(const Slice& slice) const {
-        return rates_ == nullptr ? nullptr : rates_->of(slice.cell);
-    }
-
-    const Bucket& bucket_;
-    const Rates* rates_;
-    PerCounter<double> left_{};
-    uint64_t unrated_ns_ = 0;
-};
-
 class Attributor {
 public:
-    Attributor(const Interval& interval, const Membership& membership, const Rates& rates)
+    Attributor(const Interval& interval, const Membership& membership, uint64_t now_ns)
         : interval_(interval),
           membership_(membership),
-          rates_(rates),
-          claims_(membership.run_of.size()) {}
+          now_ns_(now_ns),
+          claims_(membership.monitors.size()) {}
 
     Attribution run() {
         result_.shares.reserve(interval_.buckets.size() * 2);
         for (const Bucket& bucket : interval_.buckets) {
             share_out(bucket);
-            for (const Membership::Group& group : membership_.groups) give_to_group(bucket, group);
+            for (const Membership::OfGroup& group : membership_.of_groups)
+                give_to_group(bucket, group);
         }
         return std::move(result_);
     }
@@ -96,26 +55,21 @@ private:
     };
     enum class Route : uint8_t { kCell, kCpu, kRemainder };
 
-    [[nodiscard]] const Membership::Cell* cell_at(CellId id) const {
-        const auto found = membership_.cells.find(id);
-        return found == membership_.cells.end() ? nullptr : &found->second;
-    }
-
-    static bool covers(const Membership::Group& group, const Bucket& bucket) {
+    static bool covers(const Membership::OfGroup& group, const Bucket& bucket) {
         // A group that has gone may have been under any control group.
         if (bucket.kind == GroupKind::kUnknown) return group.control;
         return !group.rmid || *group.rmid == bucket.rmid || *group.rmid == bucket.control;
     }
 
-    static Reason why_shared(const Bucket& bucket, Route route, const Membership::Cell* cell) {
+    static Reason why_shared(const Bucket& bucket, Route route, const Cell* cell) {
         if (route == Route::kRemainder) return Reason::kShared;
         if (route == Route::kCpu) return Reason::kDisplaced;
         if (bucket.kind == GroupKind::kForeign) return Reason::kForeignGroup;
-        return cell->parked ? Reason::kParked : Reason::kUntagged;
+        return cell->was_parked ? Reason::kParked : Reason::kUntagged;
     }
 
     void claim(MonitorId monitor, Route route, const Bucket& bucket, const Slice& slice,
-               const Membership::Cell* cell, const Estimator& estimator) {
+               const Cell* cell) {
         Claim& claim = claims_[monitor];
         if (claim.latest == &slice) return;
         if (claim.slices++ == 0) claimants_.push_back(monitor);
@@ -127,39 +81,44 @@ private:
         claim.reason = std::max(claim.reason, at_home && route == Route::kCell
                                                   ? Reason::kShared
                                                   : why_shared(bucket, route, cell));
-        runs_.push_back(membership_.run_of[monitor]);
+        runs_.push_back(membership_.monitors[monitor].run);
 
+        if (slice.idle || slice.ns == 0) return;
+        const Estimate& estimate =
+            *std::ranges::lower_bound(estimates_, slice.cell, {}, &Estimate::cell);
+        const double part = static_cast<double>(slice.ns) / static_cast<double>(estimate.busy_ns);
         Guess guess{monitor, bucket.domain, slice.cell, slice.ns};
         for (const Counter counter : kBandwidth)
-            claim.estimate[counter] += guess.bytes[counter] = estimator.bytes(slice, counter);
-        if (!estimator.guesses(slice)) return;
+            claim.estimate[counter] += guess.bytes[counter] =
+                static_cast<uint64_t>(estimate.bytes[counter] * part);
+        if (!estimate.guessed) return;
         // A share of everything that nobody monitors says little about one cell.
         if (bucket.rmid == 0 || !bucket.bytes[kTotal].value) guess.blind_ns = slice.ns;
         claim.blind_ns += guess.blind_ns;
         result_.guesses.push_back(guess);
     }
 
-    void claim_slice(const Bucket& bucket, const Slice& slice, const Estimator& estimator) {
+    void claim_slice(const Bucket& bucket, const Slice& slice) {
         runs_.clear();
-        const Membership::Cell* cell = cell_at(slice.cell);
+        const Cell* cell = membership_.cell(slice.cell);
         if (cell != nullptr)
             for (const MonitorId monitor : cell->monitors)
-                claim(monitor, Route::kCell, bucket, slice, cell, estimator);
+                claim(monitor, Route::kCell, bucket, slice, cell);
         for (const MonitorId monitor : membership_.of_cpu[slice.cpu])
-            claim(monitor, Route::kCpu, bucket, slice, cell, estimator);
+            claim(monitor, Route::kCpu, bucket, slice, cell);
         if (membership_.remainders.empty()) return;
-        for (const Membership::Group& group : membership_.groups)
-            if (covers(group, bucket)) runs_.push_back(membership_.run_of[group.monitor]);
+        for (const Membership::OfGroup& group : membership_.of_groups)
+            if (covers(group, bucket)) runs_.push_back(membership_.monitors[group.monitor].run);
         for (const MonitorId monitor : membership_.remainders)
-            if (std::ranges::count(runs_, membership_.run_of[monitor]) == 0)
-                claim(monitor, Route::kRemainder, bucket, slice, cell, estimator);
+            if (std::ranges::count(runs_, membership_.monitors[monitor].run) == 0)
+                claim(monitor, Route::kRemainder, bucket, slice, cell);
     }
 
     void share_out(const Bucket& bucket) {
-        const Membership::Cell* holder = cell_at(bucket.holder);
+        const Cell* holder = membership_.cell(bucket.holder);
         const size_t first_guess = result_.guesses.size();
-        const Estimator estimator(bucket, rates_);
-        for (const Slice& slice : bucket.slices) claim_slice(bucket, slice, estimator);
+        estimate(bucket, membership_, now_ns_, estimates_);
+        for (const Slice& slice : bucket.slices) claim_slice(bucket, slice);
         // Lines are written back after their owner has stopped.
         if (bucket.slices.empty() && holder != nullptr) claimants_ = holder->monitors;
 
@@ -172,12 +131,13 @@ private:
                            [&](const Guess& guess) { return all(guess.monitor); }),
             result_.guesses.end());
         for (const MonitorId monitor : claimants_) {
-            const bool whole = all(monitor) && interval_.doubts[bucket.domain] == Reason::kNone;
-            const bool own =
-                holder != nullptr && std::ranges::binary_search(holder->monitors, monitor);
+            const bool whole =
+                all(monitor) &&
+                membership_.hole_for(monitor, interval_.holes[bucket.domain]) == Reason::kNone;
+            const bool own = holder != nullptr && contains(holder->monitors, monitor);
             const Claim& claim = claims_[monitor];
             Share& share = result_.shares.emplace_back(
-                Share{monitor, &bucket, whole,
+                Share{monitor, &bucket, claim.slices > 0, whole,
                       own || (claim.by_task && bucket.kind == GroupKind::kForeign)});
             Tally& tally = share.tally;
             for (const Counter counter : kBandwidth)
@@ -195,13 +155,14 @@ private:
     }
 
     // A group's monitor takes the counter as it is, so it needs the ledger only for time.
-    void give_to_group(const Bucket& bucket, const Membership::Group& group) {
+    void give_to_group(const Bucket& bucket, const Membership::OfGroup& group) {
         if (!covers(group, bucket)) return;
         const bool control = bucket.kind == GroupKind::kControl;
         const PerCounter<Figure>& bytes = control ? bucket.family : bucket.bytes;
         const bool in_family =
             !control && bucket.kind != GroupKind::kUnknown && group.rmid != bucket.rmid;
-        Tally& tally = result_.shares.emplace_back(Share{group.monitor, &bucket, true, true}).tally;
+        Tally& tally =
+            result_.shares.emplace_back(Share{group.monitor, &bucket, true, true, true}).tally;
         for (const Slice& slice : bucket.slices) {
             tally.enabled_ns += slice.ns;
             tally.busy_ns += slice.idle ? 0 : slice.ns;
@@ -216,8 +177,9 @@ private:
 
     const Interval& interval_;
     const Membership& membership_;
-    const Rates& rates_;
-    std::vector<Claim> claims_;  // by monitor
+    uint64_t now_ns_;
+    std::vector<Estimate> estimates_;  // of the bucket at hand
+    std::vector<Claim> claims_;        // by monitor
     std::vector<MonitorId> claimants_;
     std::vector<uint64_t> runs_;  // whose monitors cover the slice at hand
     Attribution result_;
@@ -225,8 +187,8 @@ private:
 
 }  // namespace
 
-Attribution attribute(const Interval& interval, const Membership& membership, const Rates& rates) {
-    return Attributor(interval, membership, rates).run();
+Attribution attribute(const Interval& interval, const Membership& membership, uint64_t now_ns) {
+    return Attributor(interval, membership, now_ns).run();
 }
 
 }  // namespace rdt

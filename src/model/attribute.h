@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "model/interval.h"
-#include "model/rates.h"
+#include "model/groups.h"
+#include "model/membership.h"
 #include "model/tally.h"
 
 namespace rdt {
@@ -14,6 +14,7 @@ namespace rdt {
 struct Share {
     MonitorId monitor = 0;
     const Bucket* bucket = nullptr;
+    bool ran = false;    // the monitor did, in this bucket
     bool whole = false;  // nothing else ran in it
     bool home = false;   // the monitor's tasks or CPUs are members of the group
     Tally tally;
@@ -30,10 +31,15 @@ struct Guess {
 };
 
 struct Attribution {
-    std::vector<Share> shares;
+    std::vector<Share> shares;  // those of one bucket are together
     std::vector<Guess> guesses;
 };
 
-Attribution attribute(const Interval& interval, const Membership& membership, const Rates& rates);
+Attribution attribute(const Interval& interval, const Membership& membership, uint64_t now_ns);
+
+// Widens the bounds for what a counter carries over from one owner to the next: a part of a step,
+// and the write-backs of lines that are still in the cache.
+void allow_for_carry_over(Attribution& attribution, const Interval& interval, Groups& groups,
+                          const Membership& membership, uint64_t unit_bytes);
 
 }  // namespace rdt

@@ -35,37 +35,39 @@ void Meter::add(const Guess& guess) {
     for (const Counter counter : kBandwidth) sum.bytes[counter] += guess.bytes[counter];
 }
 
-void Meter::close_round(std::span<const Reason> doubts) {
-    // Where the ledger has a hole, any monitor may have run in it.
-    for (DomainId domain = 0; domain < doubts.size(); domain++) {
-        if (doubts[domain] == Reason::kNone) continue;
-        const Count unbounded{.bounded = false, .reason = doubts[domain]};
-        add(domain, {.bytes = {unbounded, unbounded}});
-    }
-    for (const auto& [domain, tally] : round_) {
+void Meter::add_gap(DomainId domain, Reason reason) {
+    const Count gap{.bounded = false, .reason = reason};
+    add(domain, {.bytes = {gap, gap}});
+}
+
+void Meter::close_round() {
+    for (auto& [domain, tally] : round_) {
         interval_.tallies[domain].append(tally);
+        for (Count& count : tally.bytes) count.low += count.refund;
         life_.tallies[domain].append(tally);
     }
     round_.clear();
 }
 
-void Meter::revise(const Membership& membership, const Rates& rates, double min_ns) {
+void Meter::revise(const Membership& membership, double min_ns) {
     std::erase_if(guesses_, [&](const auto& entry) {
         const auto& [place, guess] = entry;
-        const Rates::Rate* rate = rates.of(place.first);
-        if (rate == nullptr || rate->ns < min_ns) return !membership.cells.contains(place.first);
+        const Cell* cell = membership.cell(place.first);
+        if (cell == nullptr) return true;
+        if (!cell->rate.known() || cell->rate.measured_ns < min_ns) return false;
         Tally& tally = life_.tallies[place.second];
         tally.blind_ns = saturating_sub(tally.blind_ns, guess.blind_ns);
         for (const Counter counter : kBandwidth) {
             uint64_t& value = tally.bytes[counter].value;
-            value = saturating_sub(value, guess.bytes[counter]) +
-                    static_cast<uint64_t>(rate->over(counter, guess.ns));
+            value =
+                saturating_sub(value, guess.bytes[counter]) +
+                static_cast<uint64_t>(cell->rate.per_ns[counter] * static_cast<double>(guess.ns));
         }
         return true;
     });
 }
 
-void Meter::Levels::add(const Figure& level, uint64_t weight_ns) {
+void Meter::History::add(const Figure& level, uint64_t weight_ns) {
     last = level;
     if (!level.value) return;
     const auto weight = static_cast<double>(std::max<uint64_t>(weight_ns, 1));
@@ -74,7 +76,7 @@ void Meter::Levels::add(const Figure& level, uint64_t weight_ns) {
     peak = std::max(peak, *level.value);
 }
 
-Occupancy Meter::Levels::occupancy(bool rising) const {
+Occupancy Meter::History::occupancy(bool rising) const {
     Occupancy occupancy{last};
     if (ns > 0) {
         occupancy.mean = std::min(peak, static_cast<uint64_t>(std::llround(area / ns)));
@@ -106,7 +108,7 @@ void Meter::set_levels(const std::vector<Figure>& levels, uint64_t now_ns, uint6
 void Meter::describe(const Span& span, Sample& sample, const Events& events,
                      std::span<const DomainInfo> domains) const {
     const auto occupancy = [&](size_t index) {
-        return (index < span.levels.size() ? span.levels[index] : Levels()).occupancy(rising_);
+        return (index < span.levels.size() ? span.levels[index] : History()).occupancy(rising_);
     };
     Tally all;
     sample.domains.resize(domains.size());

@@ -15,20 +15,21 @@ public:
     // A round: add() what it gave, then close_round().
     void add(DomainId domain, const Tally& tally);
     void add(const Guess& guess);
-    void close_round(std::span<const Reason> doubts);
+    void add_gap(DomainId domain, Reason reason);  // any number of bytes may have gone uncounted
+    void close_round();
 
     // Occupancy by domain, which has stood for `weight_ns`.
     void set_levels(const std::vector<Figure>& levels, uint64_t now_ns, uint64_t weight_ns);
 
     // Replaces guesses in the summary, for cells that have been measured for `min_ns` since.
-    void revise(const Membership& membership, const Rates& rates, double min_ns);
+    void revise(const Membership& membership, double min_ns);
 
     // Fills in the usage and its domains. Taking an interval begins the next.
     void take_interval(Sample& sample, const Events& events, std::span<const DomainInfo> domains);
     void summarize(Sample& sample, const Events& events, std::span<const DomainInfo> domains) const;
 
 private:
-    struct Levels {
+    struct History {
         Figure last = Figure::unavailable(Reason::kParked);
         double area = 0;
         double ns = 0;
@@ -39,7 +40,7 @@ private:
     };
     struct Span {
         std::map<DomainId, Tally> tallies;  // only where it ran
-        std::vector<Levels> levels;         // for all domains, then for each
+        std::vector<History> levels;        // for all domains, then for each
     };
 
     void describe(const Span& span, Sample& sample, const Events& events,

@@ -1,32 +1,25 @@
-// What each cell moves per nanosecond on a CPU, as measured while it had a bucket to itself.
+// Estimates. Each bucket is an equation, bytes = the sum of rate x time, whose times the ledger
+// knows. What the cells' rates do not explain is shared out by how uncertain each is, so that the
+// estimates add up to what was counted, and the rates learn from it: a Kalman filter for each cell.
 #pragma once
 
-#include <optional>
-#include <unordered_map>
+#include <vector>
 
-#include "model/interval.h"
+#include "model/membership.h"
 
 namespace rdt {
 
-// The one cell that ran in the bucket, if no one else did.
-std::optional<CellId> sole_cell(const Bucket& bucket);
-
-class Rates {
-public:
-    struct Rate {
-        PerCounter<double> bytes{};  // both this and ns fade, so that a new phase takes over
-        double ns = 0;
-
-        [[nodiscard]] double over(Counter counter, uint64_t busy_ns) const {
-            return bytes[counter] / ns * static_cast<double>(busy_ns);
-        }
-    };
-
-    void learn(const Interval& interval, const Membership& membership);
-    [[nodiscard]] const Rate* of(CellId cell) const;
-
-private:
-    std::unordered_map<CellId, Rate> rates_;
+struct Estimate {
+    CellId cell = kNoCell;
+    uint64_t busy_ns = 0;
+    PerCounter<double> bytes{};
+    bool guessed = false;  // among others, and without a rate of its own
 };
+
+// One for each cell that was busy in the bucket, by cell.
+void estimate(const Bucket& bucket, const Membership& membership, uint64_t now_ns,
+              std::vector<Estimate>& estimates);
+
+void learn_rates(const Interval& interval, Membership& membership, uint64_t now_ns);
 
 }  // namespace rdt

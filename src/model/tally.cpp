@@ -8,6 +8,7 @@ void Count::add(const Count& other) {
     low += other.low;
     high += other.high;
     value += other.value;
+    refund += other.refund;
     bounded = bounded && other.bounded;
     reason = std::max(reason, other.reason);
 }
@@ -20,14 +21,17 @@ void Tally::add(const Tally& simultaneous) {
     busy_ns += simultaneous.busy_ns;
     blind_ns += simultaneous.blind_ns;
     conflict_ns += simultaneous.conflict_ns;
-    skew_before = std::min(skew_before + simultaneous.skew_before, kUnknownSkew);
-    skew_after = std::min(skew_after + simultaneous.skew_after, kUnknownSkew);
+    skew_before = saturating_add(skew_before, simultaneous.skew_before);
+    skew_after = saturating_add(skew_after, simultaneous.skew_after);
+    step_bytes += simultaneous.step_bytes;
 }
 
 // What one read misplaces the next makes up for, so only the skew at the two ends remains.
 void Tally::append(const Tally& later) {
     const uint64_t before = begun ? skew_before : later.skew_before;
+    const uint64_t steps = std::max(step_bytes, later.step_bytes);
     add(later);
+    step_bytes = steps;
     skew_before = before;
     skew_after = later.skew_after;
     begun = true;
@@ -51,10 +55,16 @@ Figure Tally::figure(Counter counter) const {
 Figure Tally::remote() const {
     const Figure total = figure(kTotal);
     const Figure local = figure(kLocal);
-    Figure remote{.reason = std::max({total.reason, local.reason, Reason::kReadSkew})};
-    if (local.high) remote.low = saturating_sub(total.low, *local.high + skew_before);
+    // Each of the two counters may be nearly a step ahead, or behind.
+    const uint64_t before = saturating_add(skew_before, 2 * step_bytes);
+    const uint64_t after = saturating_add(skew_after, 2 * step_bytes);
+    const bool skewed = skew_before > 0 || skew_after > 0 || step_bytes == 0;
+    Figure remote{.reason = std::max({total.reason, local.reason,
+                                      skewed ? Reason::kReadSkew : Reason::kCounterStep})};
+    if (local.high) remote.low = saturating_sub(total.low, saturating_add(*local.high, before));
     if (total.high)
-        remote.high = std::min(*total.high, saturating_sub(*total.high + skew_after, local.low));
+        remote.high = std::min(*total.high + step_bytes,
+                               saturating_sub(saturating_add(*total.high, after), local.low));
     if (remote.high == remote.low) return Figure::exact(remote.low);
     if (!total.value || !local.value) return remote;
     const uint64_t value = std::clamp(saturating_sub(*total.value, *local.value), remote.low,

@@ -11,6 +11,7 @@ struct Count {
     uint64_t value = 0;
     bool bounded = true;
     Reason reason = Reason::kNone;
+    uint64_t refund = 0;  // what a summary may add to `low`
 
     void add(const Count& other);
 };
@@ -25,6 +26,7 @@ struct Tally {
     uint64_t conflict_ns = 0;
     uint64_t skew_before = 0;
     uint64_t skew_after = 0;
+    uint64_t step_bytes = 0;  // one step of each counter that it was read from
     bool begun = false;
 
     void add(const Tally& simultaneous);

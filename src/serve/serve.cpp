@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "client/local_session.h"
 #include "client/protocol.h"
 #include "records/names.h"
 #include "serve/exporter.h"
@@ -76,9 +77,9 @@ Result<> serve(const ServeOptions& options, int stop_fd) {
     const std::string path = socket_path();
     const Listener listener = TRY(Listener::open(path, options.allow_users));
     Waiting waiting(options.patience);
-    const auto engine = TRY(Engine::create({.counters = options.own.counters,
-                                            .max_rmids = options.own.max_rmids,
-                                            .patience = std::ref(waiting)}));
+    const auto engine = TRY(start_engine({.counters = options.own.counters,
+                                          .max_rmids = options.own.max_rmids,
+                                          .patience = std::ref(waiting)}));
     const auto own_run = TRY(open_own_run(*engine, options));
     Server server(*engine, listener.fd(),
                   {.counters = options.own.counters,

@@ -55,6 +55,19 @@ int collect_switch(void* switches, void* data, size_t size) noexcept {
     return 0;
 }
 
+int collect_cgroup_change(void* changes, void* data, size_t size) noexcept {
+    static_cast<std::vector<CgroupChange>*>(changes)->push_back(decode_cgroup_change(data, size));
+    return 0;
+}
+
+uint64_t recursion_misses(const bpf_program* program) {
+    bpf_prog_info info{};
+    uint32_t size = sizeof info;
+    if (bpf_program__autoload(program))
+        bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+    return info.recursion_misses;
+}
+
 template <class T>
 void publish(bpf_map* map, uint32_t key, const std::optional<T>& value) {
     if (value)
@@ -93,10 +106,11 @@ Result<> BpfLedger::start(bool counters, bool cgroups) {
     skeleton_->rodata->page_entries = page_entries;
     bpf_map__set_max_entries(maps.cpus, cpu_count);
     bpf_map__set_max_entries(maps.entries, entry_count);
+    if (!cgroups) bpf_map__set_max_entries(maps.cgroup_ring, ::getpagesize());
     for (bpf_program* program :
-         {programs.on_switch, programs.on_write_msr, programs.settle, programs.identify})
+         {programs.on_switch, programs.on_write_msr, programs.refresh, programs.identify})
         bpf_program__set_autoload(program, counters);
-    for (bpf_program* program : {programs.on_switch_bare, programs.settle_bare})
+    for (bpf_program* program : {programs.on_switch_bare, programs.refresh_bare})
         bpf_program__set_autoload(program, !counters);
     for (bpf_program* program :
          {programs.on_cgroup_move, programs.on_cgroup_mkdir, programs.on_cgroup_rmdir})
@@ -109,11 +123,13 @@ Result<> BpfLedger::start(bool counters, bool cgroups) {
     last_slices_.resize(cpu_count);
     tags_ = TRY(Mapping<uint16_t>::of(bpf_map__fd(maps.tags), LEDGER_MAX_TIDS));
     ring_.reset(ring_buffer__new(bpf_map__fd(maps.ring), collect_switch, &switches_, nullptr));
-    if (!ring_) return fail_bpf("map the BPF ring");
+    cgroup_ring_.reset(ring_buffer__new(bpf_map__fd(maps.cgroup_ring), collect_cgroup_change,
+                                        &cgroup_changes_, nullptr));
+    if (!ring_ || !cgroup_ring_) return fail_bpf("map the BPF ring");
 
     // Attaching has just interrupted every CPU anyway.
-    settle_fd_ = bpf_program__fd(counters ? programs.settle : programs.settle_bare);
-    for (int cpu = 0; cpu < possible; cpu++) settle(cpu);
+    refresh_fd_ = bpf_program__fd(counters ? programs.refresh : programs.refresh_bare);
+    for (int cpu = 0; cpu < possible; cpu++) refresh(cpu);
     return {};
 }
 
@@ -127,18 +143,25 @@ ledger_signals BpfLedger::rearm() {
 
 uint64_t BpfLedger::snapshot(std::vector<Charge>& charges) {
     const uint64_t now = now_ns();
-    for (int id = 0; ledger_cpu & cpu : cpus_.all()) {
-        ledger_slice open = open_slice(cpu);
-        if (open.start_ns == last_slices_[id]) open = {};
-        if (open.predicted != 0) {
-            // The slice that is open after this began after `now`, so it is the next snapshot's.
-            settle(id);
-            open = open_slice(cpu);
-        }
-        turn_page(cpu, id++, entries_.all(), open, now, charges);
-    }
+    turn_pages(*this, cpus_.all(), entries_.all(), last_slices_, now, charges);
     return now;
 }
+
+// The other programs run with interrupts off, or under a mutex.
+SkippedRuns BpfLedger::skipped_runs() {
+    const auto& programs = skeleton_->progs;
+    return {recursion_misses(programs.on_write_msr),
+            recursion_misses(programs.on_fork) + recursion_misses(programs.on_exec)};
+}
+
+BpfLedger::Guard::Guard(ledger_guard& guard, std::string_view text)
+    : guard_(guard), size_(text.copy(guard.text, sizeof guard.text)) {
+    std::atomic_ref(guard_.tid).store(::gettid());
+}
+
+BpfLedger::Guard::~Guard() { std::atomic_ref(guard_.tid).store(0); }
+
+BpfLedger::Guard BpfLedger::guard(std::string_view text) { return {skeleton_->bss->guard, text}; }
 
 ledger_slice BpfLedger::running(int cpu) {
     ledger_cpu& state = cpus_[cpu];
@@ -147,9 +170,9 @@ ledger_slice BpfLedger::running(int cpu) {
         const uint32_t tid = std::atomic_ref(state.running.tid).load();
         const ledger_slice slice = open_slice(state);
         const bool whole = slice.tid == tid && std::atomic_ref(state.incoming_tid).load() == tid;
-        // A CPU that has just gone offline never settles.
+        // A CPU that has just gone offline never refreshs.
         if ((whole && slice.predicted == 0) || tries == 100) return slice;
-        settle(cpu);
+        refresh(cpu);
     }
 }
 
@@ -160,9 +183,9 @@ std::vector<ledger_switch> BpfLedger::take_switches() {
 
 void BpfLedger::log_switches(bool on) { skeleton_->bss->log_switches = on; }
 
-Result<std::vector<ledger_thread>> BpfLedger::census(bool everyone) {
-    skeleton_->bss->census_everyone = everyone;
-    const Fd iterator(bpf_iter_create(bpf_link__fd(skeleton_->links.census)));
+Result<std::vector<ledger_thread>> BpfLedger::threads(bool everyone) {
+    skeleton_->bss->list_everyone = everyone;
+    const Fd iterator(bpf_iter_create(bpf_link__fd(skeleton_->links.list_threads)));
     if (!iterator) return fail_errno("list the machine's threads");
     std::vector<ledger_thread> threads;
     size_t bytes = 0;
@@ -186,29 +209,44 @@ void BpfLedger::retag(uint32_t tid, uint16_t from, uint16_t to) {
 
 void BpfLedger::set_heirs(uint16_t tag, ledger_heirs heirs) { skeleton_->bss->heirs[tag] = heirs; }
 
-Result<> BpfLedger::set_scope(uint64_t cgroup_id, uint16_t scope) {
-    if (!skeleton_->rodata->cgroups) return fail(ENOTSUP, "this engine follows no cgroups");
-    const int map = bpf_map__fd(skeleton_->maps.scopes);
-    if (scope == 0) {
-        if (bpf_map_delete_elem(map, &cgroup_id) == 0) scope_count_--;
-    } else {
-        if (bpf_map_update_elem(map, &cgroup_id, &scope, BPF_NOEXIST) != 0)
-            return fail_errno("tell BPF of a cgroup");
-        scope_count_++;
-    }
+void BpfLedger::invalidate_scopes() {
+    scope_generation_ = std::max(scope_generation_ + 1, 1U);
     std::atomic_ref(skeleton_->bss->scope_generation)
-        .store(scope_count_ == 0 ? 0 : ++scope_generation_);
+        .store(skeleton_->bss->watched_root == 0 ? 0 : scope_generation_);
+}
+
+void BpfLedger::watch_cgroups(uint64_t root_id) {
+    std::atomic_ref(skeleton_->bss->watched_root).store(root_id);
+    invalidate_scopes();
+}
+
+std::vector<CgroupChange> BpfLedger::take_cgroup_changes() {
+    ring_buffer__consume(cgroup_ring_.get());
+    return std::exchange(cgroup_changes_, {});
+}
+
+uint32_t BpfLedger::lost_cgroup_changes() {
+    return std::atomic_ref(skeleton_->bss->lost_cgroup_changes).load();
+}
+
+Result<> BpfLedger::set_scope(uint64_t cgroup_id, uint16_t scope) {
+    const int map = bpf_map__fd(skeleton_->maps.scopes);
+    if (scope == 0)
+        bpf_map_delete_elem(map, &cgroup_id);
+    else if (bpf_map_update_elem(map, &cgroup_id, &scope, BPF_ANY) != 0)
+        return fail_errno("tell BPF of a cgroup");
+    invalidate_scopes();
     return {};
 }
 
 void BpfLedger::set_watch(int cpu, ledger_watch watch) {
-    if (std::atomic_ref(cpus_[cpu].watch).exchange(watch) != watch) settle(cpu);
+    if (std::atomic_ref(cpus_[cpu].watch).exchange(watch) != watch) refresh(cpu);
 }
 
-void BpfLedger::settle(int cpu) {
+void BpfLedger::refresh(int cpu) {
     // A context switch does the same job on the caller's own CPU. An offline CPU has no need.
     const timespec moment{.tv_nsec = 20'000};
-    if (run(settle_fd_, static_cast<uint64_t>(::gettid()), cpu).value_or(0) != 0)
+    if (run(refresh_fd_, static_cast<uint64_t>(::gettid()), cpu).value_or(0) != 0)
         ::nanosleep(&moment, nullptr);
 }
 
@@ -216,21 +254,24 @@ void BpfLedger::set_online(int cpu, bool online) {
     last_slices_[cpu] = online ? 0 : cpus_[cpu].running.start_ns;
 }
 
-Result<GroupIds> BpfLedger::identify(int group_directory) {
+Result<GroupId> BpfLedger::identify(int group_directory) {
     const auto ids = run(bpf_program__fd(skeleton_->progs.identify), group_directory);
     if (!ids) return fail_errno("read the RMID of a resctrl group");
     if (*ids == UINT32_MAX)
         return fail(ENOTSUP, "cannot read the RMID of a resctrl group; run 'rdt-trace doctor'");
-    return GroupIds{static_cast<uint16_t>(*ids >> 16), static_cast<uint16_t>(*ids)};
+    return GroupId{static_cast<uint16_t>(*ids >> 16), static_cast<uint16_t>(*ids)};
 }
 
-Result<> BpfLedger::pin(const std::string& directory) {
+// Pins only serve `status` and bpftool, so a read-only bpffs is no reason to fail.
+void BpfLedger::pin(const std::string& engine) {
+    auto pins = PinDirectory::create(engine);
+    if (!pins) return;
     const auto& maps = skeleton_->maps;
     for (const bpf_map* map : {maps.monitors, maps.slots, maps.cpus}) {
-        const std::string path = directory + "/" + bpf_map__name(map);
-        if (bpf_obj_pin(bpf_map__fd(map), path.c_str()) != 0) return fail_errno("pin {}", path);
+        const std::string path = pins->path() + "/" + bpf_map__name(map);
+        if (bpf_obj_pin(bpf_map__fd(map), path.c_str()) != 0) return;
     }
-    return {};
+    pins_.emplace(std::move(*pins));
 }
 
 void BpfLedger::publish_monitor(uint32_t id, const std::optional<ledger_monitor>& monitor) {

@@ -1,28 +1,21 @@
 // User space's side of bpf/ledger.bpf.c.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "base/result.h"
-#include "bpf/ledger.h"
+#include "machine/ledger.h"
+#include "machine/linux/lease.h"
 #include "machine/linux/mapping.h"
 #include "machine/linux/pages.h"
+#include "machine/resctrl.h"
 
 struct ledger_bpf;
 struct ring_buffer;
 
 namespace rdt {
 
-struct GroupIds {
-    uint16_t closid = 0;
-    uint16_t rmid = 0;
-};
-
-class BpfLedger {
+class BpfLedger final : public Ledger {
 public:
     // Loads and attaches the programs. Without `counters` they know nothing of resctrl.
     // Without `cgroups` they take no scope, and load sooner.
@@ -30,36 +23,44 @@ public:
 
     // Signals, edge-triggered, when the programs want attention.
     [[nodiscard]] int fd() const;
-    // The counters so far. Whatever happens after this call signals fd() again.
-    ledger_signals rearm();
-
-    // Appends all the time up to now that no snapshot has reported, and returns now.
-    uint64_t snapshot(std::vector<Charge>& charges);
-    std::vector<ledger_switch> take_switches();
-    void log_switches(bool on);
-
-    // The threads that are monitored or have an RMID, or else `everyone`.
-    Result<std::vector<ledger_thread>> census(bool everyone);
-
-    // Changes take effect at a CPU's next switch, or when it is settled.
-    void retag(uint32_t tid, uint16_t from, uint16_t to);  // unless a fork has just set it
-    void set_heirs(uint16_t tag, ledger_heirs heirs);
-    Result<> set_scope(uint64_t cgroup_id, uint16_t scope);  // 0 removes it
-    void set_watch(int cpu, ledger_watch watch);
-    void settle(int cpu);
-    // Tracepoints fall silent on a dying CPU, so its last slice would stay open for ever.
-    void set_online(int cpu, bool online);
-
-    // Live memory: two fields may be from either side of a switch.
-    [[nodiscard]] std::span<const ledger_cpu> cpus() const { return cpus_.all(); }
     // One task, with its own name and RMID. A CPU caught in mid-switch is interrupted.
     ledger_slice running(int cpu);
-    Result<GroupIds> identify(int group_directory);
+    Result<GroupId> identify(int group_directory);
 
-    // What `status` and bpftool see. No value removes the entry.
-    Result<> pin(const std::string& directory);
-    void publish_monitor(uint32_t id, const std::optional<ledger_monitor>& monitor);
-    void publish_slot(uint32_t rmid, const std::optional<ledger_slot>& slot);
+    // A copy of a short text, which is spoiled if the calling thread is switched out.
+    class Guard {
+    public:
+        Guard(ledger_guard& guard, std::string_view text);
+        Guard(const Guard&) = delete;
+        Guard& operator=(const Guard&) = delete;
+        ~Guard();
+        [[nodiscard]] std::string_view text() const { return {guard_.text, size_}; }
+
+    private:
+        ledger_guard& guard_;
+        size_t size_;
+    };
+    Guard guard(std::string_view text);
+
+    ledger_signals rearm() override;
+    uint64_t snapshot(std::vector<Charge>& charges) override;
+    [[nodiscard]] std::span<const ledger_cpu> cpus() const override { return cpus_.all(); }
+    SkippedRuns skipped_runs() override;
+    void log_switches(bool on) override;
+    std::vector<ledger_switch> take_switches() override;
+    void watch_cgroups(uint64_t root_id) override;
+    std::vector<CgroupChange> take_cgroup_changes() override;
+    uint32_t lost_cgroup_changes() override;
+    Result<std::vector<ledger_thread>> threads(bool everyone) override;
+    void retag(uint32_t tid, uint16_t from, uint16_t to) override;
+    void set_heirs(uint16_t tag, ledger_heirs heirs) override;
+    Result<> set_scope(uint64_t cgroup_id, uint16_t scope) override;
+    void set_watch(int cpu, ledger_watch watch) override;
+    void refresh(int cpu) override;
+    void set_online(int cpu, bool online) override;
+    void pin(const std::string& engine) override;
+    void publish_monitor(uint32_t id, const std::optional<ledger_monitor>& monitor) override;
+    void publish_slot(uint32_t rmid, const std::optional<ledger_slot>& slot) override;
 
 private:
     struct Destroy {
@@ -68,16 +69,19 @@ private:
     };
 
     Result<> start(bool counters, bool cgroups);
+    void invalidate_scopes();
 
     std::unique_ptr<ledger_bpf, Destroy> skeleton_;
     std::unique_ptr<ring_buffer, Destroy> ring_;
+    std::unique_ptr<ring_buffer, Destroy> cgroup_ring_;
+    std::optional<PinDirectory> pins_;
     Mapping<ledger_cpu> cpus_;
     Mapping<ledger_entry> entries_;
     Mapping<uint16_t> tags_;
     std::vector<ledger_switch> switches_;
+    std::vector<CgroupChange> cgroup_changes_;
     std::vector<uint64_t> last_slices_;  // by CPU: the start of the one it went offline in
-    int settle_fd_ = -1;
-    size_t scope_count_ = 0;
+    int refresh_fd_ = -1;
     uint32_t scope_generation_ = 0;
 };
 

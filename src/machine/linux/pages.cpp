@@ -62,4 +62,31 @@ void turn_page(ledger_cpu& cpu, int cpu_id, std::span<ledger_entry> entries,
     std::memcpy(charge.comm, open.comm, sizeof charge.comm);
 }
 
+void turn_pages(Ledger& ledger, std::span<ledger_cpu> cpus, std::span<ledger_entry> entries,
+                std::span<const uint64_t> dead_slices, uint64_t now_ns,
+                std::vector<Charge>& charges) {
+    for (int id = 0; ledger_cpu & cpu : cpus) {
+        ledger_slice open = open_slice(cpu);
+        if (open.start_ns == dead_slices[id]) open = {};
+        if (open.predicted != 0) {
+            // The slice that is open after this began after `now_ns`, so it is the next snapshot's.
+            ledger.refresh(id);
+            open = open_slice(cpu);
+        }
+        turn_page(cpu, id++, entries, open, now_ns, charges);
+    }
+}
+
+CgroupChange decode_cgroup_change(const void* record, size_t size) {
+    ledger_cgroup raw{};
+    std::memcpy(&raw, record, std::min(size, sizeof raw - 1));
+    // In a cgroup namespace, the kernel's path begins above the watched root.
+    const std::string_view path = raw.path;
+    size_t slash = path.size();
+    for (uint32_t level = 0; level < raw.depth && slash > 0; level++)
+        slash = path.rfind('/', slash - 1);
+    return {raw.time_ns, raw.id, raw.scope != 0, static_cast<uint16_t>(raw.scope),
+            std::string(path.empty() ? path : path.substr(slash + 1))};
+}
+
 }  // namespace rdt

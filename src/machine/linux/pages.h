@@ -1,25 +1,29 @@
-// Reading a CPU's ledger while it runs on, without interrupting it.
+// Reading the ledger's memory while the CPUs run on, without interrupting them.
 #pragma once
 
 #include <cstdint>
 #include <span>
 #include <vector>
 
-#include "bpf/ledger.h"
+#include "machine/ledger.h"
 
 namespace rdt {
 
-struct Charge : ledger_entry {
-    int cpu = 0;
-};
-
 // A consistent copy of the open slice. `predicted` is also set while a cgroup move is pending:
-// either way the CPU must be settled before the slice can be believed.
+// either way the CPU must be refreshed before the slice can be believed.
 ledger_slice open_slice(ledger_cpu& cpu);
 
 // Turns the CPU's page at `now_ns`, and appends what it ran before. `open` was copied after
 // `now_ns` was read.
 void turn_page(ledger_cpu& cpu, int cpu_id, std::span<ledger_entry> entries,
                const ledger_slice& open, uint64_t now_ns, std::vector<Charge>& charges);
+
+// Does that for every CPU. `dead_slices` has the start of the slice in which each went offline.
+void turn_pages(Ledger& ledger, std::span<ledger_cpu> cpus, std::span<ledger_entry> entries,
+                std::span<const uint64_t> dead_slices, uint64_t now_ns,
+                std::vector<Charge>& charges);
+
+// One record of the cgroups' ring.
+CgroupChange decode_cgroup_change(const void* record, size_t size);
 
 }  // namespace rdt

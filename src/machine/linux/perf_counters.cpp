@@ -82,12 +82,12 @@ Figure scale_count(const PerfCount& count) {
             .reason = Reason::kMultiplexed};
 }
 
-Result<PerfCounters> PerfCounters::open(const Target& target, int cgroup_fd,
+Result<PerfCounters> PerfCounters::open(const Target& target, Fd cgroup,
                                         const std::vector<int>& online_cpus,
                                         const std::vector<std::string>& events) {
     PerfCounters self;
     self.target_ = target;
-    self.cgroup_fd_ = target.kind == TargetKind::kCgroup ? cgroup_fd : -1;
+    self.cgroup_ = std::move(cgroup);
     for (const std::string& name : std::set(events.begin(), events.end())) {
         if (find_event(name) == nullptr) return fail_usage("unknown event '{}'", printable(name));
         const bool possible = target.kind != TargetKind::kResctrlGroup;
@@ -101,15 +101,12 @@ Result<PerfCounters> PerfCounters::open(const Target& target, int cgroup_fd,
         for (const int tid : target.ids) places.push_back({.pid = tid});
     } else {
         for (const int cpu : target.kind == TargetKind::kCpu ? target.ids : online_cpus)
-            places.push_back({.pid = self.cgroup_fd_, .cpu = cpu});
+            places.push_back({.pid = self.cgroup_.get(), .cpu = cpu});
     }
     TRY(self.open_at(places));
 
     // Counters were opened one by one; start them all from the same moment.
     self.read();
-    for (const PerfEvent& event : self.events_)
-        self.total_[event.name] =
-            event.absent == Reason::kNone ? Figure::exact(0) : Figure::unavailable(event.absent);
     return self;
 }
 
@@ -131,7 +128,7 @@ Result<> PerfCounters::open_process_trees() {
 }
 
 Result<> PerfCounters::open_at(const std::vector<Place>& places) {
-    const unsigned long flags = cgroup_fd_ >= 0 ? PERF_FLAG_PID_CGROUP : 0;
+    const unsigned long flags = cgroup_ ? PERF_FLAG_PID_CGROUP : 0;
     for (PerfEvent& event : events_) {
         const EventCode& code = *find_event(event.name);
         perf_event_attr attr{.type = code.type, .size = sizeof(attr), .config = code.config};
@@ -144,7 +141,7 @@ Result<> PerfCounters::open_at(const std::vector<Place>& places) {
             const int error = errno;
             if (fd) {
                 event.counters.push_back({std::move(fd), place.cpu});
-            } else if (error == ENOENT && cgroup_fd_ >= 0 && open_event(attr, 0, -1, 0)) {
+            } else if (error == ENOENT && cgroup_ && open_event(attr, 0, -1, 0)) {
                 // The event exists, so it is the cgroup that perf does not know.
                 return fail(
                     error,
@@ -166,12 +163,12 @@ Result<> PerfCounters::open_at(const std::vector<Place>& places) {
 void PerfCounters::cpu_came_online(int cpu) {
     const bool wanted = target_.kind == TargetKind::kCpu
                             ? std::ranges::count(target_.ids, cpu) > 0
-                            : target_.kind == TargetKind::kSystem || cgroup_fd_ >= 0;
+                            : target_.kind == TargetKind::kSystem || cgroup_;
     if (!wanted) return;
     for (PerfEvent& event : events_)
         for (Counter& counter : event.counters) counter.replaced |= counter.cpu == cpu;
     gap_ = true;
-    if (!open_at({{.pid = cgroup_fd_, .cpu = cpu}})) incomplete_ = true;
+    if (!open_at({{.pid = cgroup_.get(), .cpu = cpu}})) incomplete_ = true;
 }
 
 Figure PerfCounters::read(PerfEvent& event) const {
@@ -196,14 +193,22 @@ Figure PerfCounters::read(PerfEvent& event) const {
     return incomplete_ || gap_ ? sum + Figure::unavailable(Reason::kUntagged) : sum;
 }
 
-PerfCounters::Figures PerfCounters::read() {
-    Figures figures;
-    for (PerfEvent& event : events_) {
-        const Figure figure = figures[event.name] = read(event);
-        total_[event.name] = total_[event.name] + figure;
-    }
+CoreFigures PerfCounters::read() {
+    CoreFigures figures;
+    for (PerfEvent& event : events_) figures[event.name] = read(event);
     gap_ = false;
     return figures;
+}
+
+Result<std::unique_ptr<CoreCounters>> LinuxPerf::open(const Target& target,
+                                                      const std::vector<int>& online_cpus,
+                                                      const std::vector<std::string>& events) {
+    Fd cgroup;
+    if (target.kind == TargetKind::kCgroup)
+        cgroup =
+            TRY(open_file(TRY(host_.cgroup_mount()) + "/" + target.path, O_RDONLY | O_DIRECTORY));
+    return std::make_unique<PerfCounters>(
+        TRY(PerfCounters::open(target, std::move(cgroup), online_cpus, events)));
 }
 
 }  // namespace rdt

@@ -8,9 +8,8 @@
 #include <vector>
 
 #include "base/fd.h"
-#include "base/result.h"
-#include "records/figure.h"
-#include "records/request.h"
+#include "machine/host.h"
+#include "machine/perf.h"
 
 namespace rdt {
 
@@ -27,24 +26,15 @@ struct PerfCount {
 // Exact if it ran all the time that it was enabled; otherwise scaled, with no upper bound.
 Figure scale_count(const PerfCount& count);
 
-class PerfCounters {
+class PerfCounters final : public CoreCounters {
 public:
-    using Figures = std::map<std::string, Figure>;
-
-    // Counts from now on. `cgroup_fd` is a kCgroup's directory, and must outlive the result; a kCpu
-    // needs its ids. An event that the machine lacks is no error: its figures are null.
-    static Result<PerfCounters> open(const Target& target, int cgroup_fd,
+    // As Perf::open(). `cgroup` is a kCgroup's directory.
+    static Result<PerfCounters> open(const Target& target, Fd cgroup,
                                      const std::vector<int>& online_cpus,
                                      const std::vector<std::string>& events);
 
-    // The figures since the previous call.
-    Figures read();
-
-    // The sum of all that read() has returned.
-    [[nodiscard]] const Figures& total() const { return total_; }
-
-    // The kernel drops a CPU's counters for good when it goes offline. Call this when it is back.
-    void cpu_came_online(int cpu);
+    CoreFigures read() override;
+    void cpu_came_online(int cpu) override;
 
 private:
     // The arguments of perf_event_open that say whom to count.
@@ -69,11 +59,22 @@ private:
     Figure read(PerfEvent& event) const;
 
     Target target_;
-    int cgroup_fd_ = -1;
+    Fd cgroup_;
     std::vector<PerfEvent> events_;
-    Figures total_;
     bool incomplete_ = false;  // some thread or CPU has no counter
     bool gap_ = false;         // a CPU had none for part of this interval
+};
+
+class LinuxPerf final : public Perf {
+public:
+    explicit LinuxPerf(Host& host) : host_(host) {}
+
+    Result<std::unique_ptr<CoreCounters>> open(const Target& target,
+                                               const std::vector<int>& online_cpus,
+                                               const std::vector<std::string>& events) override;
+
+private:
+    Host& host_;
 };
 
 }  // namespace rdt

@@ -17,17 +17,6 @@ namespace {
 
 constexpr const char* kUsualMount = "/sys/fs/resctrl";
 
-Result<std::string> find_or_mount() {
-    if (auto mount = find_mount("resctrl")) return *mount;
-    TRY(ResctrlFs::check_offered());
-    if (::mount("resctrl", kUsualMount, "resctrl", 0, nullptr) == 0) return kUsualMount;
-    const int code = errno;
-    if (auto mount = find_mount("resctrl")) return *mount;  // another program was quicker
-    return fail(code, "cannot mount resctrl at {}: {}; {}", kUsualMount, errno_text(code),
-                code == EBUSY ? "it is mounted in another mount namespace; bind it into this one"
-                              : "run as root with CAP_SYS_ADMIN, or mount it beforehand");
-}
-
 // The values of a line like "0=ff;1=f0", by domain.
 std::map<int, std::string_view> by_domain(std::string_view line) {
     std::map<int, std::string_view> values;
@@ -41,22 +30,6 @@ std::map<int, std::string_view> by_domain(std::string_view line) {
 
 }  // namespace
 
-std::string group_file(const std::string& group, const std::string& file) {
-    return group.empty() ? file : group + "/" + file;
-}
-
-int move_thread(const Fd& tasks, uint32_t tid) {
-    const std::string text = std::to_string(tid);
-    return ::write(tasks.get(), text.data(), text.size()) < 0 ? errno : 0;
-}
-
-int send_home(const Fd& slot_tasks, const Fd& home_tasks, uint32_t tid) {
-    const int error = move_thread(slot_tasks, tid);
-    return error != 0 ? error : move_thread(home_tasks, tid);
-}
-
-void ResctrlLock::share() const { ::flock(root_.get(), LOCK_SH | LOCK_NB); }
-
 Result<> ResctrlFs::check_offered() {
     if (::access(kUsualMount, F_OK) != 0)
         return fail(ENODEV,
@@ -66,7 +39,16 @@ Result<> ResctrlFs::check_offered() {
     return {};
 }
 
-Result<ResctrlFs> ResctrlFs::open() { return at(TRY(find_or_mount())); }
+Result<std::string> ResctrlFs::find_or_mount() {
+    if (auto mount = find_mount("resctrl")) return *mount;
+    TRY(check_offered());
+    if (::mount("resctrl", kUsualMount, "resctrl", 0, nullptr) == 0) return kUsualMount;
+    const int code = errno;
+    if (auto mount = find_mount("resctrl")) return *mount;  // another program was quicker
+    return fail(code, "cannot mount resctrl at {}: {}; {}", kUsualMount, errno_text(code),
+                code == EBUSY ? "it is mounted in another mount namespace; bind it into this one"
+                              : "run as root with CAP_SYS_ADMIN, or mount it beforehand");
+}
 
 Result<ResctrlFs> ResctrlFs::at(const std::string& mount) {
     ResctrlFs resctrl;
@@ -76,6 +58,7 @@ Result<ResctrlFs> ResctrlFs::at(const std::string& mount) {
     if (!resctrl.root_) resctrl.root_ = TRY(open_file(mount, O_PATH | O_DIRECTORY));
 
     const auto listed = read_file("info/L3_MON/mon_features", resctrl.root());
+    if (!listed && listed.error().code != ENOENT) return Failure(listed.error());
     if (!listed)
         return fail(ENODEV,
                     "this machine's resctrl cannot monitor (it has no info/L3_MON); 'rdt-trace "
@@ -130,16 +113,23 @@ Result<std::vector<GroupEntry>> ResctrlFs::groups() const {
             groups.push_back({std::move(name), inode, inode});
     for (size_t control = 0, controls = groups.size(); control < controls; control++) {
         const std::string folder = group_file(groups[control].path, "mon_groups");
-        // If that fails, the control group has just been removed.
-        if (const auto children = subdirectories(folder, root()))
-            for (const auto& [name, inode] : *children)
-                groups.push_back({group_file(folder, name), inode, groups[control].inode});
+        const auto children = subdirectories(folder, root());
+        // The control group may just have been removed.
+        if (!children && (children.error().code == ENOENT || children.error().code == ENODEV))
+            continue;
+        for (const auto& [name, inode] : TRY(children))
+            groups.push_back({group_file(folder, name), inode, groups[control].inode});
     }
     return groups;
 }
 
 Result<Fd> ResctrlFs::directory(const std::string& group) const {
     return open_file(group_file(group, "."), O_RDONLY | O_DIRECTORY, root());
+}
+
+uint64_t ResctrlFs::inode_of(const std::string& group) const {
+    struct stat status{};
+    return ::fstatat(root(), group_file(group, ".").c_str(), &status, 0) == 0 ? status.st_ino : 0;
 }
 
 bool ResctrlFs::pseudo_locked(const std::string& control) const {
@@ -158,14 +148,13 @@ Result<std::vector<int>> ResctrlFs::tasks(const std::string& group) const {
     return tids;
 }
 
-std::map<int, uint64_t> ResctrlFs::domains() const {
+Result<std::map<int, uint64_t>> ResctrlFs::domains() const {
     constexpr std::string_view kPrefix = "mon_L3_";
     std::map<int, uint64_t> domains;
-    if (const auto folders = subdirectories("mon_data", root()))
-        for (const auto& [name, inode] : *folders)
-            if (name.starts_with(kPrefix))
-                if (const auto id = parse_number(name.substr(kPrefix.size())))
-                    domains[static_cast<int>(*id)] = inode;
+    for (const auto& [name, inode] : TRY(subdirectories("mon_data", root())))
+        if (name.starts_with(kPrefix))
+            if (const auto id = parse_number(name.substr(kPrefix.size())))
+                domains[static_cast<int>(*id)] = inode;
     return domains;
 }
 
@@ -201,10 +190,6 @@ Result<> ResctrlFs::remove(const std::string& group) const {
 
 Result<> ResctrlFs::set_cpus(const std::string& group, const std::vector<int>& cpus) const {
     return write_file(group_file(group, "cpus_list"), format_cpu_list(cpus) + "\n", root());
-}
-
-Result<Fd> ResctrlFs::open_tasks(const std::string& group) const {
-    return open_file(group_file(group, "tasks"), O_WRONLY, root());
 }
 
 uint32_t ResctrlFs::free_counters() const {

@@ -1,5 +1,4 @@
-// The resctrl file system. A group's path is from the root, which is "": "gold",
-// "gold/mon_groups/web".
+// The files of a mounted resctrl. Paths are as in machine/resctrl.h.
 #pragma once
 
 #include <cstdint>
@@ -10,23 +9,14 @@
 
 #include "base/fd.h"
 #include "base/result.h"
-#include "machine/features.h"
+#include "machine/resctrl.h"
 
 namespace rdt {
-
-struct GroupEntry {
-    std::string path;
-    uint64_t inode = 0;
-    uint64_t parent = 0;  // the inode of its control group; a control group's own
-    bool operator==(const GroupEntry&) const = default;
-};
 
 // The kernel's convention for resctrl: flock the root, shared to read and exclusive to change.
 class ResctrlLock {
 public:
     explicit ResctrlLock(Fd root) : root_(std::move(root)) {}
-    // Lets readers in once the changes are made. pqos gives up if it has to wait for 100 ms.
-    void share() const;
 
 private:
     Fd root_;
@@ -34,9 +24,9 @@ private:
 
 class ResctrlFs {
 public:
-    // Finds the mount, or else makes one. Fails if the machine cannot monitor.
-    static Result<ResctrlFs> open();
     static Result<> check_offered();  // changes nothing
+    static Result<std::string> find_or_mount();
+    // Fails if the machine cannot monitor.
     static Result<ResctrlFs> at(const std::string& mount);
 
     [[nodiscard]] const std::string& mount() const { return mount_; }
@@ -52,19 +42,19 @@ public:
     // Control groups come before their monitoring groups.
     [[nodiscard]] Result<std::vector<GroupEntry>> groups() const;
     [[nodiscard]] Result<Fd> directory(const std::string& group) const;
+    [[nodiscard]] uint64_t inode_of(const std::string& group) const;     // 0 if it has gone
     [[nodiscard]] bool pseudo_locked(const std::string& control) const;  // so it has no RMID
     [[nodiscard]] Result<std::vector<int>> cpus(const std::string& group) const;
     [[nodiscard]] Result<std::vector<int>> tasks(const std::string& group) const;
 
     // By L3 id: the inode of each domain, which changes if it goes offline and returns.
-    [[nodiscard]] std::map<int, uint64_t> domains() const;
+    [[nodiscard]] Result<std::map<int, uint64_t>> domains() const;
     // By L3 id: the share of the cache that a control group may fill. Empty without allocation.
     [[nodiscard]] std::map<int, double> allowed(const std::string& control) const;
 
     [[nodiscard]] Result<> create(const std::string& group) const;
     [[nodiscard]] Result<> remove(const std::string& group) const;
     [[nodiscard]] Result<> set_cpus(const std::string& group, const std::vector<int>& cpus) const;
-    [[nodiscard]] Result<Fd> open_tasks(const std::string& group) const;
 
     // In mbm_event mode: the counters free in every domain, and a group's own.
     [[nodiscard]] uint32_t free_counters() const;
@@ -76,14 +66,5 @@ private:
     Fd root_;
     ResctrlFeatures features_;
 };
-
-// `file` of `group`, relative to Resctrl::root().
-std::string group_file(const std::string& group, const std::string& file);
-
-// Moves one thread, given a group's open `tasks`. Returns 0 or an errno value.
-int move_thread(const Fd& tasks, uint32_t tid);
-// Out of a slot. Writing to a control group would undo an administrator's move to another class,
-// so this writes to the slot first, which fails if there has been one.
-int send_home(const Fd& slot_tasks, const Fd& home_tasks, uint32_t tid);
 
 }  // namespace rdt

@@ -1,7 +1,5 @@
 #include "machine/linux/topology.h"
 
-#include <cpuid.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
@@ -19,8 +17,8 @@ Result<DomainInfo> domain_of(const std::string& root, int cpu) {
     for (int index = 0;; index++) {
         const std::string cache = fmt::format("{}cache/index{}/", folder, index);
         const auto level = read_number(cache + "level");
-        if (!level) return DomainInfo{package, package, {cpu}};
-        if (*level != 3) continue;
+        if (!level && level.error().code == ENOENT) return DomainInfo{package, package, {cpu}};
+        if (TRY(level) != 3) continue;
         const std::string size = TRY(read_file(cache + "size"));  // such as "32768K"
         return DomainInfo{static_cast<int>(TRY(read_number(cache + "id"))), package,
                           TRY(parse_cpu_list(TRY(read_file(cache + "shared_cpu_list")))),
@@ -50,14 +48,14 @@ Result<Topology> read_topology(const std::string& root) {
     }
     Topology topology{.online = {online.begin(), online.end()}};
     for (auto& [id, domain] : domains) topology.domains.push_back(std::move(domain));
+    for (const Subdirectory& node :
+         subdirectories(root + "/../node").value_or(std::vector<Subdirectory>()))
+        if (const auto id =
+                node.name.starts_with("node") ? parse_number(node.name.substr(4)) : std::nullopt)
+            for (const int cpu :
+                 TRY(parse_cpu_list(TRY(read_file(root + "/../node/" + node.name + "/cpulist")))))
+                topology.nodes[cpu] = static_cast<int>(*id);
     return topology;
-}
-
-bool tracks_few_rmids() {
-    constexpr unsigned kHygon = 0x6f677948;  // "Hygo"
-    unsigned vendor = 0;
-    __get_cpuid_max(0, &vendor);
-    return vendor == signature_AMD_ebx || vendor == kHygon;
 }
 
 }  // namespace rdt

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "base/path.h"
 #include "base/text.h"
-#include "machine/linux/cgroup_fs.h"
 #include "machine/linux/lease.h"
 #include "machine/linux/mounts.h"
 #include "machine/linux/topology.h"
@@ -31,14 +31,15 @@ TEST_F(FakeTree, L3IdsNeedNotBeContiguous) {
     ASSERT_EQ(topology->domains.size(), 16U);
     EXPECT_EQ(topology->domains[7], (DomainInfo{7, 0, {7, 23}, 32 << 20}));
     EXPECT_EQ(topology->domains[8], (DomainInfo{16, 1, {8, 24}, 32 << 20}));
-    const auto domains = ResctrlFs::at(root)->domains();
+    const auto domains = ResctrlFs::at(root)->domains().value();
     EXPECT_EQ(domains.size(), 16U);
     for (const DomainInfo& domain : topology->domains) EXPECT_TRUE(domains.contains(domain.l3));
 }
 
-TEST_F(FakeTree, BracesInAGlobAreTextAsTheyAreForPinAndVictim) {
-    for (const char* name : {"a", "{a,b}"}) put(fmt::format("pods/{}/cgroup.procs", name), "");
-    EXPECT_THAT(CgroupFs(root).match("pods/{a,b}").value(), testing::ElementsAre("pods/{a,b}"));
+TEST(Glob, BracesAreTextAsTheyAreForPinAndVictim) {
+    EXPECT_TRUE(matches_glob("pods/{a,b}", "pods/{a,b}"));
+    EXPECT_FALSE(matches_glob("pods/{a,b}", "pods/a"));
+    EXPECT_FALSE(matches_glob("pods/*", "pods/a/b"));
 }
 
 TEST(PathWithin, TakesPathsAsPeopleTypeThem) {

@@ -19,14 +19,13 @@ TEST(ScaleCount, DoesNotOverflowOnLongRuns) {
 }
 
 TEST(PerfCounters, RefusesAnUnknownEvent) {
-    EXPECT_TRUE(PerfCounters::open({}, -1, {0}, {"bogomips"}).error().usage);
+    EXPECT_TRUE(PerfCounters::open({}, Fd(), {0}, {"bogomips"}).error().usage);
 }
 
 TEST(PerfCounters, CannotCountAResctrlGroup) {
-    auto counters = PerfCounters::open({.kind = TargetKind::kResctrlGroup}, -1, {0}, {"cycles"});
+    auto counters = PerfCounters::open({.kind = TargetKind::kResctrlGroup}, Fd(), {0}, {"cycles"});
     ASSERT_TRUE(counters);
     EXPECT_EQ(counters->read().at("cycles"), Figure::unavailable(Reason::kUnsupported));
-    EXPECT_EQ(counters->total().at("cycles"), Figure::unavailable(Reason::kUnsupported));
 }
 
 }  // namespace

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The programs that follow cgroups. They run in process context under cgroup_mutex, so one at a
+ * time.
+ *
+ * User space is always late sometimes. So a cgroup gets a scope of its own before any task can
+ * enter it, and its path is reported. Its time can then be told apart afterwards, even if it has
+ * gone by then.
+ */
+#pragma once
+
+const volatile __u32 cpu_count = 1;
+
+/* It holds fewer records than there are scopes for newborns, so none of those is used twice. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 20);
+} cgroup_ring SEC(".maps");
+
+__u64 watched_root; /* a cgroup's id, or 0 */
+__u32 births;
+__u32 lost_cgroup_changes;
+struct ledger_cgroup change; /* too large for the stack */
+
+static long post_move(__u32 cpu_id, struct ledger_move* move) {
+    struct ledger_cpu* cpu = bpf_map_lookup_elem(&cpus, &cpu_id);
+
+    if (!cpu || move->id != (move->group ? cpu->incoming_tgid : cpu->incoming_tid)) return 0;
+
+    __u32 waiting = cpu->moves_posted - cpu->moves_applied;
+    struct ledger_move* last = &cpu->moves[(cpu->moves_posted - 1) % LEDGER_MOVES];
+
+    if (waiting && last->id == move->id && last->group == move->group && last->scope == move->scope)
+        return 0;
+    if (waiting >= LEDGER_MOVES) {
+        cpu->lost_moves++;
+        return 0;
+    }
+    cpu->moves[cpu->moves_posted % LEDGER_MOVES] = *move;
+    barrier();
+    cpu->moves_posted++;
+    if (waiting) wake_reader();
+    return 0;
+}
+
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(on_cgroup_move, struct cgroup* to, const char* path, struct task_struct* task,
+             bool group) {
+    if (!scope_generation) return 0;
+
+    struct ledger_move move = {bpf_ktime_get_ns(), group ? task->tgid : task->pid, scope_of(task),
+                               group};
+
+    bpf_loop(cpu_count, post_move, &move, 0);
+    if (move.scope || (counters && task->rmid)) raise_signal(&signals.regroups);
+    return 0;
+}
+
+struct search {
+    struct cgroup* cgroup;
+    __u32 depth; /* 0 until the watched root is found */
+};
+
+static long seek_root(__u32 level, struct search* search) {
+    struct cgroup* parent = search->cgroup = parent_of(search->cgroup);
+
+    if (parent && BPF_CORE_READ(parent, kn, id) == watched_root) search->depth = level + 1;
+    return !parent || search->depth;
+}
+
+/* Begins `change`, if the cgroup is below the watched root. */
+static __always_inline bool describe(struct cgroup* cgroup) {
+    struct search search = {.cgroup = cgroup};
+
+    if (!watched_root || BPF_CORE_READ(cgroup, root, hierarchy_id)) return false;
+    bpf_loop(LEDGER_MAX_CGROUP_DEPTH, seek_root, &search, 0);
+    change.time_ns = bpf_ktime_get_ns();
+    change.id = BPF_CORE_READ(cgroup, kn, id);
+    change.scope = 0;
+    change.depth = search.depth;
+    return search.depth;
+}
+
+static __always_inline bool report_change(__u64 path_size) {
+    __u64 size = sizeof(change) - LEDGER_PATH_SIZE + (path_size & (LEDGER_PATH_SIZE - 1));
+
+    return !bpf_ringbuf_output(&cgroup_ring, &change, size, BPF_RB_NO_WAKEUP);
+}
+
+/* As raw_tp, these spare the search of the kernel's BTF that tp_btf costs. */
+SEC("raw_tp/cgroup_mkdir")
+int BPF_PROG(on_cgroup_mkdir, struct cgroup* cgroup, const char* path) {
+    if (!describe(cgroup)) return 0;
+
+    __u64 id = change.id;
+    __u16 scope = change.scope = LEDGER_NEWBORN_SCOPES + (births % LEDGER_NEWBORN_SCOPES);
+    long size = bpf_probe_read_kernel_str(change.path, LEDGER_PATH_SIZE, path);
+
+    /* A path that fills the buffer may have been cut. */
+    if (size > 0 && size < LEDGER_PATH_SIZE &&
+        !bpf_map_update_elem(&scopes, &id, &scope, BPF_ANY) && report_change(size)) {
+        births++;
+    } else {
+        bpf_map_delete_elem(&scopes, &id);
+        lost_cgroup_changes++;
+    }
+    wake_reader();
+    return 0;
+}
+
+SEC("raw_tp/cgroup_rmdir")
+int BPF_PROG(on_cgroup_rmdir, struct cgroup* cgroup) {
+    if (!describe(cgroup)) return 0;
+    if (!report_change(0)) lost_cgroup_changes++;
+    wake_reader();
+    return 0;
+}

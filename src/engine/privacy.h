@@ -1,0 +1,12 @@
+// What an unprivileged user may be told.
+#pragma once
+
+#include "records/records.h"
+
+namespace rdt {
+
+// Removes all that speaks of anyone else: other parties' names, the machine's events and load,
+// and the bounds and estimates that were taken from a bucket shared with strangers.
+void censor_for_user(Records& records);
+
+}  // namespace rdt

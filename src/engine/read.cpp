@@ -1,0 +1,180 @@
+// A round: snapshot, read the counters, snapshot.
+#include <algorithm>
+#include <bit>
+
+#include "engine/steps.h"
+
+namespace rdt {
+namespace {
+
+class Reader final : public CounterReader {
+public:
+    Reader(State& state, Machine& machine, Lock* lock)
+        : state_(state), machine_(machine), lock_(lock) {}
+
+    Reading read(Group& group, DomainId id, Counter counter) override {
+        if (!has_counter(state_.features, counter)) return {0, Reason::kUnsupported};
+        if (lock_ != nullptr) lock_->share_time();
+        Domain& domain = state_.domains[id];
+        const uint64_t start_ns = machine_.clock->now_ns();
+        const Reading reading = machine_.resctrl->read(group, domain.l3, counter);
+        domain.longest_read_ns =
+            std::max(domain.longest_read_ns, machine_.clock->now_ns() - start_ns);
+        state_.cost.reads++;
+        if (reading.gap == Reason::kCounterUnassigned && group.kind == GroupKind::kSlot) {
+            group.lacks_counters = true;
+            plan_soon(state_, Why::kRetry);
+        }
+        return reading;
+    }
+
+private:
+    State& state_;
+    Machine& machine_;
+    Lock* lock_;
+};
+
+// The time that has yet to be matched with bytes: all of it, or that under the slots that leave.
+std::vector<Slice> take_slices(State& state, const ReadPlan& plan) {
+    std::vector<Slice> slices;
+    slices.reserve(plan.only_leaving ? 0 : state.unread.size());
+    std::erase_if(state.unread, [&](const auto& entry) {
+        const auto key = std::bit_cast<ledger_key>(entry.first.first);
+        if (plan.only_leaving && std::ranges::count(plan.leaving, key.rmid) == 0) return false;
+        if (const auto slice = slice_of(state, entry.first.second, key, entry.second))
+            slices.push_back(*slice);
+        return true;
+    });
+    return slices;
+}
+
+void choose_counters(State& state, std::span<const Slice> slices, ReadPlan& plan) {
+    const Membership& membership = state.membership;
+    const ResctrlFeatures& has = state.features;
+    for (const auto& [id, run] : state.runs) {
+        if (!run.request.counters || !state.mount) continue;
+        const Events& events = run.request.events;
+        plan.remote = plan.remote || (events.remote && has.total && has.local);
+        plan.counters[kTotal] = plan.counters[kTotal] || plan.remote || (events.total && has.total);
+        plan.counters[kLocal] = plan.counters[kLocal] || plan.remote || (events.local && has.local);
+    }
+
+    const bool everywhere = !membership.of_groups.empty() || !membership.remainders.empty();
+    plan.domains.assign(state.domains.size(), everywhere || plan.idle_slots);
+    plan.control.assign(state.domains.size(), everywhere && !plan.only_leaving);
+    for (const Slice& slice : slices) {
+        if (slice.cell == kNoCell && membership.of_cpu[slice.cpu].empty()) continue;
+        plan.domains[slice.domain] = true;
+        if (is(state.groups.at(slice.rmid), GroupKind::kControl)) plan.control[slice.domain] = true;
+    }
+    for (const Membership::OfGroup& group : membership.of_groups)
+        if (group.rmid) plan.watched.push_back(*group.rmid);
+    for (Group* group : state.groups.all())
+        for (Counters& counters : group->domains)
+            counters.lines.wanted = counters.lines.wanted || (everywhere && group->is_control());
+}
+
+// What a report needs beside resctrl's counters.
+void read_extras(State& state, Machine& machine, const Agenda& agenda) {
+    for (Monitor* monitor : state.monitors)
+        if (monitor->core.counters && (agenda.report || monitor->end_ns != 0))
+            add_core(monitor->core, monitor->core.counters->read());
+    if (!state.mount || state.now_ns < state.allowed_ns + kSecond) return;
+    state.allowed_ns = state.now_ns;
+    state.allowed.clear();
+    for (const Group* group : state.groups.all())
+        if (group->is_control()) state.allowed[group->name()] = machine.resctrl->allowed(*group);
+}
+
+// Changing an event's configuration restarts its counters, so that is when to look.
+void follow_event_config(State& state, Resctrl& resctrl, const Interval& interval) {
+    const bool restarted = std::ranges::any_of(interval.buckets, [](const Bucket& bucket) {
+        return std::ranges::any_of(bucket.bytes, [](const Figure& bytes) {
+            return bytes.reason >= Reason::kCounterFell &&
+                   bytes.reason <= Reason::kCounterUnavailable;
+        });
+    });
+    if (!restarted || !state.mount || !state.features.counters_on_demand) return;
+    const ResctrlFeatures now = resctrl.features();
+    ResctrlFeatures& features = state.features;
+    features.total_redefined = features.total_redefined || now.total_redefined;
+    features.local_redefined = features.local_redefined || now.local_redefined;
+    features.remote_is_difference = features.remote_is_difference && now.remote_is_difference;
+}
+
+}  // namespace
+
+void start_counting(State& state, Machine& machine, Group& group) {
+    Reader reader(state, machine, nullptr);
+    count_from_now(group, reader, state.features.counters_on_demand);
+}
+
+Round read_round(State& state, Machine& machine, Lock& lock, const Agenda& agenda,
+                 const Plan& moves) {
+    ReadPlan plan{.round = ++state.readings,
+                  .levels = agenda.levels &&
+                            std::ranges::any_of(state.runs,
+                                                [](const auto& run) {
+                                                    return run.second.request.counters &&
+                                                           run.second.request.events.occupancy;
+                                                }),
+                  .idle_slots = agenda.idle_slots,
+                  // A control group's sum must be up to date when a slot leaves it.
+                  .only_leaving = !agenda.read && moves.resize.remove.empty(),
+                  .leaving = moves.resize.remove,
+                  .on_demand = state.features.counters_on_demand,
+                  .unknown = state.mount ? Reason::kGroupRemoved : Reason::kUnmounted};
+    for (const Slot& slot : moves.handovers) plan.leaving.push_back(slot.rmid);
+    // Reading goes on without the lock, rather than stop for as long as someone holds it.
+    if (state.mount && plan.leaving.empty()) lock.take(LockMode::kShared);
+
+    check_skipped_runs(state, *machine.ledger);
+    take_snapshot(state, machine);
+    const uint64_t time_ns = state.now_ns;
+    digest(state, machine.ledger->take_switches());
+    std::vector<Slice> slices = take_slices(state, plan);
+    if (state.mount && std::ranges::any_of(slices, [&](const Slice& it) {
+            return state.groups.at(it.rmid) == nullptr;
+        }))
+        admit_new_groups(state, *machine.resctrl);
+    std::vector<Hole> holes;
+    for (Domain& domain : state.domains)
+        holes.push_back(plan.only_leaving ? domain.hole : std::exchange(domain.hole, {}));
+    if (!plan.only_leaving) find_group_monitors(state);
+    if (agenda.levels) state.schedule.read_ns = kNever;
+    plan.elapsed_ns = time_ns - state.round_ns;
+    choose_counters(state, slices, plan);
+
+    Reader reader(state, machine, &lock);
+    read_counters(state.groups, reader, slices, plan);
+    if (!plan.only_leaving) read_extras(state, machine, agenda);
+    take_snapshot(state, machine);
+
+    std::vector<Slice> meanwhile;
+    for (const Charge& charge : state.charges)
+        if (const auto slice = slice_of(state, charge.cpu, charge.key, charge.ns))
+            meanwhile.push_back(*slice);
+    for (size_t domain = 0; domain < holes.size(); domain++) {
+        const Hole& later = state.domains[domain].hole;
+        holes[domain] = {std::max(holes[domain].reason, later.reason),
+                         holes[domain].in_cgroups || later.in_cgroups};
+    }
+    const Reason regrouped = state.mount && !plan.only_leaving
+                                 ? admit_new_groups(state, *machine.resctrl)
+                                 : Reason::kNone;
+    plan.untracked = may_be_untracked(state);
+    reread_counters(state.groups, reader, meanwhile, plan);
+    Interval interval =
+        close_round(state.groups, std::move(slices), meanwhile, std::move(holes), regrouped, plan);
+
+    follow_event_config(state, *machine.resctrl, interval);
+    if (regrouped != Reason::kNone) state.unlisted = {state.round + 1, regrouped};
+    if (!plan.only_leaving) {
+        state.round_ns = time_ns;
+        note_round(state, agenda);
+    }
+    count_own_cpu(state, machine.clock->cpu_ns());
+    return {std::move(plan), std::move(interval)};
+}
+
+}  // namespace rdt

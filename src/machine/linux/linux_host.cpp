@@ -1,0 +1,39 @@
+#include "machine/linux/linux_host.h"
+
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "machine/linux/lease.h"
+#include "machine/linux/mounts.h"
+#include "machine/linux/topology.h"
+
+namespace rdt {
+
+std::string LinuxHost::new_engine_name() { return rdt::new_engine_name(); }
+
+Result<Topology> LinuxHost::topology() { return read_topology(); }
+
+Result<std::string> LinuxHost::cgroup_mount() {
+    if (!mount_) mount_ = find_mount("cgroup2");
+    if (mount_) return *mount_;
+    return fail(ENOENT,
+                "cannot monitor a cgroup: cgroup v2 is not mounted; boot with "
+                "systemd.unified_cgroup_hierarchy=1, or monitor its processes with -p");
+}
+
+Result<uint64_t> LinuxHost::cgroup_id(const std::string& path) {
+    struct stat status{};
+    const std::string folder = TRY(cgroup_mount()) + "/" + path;
+    if (::stat((folder + "/").c_str(), &status) == 0) return status.st_ino;
+    if (errno == ENOTDIR || errno == ENODEV || errno == ENAMETOOLONG) errno = ENOENT;
+    return fail_errno("read {}", folder);
+}
+
+Result<std::vector<std::string>> LinuxHost::cgroups_in(const std::string& path) {
+    std::vector<std::string> names;
+    for (Subdirectory& child : TRY(subdirectories(TRY(cgroup_mount()) + "/" + path)))
+        names.push_back(std::move(child.name));
+    return names;
+}
+
+}  // namespace rdt

@@ -1,0 +1,23 @@
+// CPUs from sysfs, and cgroups from the v2 hierarchy's mount.
+#pragma once
+
+#include <optional>
+
+#include "machine/host.h"
+
+namespace rdt {
+
+class LinuxHost final : public Host {
+public:
+    std::string new_engine_name() override;
+    Result<Topology> topology() override;
+
+    Result<std::string> cgroup_mount() override;
+    Result<uint64_t> cgroup_id(const std::string& path) override;
+    Result<std::vector<std::string>> cgroups_in(const std::string& path) override;
+
+private:
+    std::optional<std::string> mount_;
+};
+
+}  // namespace rdt

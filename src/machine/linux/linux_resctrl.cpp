@@ -1,0 +1,136 @@
+#include "machine/linux/linux_resctrl.h"
+
+#include <sys/file.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "machine/linux/mounts.h"
+
+namespace rdt {
+namespace {
+
+// What /proc/TID/cpu_resctrl_groups says of a member.
+std::string membership_in(const GroupEntry& group) {
+    const std::string& path = group.path;
+    const size_t name = path.rfind('/') + 1;
+    const size_t folder = name - std::string_view("mon_groups/").size();
+    const std::string control =
+        group.is_control() ? path : path.substr(0, folder == 0 ? 0 : folder - 1);
+    return std::string(trim(fmt::format("res:{}\nmon:{}", control.empty() ? "/" : control,
+                                        group.is_control() ? "" : path.substr(name))));
+}
+
+}  // namespace
+
+// A file of a removed group says ENODEV. And kept files must not starve the next attempt.
+template <class T>
+Result<T> LinuxResctrl::checked(Result<T> result) {
+    if (!result && result.error().code == ENODEV) result.error().code = ENOENT;
+    if (!result && result.error().code == EMFILE) held_->files.close_all();
+    return result;
+}
+
+Result<> LinuxResctrl::attach() {
+    errno = 0;
+    const auto mount = find_mount("resctrl");
+    if (!mount && errno == EMFILE) return fail_errno("look for resctrl");
+    if (!mount) return fail(ENOENT, "resctrl is not mounted");
+    ResctrlFs resctrl = TRY(ResctrlFs::at(*mount));
+    Fd lock = TRY(resctrl.directory(""));
+    SlotLease leases = TRY(SlotLease::open(resctrl));
+    held_.emplace(Held{std::move(resctrl), std::move(lock), std::move(leases)});
+    return {};
+}
+
+ResctrlFeatures LinuxResctrl::features() {
+    const auto again = ResctrlFs::at(mount());
+    return (again ? *again : fs()).features();
+}
+
+bool LinuxResctrl::lock(LockMode mode) {
+    constexpr std::array kOperations{LOCK_UN, LOCK_SH, LOCK_EX};
+    return ::flock(held_->lock.get(), kOperations[static_cast<size_t>(mode)] | LOCK_NB) == 0;
+}
+
+bool LinuxResctrl::hold_lease(uint64_t number, bool held) {
+    return held_->leases.hold(number, held);
+}
+
+bool LinuxResctrl::leased_by_others(uint64_t number) {
+    return held_->leases.held_by_others(number);
+}
+
+// A pseudo-locked group has given up its RMID, and takes no members.
+Result<std::vector<GroupEntry>> LinuxResctrl::groups() {
+    std::vector<GroupEntry> groups;
+    for (GroupEntry& group : TRY(checked(fs().groups()))) {
+        if (group.is_control() && !group.path.empty()) {
+            const auto mode = checked(read_file(group_file(group.path, "mode"), fs().root()));
+            if (!mode && mode.error().code != ENOENT) return Failure(mode.error());
+            if (mode && mode->starts_with("pseudo-lock")) continue;
+        }
+        groups.push_back(std::move(group));
+    }
+    held_->files.close_all_but(groups);
+    return groups;
+}
+
+Result<GroupId> LinuxResctrl::identify(const GroupEntry& group) {
+    const Fd directory = TRY(checked(fs().directory(group.path)));
+    Result<GroupId> id = ledger_.identify(directory.get());
+    if (fs().inode_of(group.path) == group.inode) return id;
+    return fail(ENOENT, "the resctrl group {} has just been removed", group.path);
+}
+
+Result<GroupEntry> LinuxResctrl::create(const GroupEntry& control, const std::string& name) {
+    const std::string path = group_file(control.path, "mon_groups/" + name);
+    TRY(checked(fs().create(path)));
+    return GroupEntry{path, fs().inode_of(path), fs().inode_of(control.path)};
+}
+
+Result<> LinuxResctrl::remove(const GroupEntry& group) { return checked(fs().remove(group.path)); }
+
+Result<std::vector<int>> LinuxResctrl::cpus(const GroupEntry& group) {
+    return checked(fs().cpus(group.path));
+}
+
+Result<> LinuxResctrl::set_cpus(const GroupEntry& group, const std::vector<int>& cpus) {
+    return checked(fs().set_cpus(group.path, cpus));
+}
+
+Result<std::vector<int>> LinuxResctrl::tasks(const GroupEntry& group) {
+    return checked(fs().tasks(group.path));
+}
+
+// The kernel has no write that depends on where a thread is, so this looks first. If this thread
+// is switched out between the look and the write, for however long, BPF spoils the text and the
+// write fails. The last attempt does without that, or a tracer could stop all progress.
+Result<> LinuxResctrl::move_thread(uint32_t tid, const GroupEntry& from, const GroupEntry& to) {
+    constexpr int kGuardedAttempts = 16;
+    const std::string text = std::to_string(tid);
+    const std::string expected = membership_in(from);
+    for (int attempt = 0;; attempt++) {
+        const BpfLedger::Guard guard = ledger_.guard(text);
+        const auto found = checked(read_file("/proc/" + text + "/cpu_resctrl_groups"));
+        if (!found && (found.error().code == ENOENT || found.error().code == ESRCH))
+            return fail(ESRCH, "thread {} has exited", tid);
+        if (TRY(found) != expected) return fail(ESTALE, "thread {} is in another group now", tid);
+        const bool last = attempt == kGuardedAttempts;
+        Result<> moved = checked(held_->files.write_task(fs(), to, last ? text : guard.text()));
+        if (moved || last || moved.error().code != EINVAL || guard.text() == text) return moved;
+    }
+}
+
+Reading LinuxResctrl::read(const GroupEntry& group, int l3, Counter counter) {
+    return held_->files.read(fs(), group, l3, counter);
+}
+
+std::map<int, double> LinuxResctrl::allowed(const GroupEntry& control) {
+    return fs().allowed(control.path);
+}
+
+Result<> LinuxResctrl::assign_counters(const GroupEntry& group) {
+    return checked(fs().assign_counters(group.path));
+}
+
+}  // namespace rdt

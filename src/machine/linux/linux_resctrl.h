@@ -1,0 +1,62 @@
+// The engine's view of the real resctrl.
+#pragma once
+
+#include <optional>
+
+#include "machine/linux/bpf_ledger.h"
+#include "machine/linux/group_files.h"
+#include "machine/linux/lease.h"
+
+namespace rdt {
+
+class LinuxResctrl final : public Resctrl {
+public:
+    // No file shows a group's ids, or whether this thread was switched out; BPF does.
+    explicit LinuxResctrl(BpfLedger& ledger) : ledger_(ledger) {}
+
+    Result<> attach() override;
+    void detach() override { held_.reset(); }
+    bool mounted() override { return fs().mounted(); }
+    [[nodiscard]] std::string mount() const override { return fs().mount(); }
+    ResctrlFeatures features() override;
+
+    bool lock(LockMode mode) override;
+    std::string lock_holder() override { return fs().lock_holder(); }
+    bool hold_lease(uint64_t number, bool held) override;
+    bool leased_by_others(uint64_t number) override;
+
+    Result<std::vector<GroupEntry>> groups() override;
+    Result<GroupId> identify(const GroupEntry& group) override;
+    Result<GroupEntry> create(const GroupEntry& control, const std::string& name) override;
+    Result<> remove(const GroupEntry& group) override;
+
+    Result<std::vector<int>> cpus(const GroupEntry& group) override;
+    Result<> set_cpus(const GroupEntry& group, const std::vector<int>& cpus) override;
+    Result<std::vector<int>> tasks(const GroupEntry& group) override;
+    Result<> move_thread(uint32_t tid, const GroupEntry& from, const GroupEntry& to) override;
+
+    Reading read(const GroupEntry& group, int l3, Counter counter) override;
+    Result<std::map<int, uint64_t>> domains() override { return fs().domains(); }
+    std::map<int, double> allowed(const GroupEntry& control) override;
+
+    Result<uint32_t> free_counters() override { return fs().free_counters(); }
+    Result<> assign_counters(const GroupEntry& group) override;
+
+private:
+    // Locking and leasing need no new descriptor, so they work when there is none to be had.
+    struct Held {
+        ResctrlFs fs;
+        Fd lock;
+        SlotLease leases;
+        GroupFiles files;
+    };
+
+    [[nodiscard]] const ResctrlFs& fs() const { return held_->fs; }
+    template <class T>
+    Result<T> checked(Result<T> result);
+
+    BpfLedger& ledger_;
+    std::optional<Held> held_;
+};
+
+}  // namespace rdt

@@ -1,0 +1,175 @@
+// What a round makes of its readings: a bucket for each counter that it read.
+#include <algorithm>
+#include <utility>
+
+#include "model/round.h"
+
+namespace rdt {
+namespace {
+
+// What the monitoring groups under one control group added to its counter.
+struct Children {
+    uint64_t low = 0;
+    uint64_t high = 0;
+    uint64_t value = 0;
+    Reason jumped = Reason::kNone;
+    Reason missed = Reason::kNone;
+};
+
+// The parent was read somewhere within the child's slack, at either end.
+void add_child(Counters& child, PerCounter<Children>& sums) {
+    for (const Counter counter : kBandwidth) {
+        Track& track = child.tracks[counter];
+        Children& sum = sums[counter];
+        const uint64_t slack = track.last ? track.slack : 0;
+        const uint64_t bytes = std::exchange(track.unsummed, 0);
+        sum.value += bytes;
+        sum.low += saturating_sub(bytes, std::exchange(track.slack_before, slack));
+        sum.high = saturating_add(sum.high, saturating_add(bytes, slack));
+        sum.jumped = std::max(sum.jumped, std::exchange(track.jumped, Reason::kNone));
+        sum.missed =
+            std::max({sum.missed, std::exchange(track.missed, Reason::kNone),
+                      child.ran_meanwhile && !track.last ? track.delta.reason : Reason::kNone});
+    }
+}
+
+// Splits a control group's reading into its own bytes and its whole family's.
+void take_out_children(Track& track, const Children& sum, Reason why_removed, Figure& own,
+                       Figure& family) {
+    const uint64_t removed_bytes = std::exchange(track.removed_bytes, 0);
+    const uint64_t removed_slack = std::exchange(track.removed_slack, 0);
+    if (sum.jumped != Reason::kNone) own = family = Figure::unavailable(sum.jumped);
+    if (!own.value) return;
+
+    const uint64_t all = own.low;
+    const std::optional<uint64_t> most = if_limited(saturating_add(all, removed_slack));
+    // What skew takes too much in one round, it gives back in the next.
+    const uint64_t owed = sum.value + track.overdrawn;
+    track.overdrawn = saturating_sub(owed, all);
+    own = {saturating_sub(all, owed), saturating_sub(all, sum.high)};
+    family = Figure::exact(all + removed_bytes);
+    if (most) own.high = saturating_sub(*most, sum.low);
+    if (removed_slack > 0) {
+        family.high = if_limited(saturating_add(family.low, removed_slack));
+        own.reason = family.reason = why_removed;
+    }
+    if (sum.missed != Reason::kNone) family = {family.low, family.low, {}, {}, sum.missed};
+}
+
+Bucket bucket_of(Groups& groups, Group& group, DomainId domain,
+                 const PerCounter<Children>& children, const ReadPlan& plan) {
+    Counters& counters = group.domains[domain];
+    const Rmid rmid = group.id.rmid;
+    const bool ran =
+        counters.ran || counters.child_ran || counters.ran_meanwhile || counters.skipped;
+    Bucket bucket{rmid,          domain,     group.kind,
+                  group.control, group.cell, std::ranges::count(plan.leaving, rmid) > 0};
+    bucket.skew_after = counters.ran_meanwhile ? counters.tracks[kTotal].slack : 0;
+    bucket.skew_before = std::exchange(counters.skew, bucket.skew_after);
+    bucket.residue = group.shared ? kUnlimited : counters.lines.residue;
+    Reason why_removed = Reason::kShared;
+    for (const auto& [gone, why] : groups.removed) why_removed = std::max(why_removed, why);
+
+    for (const Counter counter : kBandwidth) {
+        Track& track = counters.tracks[counter];
+        Figure& own = bucket.bytes[counter] = track.delta;
+        Figure& family = bucket.family[counter] = own;
+        if (!plan.counters[counter]) continue;
+        if (group.is_control())
+            take_out_children(track, children[counter], why_removed, own, family);
+        for (Figure* bytes : {&own, &family}) {
+            // Bytes that span earlier rounds too only bound this one's.
+            if (counters.skipped && bytes->high != 0)
+                *bytes = {.high = bytes->high, .reason = std::max(bytes->reason, Reason::kShared)};
+            // A counter that cannot be read has missed nothing where nothing ran.
+            if (!ran && !bytes->value) *bytes = Figure::exact(0);
+            if (plan.untracked && (ran || bytes->high != 0)) {
+                bytes->high.reset();
+                bytes->reason = std::max(bytes->reason, Reason::kUntracked);
+            }
+        }
+    }
+    return bucket;
+}
+
+// Time under an RMID that no group has, or that another group had first, has lost its bytes.
+void attach_slices(const Groups& groups, Interval& interval, Reason unknown) {
+    const auto place = [](const auto& item) { return std::pair(item.rmid, item.domain); };
+    std::ranges::sort(interval.slices, {}, place);
+    std::ranges::sort(interval.buckets, {}, place);
+    const size_t known = interval.buckets.size();
+    size_t at = 0;
+    for (auto first = interval.slices.begin(); first != interval.slices.end();) {
+        const auto here = place(*first);
+        const auto last =
+            std::find_if(first, interval.slices.end(), [&](auto& s) { return place(s) != here; });
+        while (at < known && place(interval.buckets[at]) < here) at++;
+        const bool read = at < known && place(interval.buckets[at]) == here;
+        const auto removed = groups.removed.find(here.first);
+        if (removed != groups.removed.end() || groups.at(here.first) == nullptr) {
+            const Figure gap =
+                Figure::unavailable(removed == groups.removed.end() ? unknown : removed->second);
+            if (read) interval.buckets[at].bytes = {gap, gap};
+            interval.buckets.push_back({.rmid = here.first,
+                                        .domain = here.second,
+                                        .bytes = {gap, gap},
+                                        .slices = {first, last}});
+        } else if (read) {
+            interval.buckets[at].slices = {first, last};
+        }
+        first = last;
+    }
+}
+
+void reset(Counters& counters, const Counters* parent, const Hole& hole) {
+    // Something may have run in it unseen.
+    if (!counters.read && hole.reason != Reason::kNone)
+        for (Track& track : counters.tracks) track.pending = hole.reason;
+    if (hole.reason != Reason::kNone) counters.lines.outdated = true;
+    // A sum falls when a child stops being readable. Find out which, or its return is a spike.
+    const bool fell = parent != nullptr && parent->read &&
+                      std::ranges::any_of(parent->tracks, [](const Track& track) {
+                          return track.delta.reason == Reason::kCounterFell;
+                      });
+    counters.skipped = !counters.read && (counters.skipped || counters.ran || fell);
+    counters.child_ran = counters.child_ran && !counters.read;
+    counters.ran = counters.read = counters.ran_meanwhile = false;
+}
+
+}  // namespace
+
+Interval close_round(Groups& groups, std::vector<Slice> slices, std::span<const Slice> meanwhile,
+                     std::vector<Hole> holes, Reason regrouped, const ReadPlan& plan) {
+    Interval interval;
+    interval.holes = std::move(holes);
+    interval.slices = std::move(slices);
+    for (Slice slice : meanwhile) {
+        const Group* group = groups.at(slice.rmid);
+        slice.ns = 0;
+        if (group != nullptr && group->domains[slice.domain].read) interval.slices.push_back(slice);
+    }
+
+    const size_t domains = interval.holes.size();
+    const Children unsure{.jumped = regrouped};
+    std::map<Rmid, std::vector<PerCounter<Children>>> families;
+    for (Group* group : groups.all()) {
+        Group& control = *groups.at(group->control);
+        auto& family =
+            families.try_emplace(group->control, domains, PerCounter<Children>{unsure, unsure})
+                .first->second;
+        for (DomainId domain = 0; domain < domains; domain++) {
+            Counters& counters = group->domains[domain];
+            const Counters* parent = group == &control ? nullptr : &control.domains[domain];
+            if (parent != nullptr && parent->read) add_child(counters, family[domain]);
+            if (counters.read)
+                interval.buckets.push_back(bucket_of(groups, *group, domain, family[domain], plan));
+            reset(counters, parent, plan.only_leaving ? Hole() : interval.holes[domain]);
+        }
+        if (group == &control && regrouped != Reason::kNone) Groups::interrupt(control, regrouped);
+    }
+    attach_slices(groups, interval, plan.unknown);
+    if (!plan.only_leaving) groups.removed.clear();
+    return interval;
+}
+
+}  // namespace rdt

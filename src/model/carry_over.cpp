@@ -1,0 +1,91 @@
+#include <algorithm>
+
+#include "model/attribute.h"
+
+namespace rdt {
+namespace {
+
+constexpr uint64_t kLineBytes = 64;
+
+// Returns by how much the bound fell.
+uint64_t lower(Count& count, uint64_t bytes, Reason reason) {
+    bytes = std::min(bytes, count.low);
+    count.low -= bytes;
+    if (bytes > 0) count.reason = std::max(count.reason, reason);
+    return bytes;
+}
+
+void raise(Tally& tally, uint64_t step, Reason reason) {
+    for (Count& count : tally.bytes) {
+        count.high += step;
+        count.reason = std::max(count.reason, reason);
+    }
+}
+
+// The write-backs can come in any sample, but only once: a summary gets back what exceeds the debt.
+void allow_for_residue(std::span<Share> shares, const Bucket& bucket, Lines& lines) {
+    const bool holder_alone = std::ranges::all_of(
+        bucket.slices, [&](const Slice& slice) { return slice.cell == bucket.holder; });
+    for (const Counter counter : kBandwidth) {
+        uint64_t paid = 0;
+        for (Share& share : shares) {
+            Count& count = share.tally.bytes[counter];
+            const Reason reason = bucket.holder == kNoCell ? Reason::kParked : Reason::kResidue;
+            const uint64_t taken = lower(count, bucket.residue, reason);
+            if (!share.home || !holder_alone || taken == 0) continue;
+            paid = std::min(taken, lines.debt[counter]);
+            count.refund = taken - paid;
+        }
+        lines.debt[counter] -= paid;
+    }
+}
+
+// Returns the monitors that may have left part of a step behind, and have no share to note it in.
+Monitors allow_for_steps(std::span<Share> shares, const Bucket& bucket,
+                         std::optional<Monitors>& owners, uint64_t step) {
+    if (bucket.slices.empty() && !bucket.last) return {};
+    Monitors losers = owners.value_or(Monitors());
+    Monitors next;
+    for (Share& share : shares) {
+        const bool owned = !owners || contains(*owners, share.monitor);
+        std::erase(losers, share.monitor);
+        if (!share.whole || bucket.last) raise(share.tally, step, Reason::kCounterStep);
+        if (!share.whole) continue;
+        insert(next, share.monitor);
+        // Up to a step of another's traffic, and of its lines, is too little to show in a reading.
+        for (Count& count : share.tally.bytes)
+            if (!owned) lower(count, 2 * step, Reason::kCounterStep);
+    }
+    if (owners || !bucket.slices.empty()) owners = bucket.last ? Monitors() : next;
+    return losers;
+}
+
+}  // namespace
+
+void allow_for_carry_over(Attribution& attribution, const Interval& interval, Groups& groups,
+                          const Membership& membership, uint64_t unit_bytes) {
+    const uint64_t step = unit_bytes > kLineBytes ? unit_bytes : 0;
+    const auto of_group = [&](const Share& share) {
+        return std::ranges::count(membership.of_groups, share.monitor,
+                                  &Membership::OfGroup::monitor) > 0;
+    };
+    std::vector<Share> added;
+    auto next = attribution.shares.begin();
+    for (const Bucket& bucket : interval.buckets) {
+        const auto first = next;
+        for (; next != attribution.shares.end() && next->bucket == &bucket; ++next)
+            if (!bucket.slices.empty() || next->tally.bytes[kTotal].high > 0)
+                next->tally.step_bytes = step;
+        if (bucket.kind == GroupKind::kUnknown) continue;
+        // A group's monitor wants whatever that counter counts.
+        const std::span<Share> shares(first, std::find_if(first, next, of_group));
+        Counters& counters = groups.at(bucket.rmid)->domains[bucket.domain];
+        if (bucket.residue > 0) allow_for_residue(shares, bucket, counters.lines);
+        if (step == 0) continue;
+        for (const MonitorId monitor : allow_for_steps(shares, bucket, counters.step_owners, step))
+            raise(added.emplace_back(Share{monitor, &bucket}).tally, step, Reason::kCounterStep);
+    }
+    attribution.shares.insert(attribution.shares.end(), added.begin(), added.end());
+}
+
+}  // namespace rdt

@@ -1,0 +1,223 @@
+#include "model/occupancy.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+namespace rdt {
+namespace {
+
+constexpr uint64_t kLineBytes = 64;
+
+// Foreign groups have no tenures.
+uint32_t tenure_of(const Group& group) { return group.tenures + 1; }
+
+// Bounds that are a tenth of the cache apart, or less, say more than "at least".
+Figure figure_of(const Count& count, bool failed, uint64_t size) {
+    if (count.bounded && count.low == count.high) return Figure::exact(count.low);
+    Figure figure{.low = count.low, .reason = count.reason};
+    if (count.bounded) figure.high = count.high;
+    if (failed && count.value == 0) return figure;
+    figure.value = count.value;
+    const bool close = count.bounded && count.high - count.low <= size / 10;
+    figure.quality =
+        count.value == count.low && !close ? Quality::kLowerBound : Quality::kEstimated;
+    return figure;
+}
+
+}  // namespace
+
+void note_share(Footprint& footprint, const Share& share, const Groups& groups) {
+    const Bucket& bucket = *share.bucket;
+    if (!share.ran) return;
+    if (bucket.kind == GroupKind::kUnknown) {
+        footprint.elsewhere = std::max(footprint.elsewhere, bucket.bytes[kTotal].reason);
+        return;
+    }
+    const Group& group = *groups.at(bucket.rmid);
+    const Lines& lines = group.domains[bucket.domain].lines;
+    Footprint::Contact& contact = footprint.contacts[{bucket.rmid, bucket.domain}];
+    if (contact.serial != group.serial) {
+        footprint.elsewhere = std::max(footprint.elsewhere, contact.lost_as);
+        contact = {group.serial,
+                   group.kind == GroupKind::kSlot ? Reason::kRotated : Reason::kGroupRemoved};
+    }
+    if (!contact.others || contact.touches != lines.touches) {
+        contact.touches = lines.touches;
+        contact.others = group.kind == GroupKind::kSlot ? lines.at_most : std::nullopt;
+    }
+    contact.touches += share.whole ? 1 : 0;
+    contact.mixed = (contact.mixed && contact.tenure == tenure_of(group)) || !share.whole;
+    if (share.home) contact.tenure = tenure_of(group);
+    footprint.had_slot = footprint.had_slot || (share.home && group.kind == GroupKind::kSlot);
+}
+
+void note_buckets(const Interval& interval, Groups& groups, uint64_t round) {
+    for (const Bucket& bucket : interval.buckets)
+        if (!bucket.slices.empty() && bucket.kind != GroupKind::kUnknown) {
+            Lines& lines = groups.at(bucket.rmid)->domains[bucket.domain].lines;
+            lines.touches++;
+            lines.at_most.reset();
+        }
+    // What ran while it was read is in the next round too, which sees who it was.
+    for (Group* group : groups.all())
+        for (Counters& counters : group->domains) {
+            Lines& lines = counters.lines;
+            if (lines.read_in != round || lines.reading.gap != Reason::kNone) continue;
+            lines.at_most = lines.reading.value;
+            lines.inherited = std::min(lines.inherited, lines.reading.value);
+            lines.residue = std::min(lines.residue, lines.reading.value);
+        }
+}
+
+void begin_tenure(Group& slot, std::span<const uint64_t> sizes, bool can_read) {
+    for (DomainId domain = 0; domain < slot.domains.size(); domain++) {
+        Counters& counters = slot.domains[domain];
+        Lines& lines = counters.lines;
+        const bool known = lines.reading.gap == Reason::kNone && !lines.outdated;
+        // Without occupancy there is no limbo either, and nothing is known of an RMID's past.
+        lines.residue =
+            known ? lines.reading.value : (can_read || counters.used ? sizes[domain] : 0);
+        lines.debt.fill(lines.residue);
+        if (known) lines.at_most = lines.reading.value;
+        if (slot.tenures == 0) lines.inherited = lines.residue;
+    }
+    slot.tenures++;
+}
+
+Levels::Levels(Groups& groups, std::span<const uint64_t> sizes, uint64_t unit_bytes, uint64_t round)
+    : groups_(groups),
+      sizes_(sizes),
+      step_(unit_bytes > kLineBytes ? unit_bytes : 0),
+      round_(round) {
+    for (Group* group : groups.all())
+        for (Counters& counters : group->domains) counters.lines.wanted = false;
+}
+
+// Since the slot was made, and so by someone whom the ledger saw.
+uint64_t Levels::surely_filled(const Group& slot, DomainId domain) const {
+    const Lines& lines = slot.domains[domain].lines;
+    if (slot.kind != GroupKind::kSlot || slot.tenures == 0 || lines.reading.gap != Reason::kNone)
+        return 0;
+    return saturating_sub(lines.reading.value, lines.inherited + step_);
+}
+
+const std::vector<uint64_t>& Levels::filled_in_slots(uint64_t first_serial) {
+    const auto [place, added] = filled_.try_emplace(first_serial, sizes_.size());
+    for (const Group* group : added ? std::span(groups_.all()) : std::span<Group* const>())
+        for (DomainId domain = 0; group->serial >= first_serial && domain < sizes_.size(); domain++)
+            place->second[domain] += surely_filled(*group, domain);
+    return place->second;
+}
+
+Count Levels::count_of(Footprint::Contact& contact, const Group& group, DomainId domain,
+                       bool late) const {
+    const Lines& lines = group.domains[domain].lines;
+    const uint64_t level = lines.reading.value;
+    if (lines.reading.gap != Reason::kNone) return {.bounded = false, .reason = lines.reading.gap};
+
+    const bool home = contact.tenure == tenure_of(group);
+    Count count{.high = level, .value = home ? level : 0, .reason = Reason::kUntagged};
+    if (group.kind == GroupKind::kForeign) count.reason = Reason::kForeignGroup;
+    if (group.kind == GroupKind::kSlot) count.reason = home ? Reason::kShared : Reason::kRotated;
+    const bool alone = contact.others && contact.touches == lines.touches;
+    const bool clean = alone && contact.others == 0 && !contact.mixed && group.tenures <= 1;
+    if (!clean) count.high += step_;
+    if (alone) {
+        contact.others = std::min(contact.others.value_or(0), level);
+        count.low = saturating_sub(level, *contact.others + (clean ? 0 : step_));
+        if (!contact.mixed) count.reason = Reason::kResidue;
+        // What a new RMID inherits is little beside what a late monitor misses.
+        const bool at_least = late && !contact.mixed && group.tenures <= 1;
+        if (at_least || !home) count.value = count.low;
+    }
+    if (count.low == count.high) count.reason = Reason::kNone;
+    return count;
+}
+
+// It has at most the lines of the counters that it ran under, if those are all known. And it has at
+// most the cache, less what is surely someone else's.
+std::vector<Figure> Levels::of_monitor(Footprint& footprint) {
+    std::erase_if(footprint.contacts, [&](const auto& entry) {
+        const Group* group = groups_.at(entry.first.first);
+        if (group != nullptr && group->serial == entry.second.serial) return false;
+        footprint.elsewhere = std::max(footprint.elsewhere, entry.second.lost_as);
+        return true;
+    });
+    const bool late = footprint.elsewhere != Reason::kNone;
+    std::vector<Count> counts(sizes_.size(), {.reason = footprint.elsewhere});
+    std::vector<uint64_t> others = filled_in_slots(footprint.first_serial);
+    for (auto entry = footprint.contacts.begin(); entry != footprint.contacts.end();) {
+        auto& [place, contact] = *entry;
+        const DomainId domain = place.second;
+        Group& group = *groups_.at(place.first);
+        Lines& lines = group.domains[domain].lines;
+        const bool home = contact.tenure == tenure_of(group);
+        if (group.serial >= footprint.first_serial) others[domain] -= surely_filled(group, domain);
+        const bool needed = !late || home || group.kind == GroupKind::kSlot;
+        lines.wanted = lines.wanted || needed;
+        // One that was not read was first touched after the moment that this level is of.
+        if (needed && lines.read_in == round_)
+            counts[domain].add(count_of(contact, group, domain, late));
+        const bool emptied = !home && lines.read_in == round_ && lines.at_most == 0 && step_ == 0;
+        entry = emptied ? footprint.contacts.erase(entry) : std::next(entry);
+    }
+
+    std::vector<Figure> figures;
+    figures.reserve(counts.size());
+    for (DomainId domain = 0; Count & count : counts) {
+        const uint64_t size = sizes_[domain];
+        const uint64_t room =
+            std::max(saturating_sub(size, others[domain++]), count.value + kLineBytes);
+        const bool failed = !count.bounded;
+        if (late) count.high = room;
+        if (late && (footprint.anywhere || size == 0)) count.bounded = false;
+        figures.push_back(figure_of(count, failed, size));
+    }
+    return figures;
+}
+
+std::vector<Figure> Levels::of_group(std::optional<Rmid> rmid) const {
+    std::vector<Figure> figures(sizes_.size(), Figure::exact(0));
+    for (const Group* group : groups_.all()) {
+        if (rmid ? group->id.rmid != *rmid : !group->is_control()) continue;
+        for (DomainId domain = 0; domain < figures.size(); domain++) {
+            const Lines& lines = group->domains[domain].lines;
+            // A group that was made during the round had no lines when it began.
+            const Reading reading = lines.read_in == round_ ? lines.reading : Reading();
+            figures[domain] =
+                figures[domain] + (reading.gap == Reason::kNone ? Figure::exact(reading.value)
+                                                                : Figure::unavailable(reading.gap));
+        }
+    }
+    return figures;
+}
+
+// Any of the lines in the monitors' own groups may be a stranger's.
+std::vector<Figure> Levels::of_remainder(std::span<const Footprint* const> monitors,
+                                         std::span<const Rmid> groups) const {
+    std::set<std::pair<Rmid, DomainId>> covered;
+    for (const Footprint* footprint : monitors)
+        for (const auto& [place, contact] : footprint->contacts)
+            if (const Group* group = groups_.at(place.first);
+                group != nullptr && (contact.tenure != 0 || group->shared))
+                covered.insert(place);
+    for (const Rmid rmid : groups)
+        for (DomainId domain = 0; domain < sizes_.size(); domain++) covered.emplace(rmid, domain);
+
+    std::vector<Figure> figures = of_group(std::nullopt);
+    for (const auto& [rmid, domain] : covered) {
+        const Group* group = groups_.at(rmid);
+        Figure& figure = figures[domain];
+        if (group == nullptr || !figure.value) continue;
+        if (!group->is_control() && covered.contains({group->control, domain})) continue;
+        figure.value = saturating_sub(*figure.value, group->domains[domain].lines.reading.value);
+    }
+    for (Figure& figure : figures)
+        if (figure.value && figure.high != 0)
+            figure = {figure.value, 0, figure.high, Quality::kEstimated,
+                      std::max(figure.reason, Reason::kShared)};
+    return figures;
+}
+
+}  // namespace rdt

@@ -1,0 +1,201 @@
+// Which counters a round reads. buckets.cpp has what it makes of the readings.
+#include "model/round.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace rdt {
+namespace {
+
+// Far above any memory system, and far below a counter that restarts and is taken to have wrapped.
+bool plausible(uint64_t bytes, uint64_t cpu_ns) {
+    constexpr uint64_t kBytesPerNs = 1000;
+    constexpr uint64_t kAllowance = uint64_t{16} << 30;
+    return bytes <= kAllowance + (cpu_ns * kBytesPerNs);
+}
+
+bool listed(const std::vector<Rmid>& rmids, const Group& group) {
+    return std::ranges::count(rmids, group.id.rmid) > 0;
+}
+
+// A dirty line is counted when it is evicted, however long after its owner ran.
+bool may_write_back(const Counters& counters) {
+    const bool blank = counters.tracks[kTotal].blank || counters.tracks[kLocal].blank;
+    return !blank && (counters.lines.outdated || counters.lines.reading.value > 0);
+}
+
+void advance(Group& group, DomainId domain, Counter counter, CounterReader& reader,
+             const ReadPlan& plan) {
+    constexpr uint64_t kSaturatingCpus = 4;
+    Counters& counters = group.domains[domain];
+    Track& track = counters.tracks[counter];
+    const bool ran = counters.ran || counters.child_ran || counters.skipped;
+    Reading reading = reader.read(group, domain, counter);
+    // A domain that has returned has new counters, and none has run yet.
+    const bool renewed = plan.on_demand && track.pending == Reason::kDomainOffline;
+    track.blank = (track.blank || renewed) && !ran && reading.gap == Reason::kCounterUnavailable;
+    if (track.blank) reading = {};
+    Reason gap = std::max(reading.gap, std::exchange(track.pending, Reason::kNone));
+    // A counter that the hardware had dropped may say Unavailable once, as it starts afresh.
+    if (reading.gap == Reason::kCounterUnavailable) reading = reader.read(group, domain, counter);
+
+    const uint64_t cpu_ns = counters.skipped
+                                ? counters.unread_ns
+                                : std::min(counters.unread_ns, plan.elapsed_ns * kSaturatingCpus);
+    const uint64_t last = track.last.value_or(0);
+    if (gap == Reason::kNone && reading.value < last) gap = Reason::kCounterFell;
+    if (gap == Reason::kNone && !plausible(reading.value - last, cpu_ns))
+        gap = Reason::kCounterJumped;
+
+    track.delta =
+        gap == Reason::kNone ? Figure::exact(reading.value - last) : Figure::unavailable(gap);
+    track.unsummed += track.delta.low;
+    // The kernel leaves a child that it cannot read out of the sum, without a word.
+    if (track.last || reading.gap == Reason::kNone) track.jumped = std::max(track.jumped, gap);
+    if (ran) track.missed = std::max(track.missed, gap);
+    track.last = reading.gap == Reason::kNone ? std::optional(reading.value) : std::nullopt;
+    track.pending = reading.gap;
+}
+
+bool due(const Group& group, DomainId domain, const ReadPlan& plan) {
+    const Counters& counters = group.domains[domain];
+    const bool adrift = std::ranges::any_of(kBandwidth, [&](Counter counter) {
+        return plan.counters[counter] && counters.tracks[counter].pending != Reason::kNone;
+    });
+    if (counters.ran || counters.child_ran || counters.skipped || adrift) return true;
+    return counters.behind && (plan.control[domain] || listed(plan.leaving, group) ||
+                               (plan.idle_slots && group.kind == GroupKind::kSlot));
+}
+
+void read_bucket(Group& group, DomainId domain, Counters* parent, CounterReader& reader,
+                 const ReadPlan& plan) {
+    Counters& counters = group.domains[domain];
+    if (parent != nullptr) {
+        parent->child_ran = parent->child_ran || counters.ran;
+        parent->read = !plan.only_leaving;
+        parent->unread_ns += counters.unread_ns;
+        parent->skipped = parent->skipped || counters.skipped;
+    }
+    for (const Counter counter : kBandwidth) {
+        if (plan.counters[counter])
+            advance(group, domain, counter, reader, plan);
+        else
+            counters.tracks[counter] = {.pending = Reason::kCounterUnavailable,
+                                        .blank = counters.tracks[counter].blank && !counters.ran,
+                                        .delta = Figure::exact(0)};
+    }
+    counters.read = true;
+    counters.behind = false;
+    counters.unread_ns = 0;
+}
+
+void read_lines(Group& group, DomainId domain, CounterReader& reader, uint64_t round) {
+    Lines& lines = group.domains[domain].lines;
+    // An empty slot in which nothing has run is still empty.
+    if (lines.outdated || lines.reading.value > 0 || group.kind != GroupKind::kSlot)
+        lines.reading = reader.read(group, domain, kOccupancy);
+    lines.read_in = round;
+    lines.outdated = lines.reading.gap != Reason::kNone;
+}
+
+void reread(Group& group, DomainId domain, Counter counter, CounterReader& reader) {
+    Track& track = group.domains[domain].tracks[counter];
+    Reading reading = reader.read(group, domain, counter);
+    if (track.blank && reading.gap == Reason::kCounterUnavailable) reading = {};
+    if (reading.gap == Reason::kNone && reading.value < track.last)
+        reading.gap = Reason::kCounterFell;
+    if (reading.gap == Reason::kNone) {
+        track.slack = reading.value - track.last.value_or(0);
+    } else {
+        track.pending = reading.gap;
+        track.jumped = std::max(track.jumped, reading.gap);
+    }
+}
+
+}  // namespace
+
+void count_from_zero(Group& group, bool on_demand) {
+    for (Counters& counters : group.domains) {
+        counters.behind = !on_demand;
+        for (Track& track : counters.tracks) track = {.last = 0, .blank = on_demand};
+    }
+}
+
+void count_from_now(Group& group, CounterReader& reader, bool on_demand) {
+    for (DomainId domain = 0; domain < group.domains.size(); domain++) {
+        Counters& counters = group.domains[domain];
+        for (const Counter counter : kBandwidth) {
+            Track& track = counters.tracks[counter] = {};
+            const Reading reading = reader.read(group, domain, counter);
+            track.blank = on_demand && reading.gap == Reason::kCounterUnavailable;
+            if (reading.gap == Reason::kNone || track.blank)
+                track.last = reading.value;
+            else
+                track.pending = reading.gap;
+        }
+        if (group.kind == GroupKind::kSlot) read_lines(group, domain, reader, 0);
+        counters.behind = may_write_back(counters);
+    }
+}
+
+void read_counters(Groups& groups, CounterReader& reader, std::span<const Slice> slices,
+                   const ReadPlan& plan) {
+    for (const Slice& slice : slices)
+        if (Group* group = groups.at(slice.rmid)) {
+            Counters& counters = group->domains[slice.domain];
+            counters.ran = counters.used = counters.lines.outdated = true;
+            counters.lines.wanted = counters.lines.wanted || slice.cell != kNoCell;
+            counters.unread_ns += slice.ns;
+        }
+    // Reading one child means reading its control group, and so every child that ran.
+    std::vector<bool> domains = plan.domains;
+    for (const Group* group : groups.all())
+        for (DomainId domain = 0; group->kind == GroupKind::kSlot && domain < domains.size();
+             domain++)
+            domains[domain] = domains[domain] || due(*group, domain, plan);
+
+    for (Group* group : groups.all()) {
+        const bool leaving = listed(plan.leaving, *group);
+        const bool watched = listed(plan.watched, *group);
+        if (plan.only_leaving && !leaving) continue;
+        Group* parent = group->is_control() ? nullptr : groups.at(group->control);
+        for (DomainId domain = 0; domain < domains.size(); domain++) {
+            Counters& counters = group->domains[domain];
+            const bool wanted = group->kind == GroupKind::kSlot || watched || counters.lines.wanted;
+            if (leaving || (plan.levels && wanted)) read_lines(*group, domain, reader, plan.round);
+            if (domains[domain] && (counters.read || watched || due(*group, domain, plan)))
+                read_bucket(*group, domain, parent == nullptr ? nullptr : &parent->domains[domain],
+                            reader, plan);
+        }
+    }
+}
+
+void reread_counters(Groups& groups, CounterReader& reader, std::span<const Slice> meanwhile,
+                     const ReadPlan& plan) {
+    for (const Slice& slice : meanwhile)
+        if (Group* group = groups.at(slice.rmid))
+            for (Group* it : {group, groups.at(group->control)})
+                it->domains[slice.domain].ran_meanwhile = true;
+
+    for (Group* group : groups.all()) {
+        const bool leaving = listed(plan.leaving, *group);
+        for (DomainId domain = 0; domain < group->domains.size(); domain++) {
+            Counters& counters = group->domains[domain];
+            const bool summed =
+                !group->is_control() && groups.at(group->control)->domains[domain].read;
+            counters.behind = counters.behind || counters.ran_meanwhile || may_write_back(counters);
+            const bool for_parent = summed && counters.behind && (plan.control[domain] || leaving);
+            const bool for_remote = plan.remote && counters.read && counters.ran_meanwhile &&
+                                    (!group->is_control() || plan.control[domain]);
+            for (const Counter counter : kBandwidth) {
+                Track& track = counters.tracks[counter];
+                track.slack = counters.behind && plan.counters[counter] ? kUnlimited : 0;
+                if (plan.counters[counter] && track.last &&
+                    (for_parent || (for_remote && counter == kTotal)))
+                    reread(*group, domain, counter, reader);
+            }
+        }
+    }
+}
+
+}  // namespace rdt
