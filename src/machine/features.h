@@ -12,7 +12,7 @@ struct ResctrlFeatures {
     bool local = false;
     bool assignable = false;  // mbm_event mode: a group counts bandwidth only if given counters
 
-    uint64_t unit_bytes = 64;  // one step of a counter
+    uint64_t unit_bytes = 64;  // one step of a counter; under sub-NUMA clustering, of each node's
     // AMD: a counter is Unavailable until its RMID has run in that L3, and unless counters are
     // assignable, only so many RMIDs are sure to keep theirs.
     bool counters_on_demand = false;
@@ -23,7 +23,9 @@ struct ResctrlFeatures {
     // AMD lets an administrator choose which kinds of traffic each event counts.
     bool total_redefined = false;
     bool local_redefined = false;
-    bool remote_is_difference = true;  // total minus local is the traffic to other nodes
+    // Total minus local is the traffic to other nodes. Not with those events as they come: total
+    // counts write-backs to any memory, and local counts none.
+    bool remote_is_difference = true;
 };
 
 }  // namespace rdt

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "machine/linux/hardware.h"
 #include "machine/linux/mounts.h"
 
 namespace rdt {
@@ -89,6 +90,7 @@ Result<ResctrlFs> ResctrlFs::at(const std::string& mount) {
         .total = has("mbm_total_bytes"),
         .local = has("mbm_local_bytes"),
         .assignable = mode.find("[mbm_event]") != std::string::npos};
+    read_hardware(resctrl.root(), resctrl.features_);
     return resctrl;
 }
 
