@@ -14,7 +14,8 @@ struct ResctrlFeatures {
 
     uint64_t unit_bytes = 64;  // one step of a counter; under sub-NUMA clustering, of each node's
     // AMD: a counter is Unavailable until its RMID has run in that L3, and unless counters are
-    // assignable, only so many RMIDs are sure to keep theirs.
+    // assignable, only so many RMIDs are sure to keep theirs. It counts from zero when the RMID
+    // first runs, but the first read after that still says Unavailable; the second has the count.
     bool counters_on_demand = false;
 
     uint32_t nodes_per_l3 = 1;      // above 1 with sub-NUMA clustering
