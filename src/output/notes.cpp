@@ -1,6 +1,6 @@
 #include "output/notes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -28,7 +28,42 @@ std::string cause_of(Reason reason, const Usage& usage) {
         return fmt::format("Waited {} of its CPU time for an RMID", share);
     if (reason == Reason::kDisplaced && missed_ns > 0)
         return fmt::format("{} for {} of the time", explain(reason).cause, share);
+    if (reason == Reason::kEventConfig && usage.total && usage.total->reason != reason &&
+        usage.local && usage.local->reason != reason)
+        return "This processor's total counts write-backs and its local does not, so their "
+               "difference is not remote traffic";
     return std::string(explain(reason).cause);
+}
+
+// Below this many steps, a counter's rounding is a fifth of the figure or more.
+constexpr uint64_t kFewSteps = 5;
+constexpr uint64_t kLineBytes = 64;
+
+// Zero is the truth for what never ran, and a counter of single lines hides nothing.
+bool few_steps(const Header& header, const Usage& usage, const Figure& figure) {
+    const uint64_t unit = header.unit_bytes.value_or(0);
+    return unit > kLineBytes && usage.busy_ns > 0 && figure.value && figure.high &&
+           *figure.value < kFewSteps * unit;
+}
+
+// "total", "total and occupancy", or nothing.
+std::string coarse_figures(const Header& header, const Usage& usage) {
+    std::vector<std::string_view> names;
+    if (const auto& traffic = traffic_of(usage); traffic && few_steps(header, usage, *traffic))
+        names.emplace_back(usage.total ? "total" : "local");
+    if (usage.occupancy && few_steps(header, usage, *usage.occupancy))
+        names.emplace_back("occupancy");
+    return fmt::to_string(fmt::join(names, " and "));
+}
+
+std::string cause_of_steps(const Header& header, const Usage& usage) {
+    const std::string coarse = coarse_figures(header, usage);
+    if (!header.unit_bytes) return cause_of(Reason::kCounterStep, usage);
+    return fmt::format(
+        "Counters move in steps of {}, and {}", format_size(*header.unit_bytes),
+        coarse.empty()
+            ? "part of a step may be another's"
+            : fmt::format("{} came to fewer than {}, so 0 need not mean none", coarse, kFewSteps));
 }
 
 }  // namespace
@@ -38,12 +73,15 @@ Explanation explain(Reason reason) {
         case Reason::kNone:
             break;
         case Reason::kCounterStep:
-            return {"Counters move in steps, and part of a step may be another's"};
+            return {
+                "Counters move in steps, so a small figure is coarse, and 0 need not mean none"};
         case Reason::kReadSkew:
             return {"Remote is total minus local, which are read moments apart"};
         case Reason::kResidue:
-            return {"Its RMID still tagged cache lines of an earlier owner",
-                    "run for longer; they age out"};
+            return {
+                "Its RMID still tagged an earlier owner's cache lines, which count as occupancy, "
+                "and as traffic if they are written back",
+                "run for longer, and --pin {} if monitors take turns"};
         case Reason::kMultiplexed:
             return {"perf shared a core counter with other events, so the count is scaled",
                     "count fewer core events"};
@@ -52,7 +90,8 @@ Explanation explain(Reason reason) {
                     "monitor that work too, or keep it on other CPUs"};
         case Reason::kUntagged:
             return {"Some threads ran before they could be counted apart",
-                    "run for longer, or start the work as rdt-trace's command"};
+                    "start rdt-trace before the work and let it run for longer; a thread that "
+                    "enters a cgroup is moved only afterwards"};
         case Reason::kDisplaced:
             return {"Tasks with an RMID of their own held its CPUs", "--pin {}"};
         case Reason::kForeignGroup:
@@ -83,8 +122,9 @@ Explanation explain(Reason reason) {
             return {"A counter jumped by more than memory can carry, so that reading was dropped",
                     "update the kernel; on AMD, use fewer resctrl groups"};
         case Reason::kCounterUnavailable:
-            return {"The hardware had no data for its RMID",
-                    "on AMD, use fewer resctrl groups, or lower --max-rmids"};
+            return {"The hardware had no count for an RMID that had run, so traffic was lost",
+                    "look for a program that reconfigures events or, on AMD, uses over 64 RMIDs; "
+                    "`rdt-trace doctor --self-test` checks the hardware"};
         case Reason::kCounterUnassigned:
             return {"Some of it ran in a resctrl group that had no bandwidth counter",
                     "assign counters to the groups that `rdt-trace doctor` names"};
@@ -100,8 +140,8 @@ Explanation explain(Reason reason) {
             return {"resctrl was unmounted during the run",
                     "mount -t resctrl resctrl /sys/fs/resctrl"};
         case Reason::kEventConfig:
-            return {"The bandwidth events are set to count other kinds of traffic",
-                    "`rdt-trace doctor` shows their configuration"};
+            return {"A bandwidth event is set to count other kinds of traffic than its name says",
+                    "`rdt-trace doctor` says what the events count"};
         case Reason::kSubNuma:
             return {"This kernel misreads the counters under sub-NUMA clustering",
                     "boot Linux 6.11 or later, or turn SNC off in the firmware"};
@@ -117,21 +157,28 @@ Explanation explain(Reason reason) {
     return {};
 }
 
-std::vector<Reason> reasons_of(const Sample& sample, const Usage& usage) {
+std::vector<Reason> reasons_of(const Header& header, const Sample& sample, const Usage& usage) {
     std::vector<Reason> reasons;
     const auto note = [&](const Figure& figure) {
-        if (figure.quality != Quality::kExact && figure.reason > Reason::kReadSkew &&
-            figure.reason != Reason::kNoCounters && std::ranges::count(reasons, figure.reason) == 0)
+        if (figure.quality != Quality::kExact && figure.reason != Reason::kNone &&
+            figure.reason != Reason::kReadSkew && figure.reason != Reason::kNoCounters &&
+            std::ranges::count(reasons, figure.reason) == 0)
             reasons.push_back(figure.reason);
     };
-    for (const auto& figure : {usage.total, usage.local, usage.remote})
+    for (const auto& figure : {usage.total, usage.local})
         if (figure) note(*figure);
+    // A difference of two counters is always off by their steps, so that is no news.
+    if (usage.remote && usage.remote->reason != Reason::kCounterStep) note(*usage.remote);
     if (usage.occupancy) note(*usage.occupancy);
     for (const auto& [name, figure] : sample.core) note(figure);
+    if (!coarse_figures(header, usage).empty() &&
+        std::ranges::count(reasons, Reason::kCounterStep) == 0)
+        reasons.push_back(Reason::kCounterStep);
     return reasons;
 }
 
-std::string footnote(Reason reason, const Sample& sample, const Usage& usage) {
+std::string footnote(Reason reason, const Header& header, const Sample& sample,
+                     const Usage& usage) {
     const auto concerns = [&](const auto& figure) {
         return figure && figure->reason == reason && figure->quality != Quality::kExact;
     };
@@ -140,6 +187,7 @@ std::string footnote(Reason reason, const Sample& sample, const Usage& usage) {
     const bool remainder = sample.monitor == kOtherMonitor && reason <= Reason::kRotated;
     std::string text =
         remainder ? "What remains once the monitors are taken out" : cause_of(reason, usage);
+    if (reason == Reason::kCounterStep) text = cause_of_steps(header, usage);
     const auto& traffic = traffic_of(usage);
     const auto& occupancy = usage.occupancy;
     if (traffic && concerns(traffic) && bounded(*traffic))

@@ -16,10 +16,11 @@ struct Explanation {
 Explanation explain(Reason reason);
 
 // The distinct reasons that deserve a note, for `usage`, which is `sample` or a part of it.
-std::vector<Reason> reasons_of(const Sample& sample, const Usage& usage);
+// kCounterStep is also given for an exact figure of only a few steps.
+std::vector<Reason> reasons_of(const Header& header, const Sample& sample, const Usage& usage);
 
 // Cause, consequence and fix.
-std::string footnote(Reason reason, const Sample& sample, const Usage& usage);
+std::string footnote(Reason reason, const Header& header, const Sample& sample, const Usage& usage);
 
 // Who, where and when, from a victim's summary.
 std::string describe_suspects(const Sample& victim, const Header& header);

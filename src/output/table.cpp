@@ -72,15 +72,15 @@ private:
     // Intervals name their reasons; summaries refer to footnotes.
     std::string note_cell(const Sample& sample, const Row& row) {
         std::vector<std::string> marks;
-        for (const Reason reason : reasons_of(sample, row)) {
+        for (const Reason reason : reasons_of(header_, sample, row)) {
             if (!sample.summary) {
                 named_.insert(reason);
                 marks.emplace_back(name_of(reason));
                 continue;
             }
             explained_.insert(reason);
-            const auto [note, fresh] =
-                note_numbers_.emplace(footnote(reason, sample, row), note_numbers_.size() + 1);
+            const auto [note, fresh] = note_numbers_.emplace(footnote(reason, header_, sample, row),
+                                                             note_numbers_.size() + 1);
             marks.push_back(fmt::format("[{}]", note->second));
             if (fresh)
                 footnotes_ += wrap(marks.back() + ' ' + note->first, marks.back().size() + 1);

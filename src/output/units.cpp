@@ -67,6 +67,13 @@ std::string format_percent(uint64_t part, uint64_t whole) {
     return fmt::format("{:.0f}%", part < whole ? std::min(percent, 99.0) : percent);
 }
 
+std::string format_size(uint64_t bytes) {
+    constexpr double kKiB = 1 << 10;
+    const auto size = static_cast<double>(bytes);
+    if (size < kKiB) return fmt::format("{} B", bytes);
+    return size < kMiB ? format_number(size / kKiB) + " KiB" : format_number(size / kMiB) + " MiB";
+}
+
 std::string format_duration(uint64_t duration_ns) {
     const auto ns = static_cast<double>(duration_ns);
     if (duration_ns >= kSecond) return format_number(ns / kSecond) + " s";

@@ -39,6 +39,9 @@ std::string format_bounds(const Figure& figure, double scale);
 // Says 0% and 100% only when it is so.
 std::string format_percent(uint64_t part, uint64_t whole);
 
+// "64 B", "80.0 KiB", "128 MiB"
+std::string format_size(uint64_t bytes);
+
 std::string format_duration(uint64_t duration_ns);
 
 // "2 L3 x 60 MiB"

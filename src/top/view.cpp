@@ -203,7 +203,7 @@ std::vector<Line> View::table(const Rows& rows, size_t width, size_t height) {
         std::string text = " " + fit_name(sample.monitor, name_width);
         for (size_t i = 0; i < widths.size(); ++i)
             text += fit(cells[row][i].text, widths[i], Align::kRight);
-        const auto reasons = reasons_of(sample, sample);
+        const auto reasons = reasons_of(board.header, sample, sample);
         lines.push_back(
             {badge(*visible[row]),
              {text + " "},

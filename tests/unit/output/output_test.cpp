@@ -54,7 +54,8 @@ TEST(Table, CallsLocalExactWhenTotalIsNotCounted) {
     it.occupancy->quality = Quality::kLowerBound;
     it.occupancy->reason = Reason::kLateAttach;
     it.local = std::exchange(it.total, std::nullopt);
-    EXPECT_THAT(footnote(Reason::kLateAttach, it, it), testing::EndsWith(" Local is exact."));
+    EXPECT_THAT(footnote(Reason::kLateAttach, header(), it, it),
+                testing::EndsWith(" Local is exact."));
 }
 
 TEST(Table, ExplainsEveryReason) {
@@ -62,22 +63,57 @@ TEST(Table, ExplainsEveryReason) {
         const auto reason = static_cast<Reason>(i);
         Sample it = summary({"web"});
         it.total = Figure::unavailable(reason);
-        const bool silent = reason <= Reason::kReadSkew || reason == Reason::kNoCounters;
+        const bool silent = reason == Reason::kReadSkew || reason == Reason::kNoCounters;
         const std::string table = render(make_table(Split::kNone), {header(), it, end()});
         EXPECT_FALSE(explain(reason).cause.empty()) << name_of(reason);
         EXPECT_EQ(table.find("\n[1] ") == std::string::npos, silent) << table;
     }
 }
 
+std::string table_in_steps(const Sample& it, uint64_t unit_bytes = 81'920) {
+    Header stepped = header();
+    stepped.unit_bytes = unit_bytes;
+    return render(make_table(Split::kNone), {stepped, it, end()});
+}
+
+TEST(Table, NotesAFigureOfOnlyAFewSteps) {
+    Sample it = summary({"web", 0, 8, 0});
+    EXPECT_THAT(
+        table_in_steps(it),
+        HasSubstr("[1] Counters move in steps of 80.0 KiB, and total came to fewer than 5"));
+    EXPECT_THAT(table_in_steps(it, 64), Not(HasSubstr("[1]")));
+    it.total = Figure::exact(uint64_t{5} * 81'920);
+    EXPECT_THAT(table_in_steps(it), Not(HasSubstr("[1]")));
+    EXPECT_THAT(table_in_steps(summary({"web"})), HasSubstr("total and occupancy came to"));
+    EXPECT_THAT(table_in_steps(summary({.monitor = "idle", .busy_ns = 0})), Not(HasSubstr("[1]")));
+}
+
+TEST(Table, NotesStepsInTotalButNotInRemote) {
+    Sample it = summary({"web", 0, 8, 100});
+    it.remote = estimate(25, 24, 26, Reason::kCounterStep);
+    EXPECT_THAT(table_in_steps(it), Not(HasSubstr("[1]")));
+    it.total = estimate(100, 99, 101, Reason::kCounterStep);
+    EXPECT_THAT(table_in_steps(it), HasSubstr("may be another's; total is 99.0..101"));
+}
+
+TEST(Table, TellsWriteBacksInTheDifferenceFromARedefinedEvent) {
+    Sample it = summary({"web", 0, 8, 100});
+    it.remote = Figure::unavailable(Reason::kEventConfig);
+    EXPECT_THAT(footnote(Reason::kEventConfig, header(), it, it), HasSubstr("write-backs"));
+    it.local = it.remote;
+    EXPECT_THAT(footnote(Reason::kEventConfig, header(), it, it), HasSubstr("other kinds"));
+}
+
 TEST(Table, QuotesANameInAFixForTheShell) {
     Sample it = summary({"a'b; {}"});
-    EXPECT_THAT(footnote(Reason::kParked, it, it), testing::EndsWith(R"(--pin 'a'\''b; {}')"));
+    EXPECT_THAT(footnote(Reason::kParked, header(), it, it),
+                testing::EndsWith(R"(--pin 'a'\''b; {}')"));
 }
 
 TEST(Table, NeverAdvisesPinningWhatRemains) {
     const Sample it = summary({std::string(kOtherMonitor)});
     for (size_t i = 1; i < names_of(Reason{}).size(); ++i)
-        EXPECT_THAT(footnote(static_cast<Reason>(i), it, it),
+        EXPECT_THAT(footnote(static_cast<Reason>(i), header(), it, it),
                     testing::Not(testing::HasSubstr("--pin")));
 }
 
