@@ -79,7 +79,7 @@ private:
     // Intervals name their reasons; summaries refer to footnotes.
     std::string note_cell(const Sample& sample, const Row& row) {
         std::vector<std::string> marks;
-        for (const Reason reason : reasons_of(sample, row)) {
+        for (const Reason reason : reasons_of(header_, sample, row)) {
             if (!sample.summary) {
                 named_.insert(reason);
                 marks.emplace_back(name_of(reason));
@@ -87,7 +87,7 @@ private:
             }
             explained_.insert(reason);
             const auto [note, fresh] = note_numbers_.emplace(
-                footnote(reason, sample, row), notes_printed_ + note_numbers_.size() + 1);
+                footnote(reason, header_, sample, row), notes_printed_ + note_numbers_.size() + 1);
             marks.push_back(fmt::format("[{}]", note->second));
             if (fresh)
                 footnotes_ += wrap(marks.back() + ' ' + note->first, marks.back().size() + 1);
