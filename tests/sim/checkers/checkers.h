@@ -1,0 +1,40 @@
+// One checker for each invariant. Each reports through Scene::fail().
+#pragma once
+
+#include "sim/scene.h"
+
+namespace rdt::sim {
+
+// What a sample may have counted in one domain. A counter is read somewhere between two snapshots,
+// so each edge of a sample has an inner and an outer mark.
+struct Window {
+    Amounts least;
+    Amounts most;
+    const Amounts* at_end = nullptr;  // if the sample ends at a snapshot
+    uint64_t churn = 0;               // in the cache, while the last readings were taken
+    uint64_t busy_ns = 0;
+    uint64_t steps = 0;         // by how much counters that move in steps may be off
+    uint64_t written_back = 0;  // in the monitor's whole life
+    uint64_t most_since_start = 0;
+};
+
+struct Evidence {
+    const Client& client;
+    const Truth& truth;
+    const Sample& sample;
+    std::vector<Window> domains;
+};
+
+void check_sample(Scene& scene, Client& client, const Sample& sample);  // with these four
+void check_bounds(Scene& scene, const Evidence& evidence, Checked& checked);
+void check_exact(Scene& scene, const Evidence& evidence);
+void check_tight(Scene& scene, const Evidence& evidence);
+void check_time(Scene& scene, const Evidence& evidence, const Checked& checked);
+
+void check_none_missing(Scene& scene, const Client& client);
+void check_no_harm(Scene& scene);
+void check_nothing_left(Scene& scene);
+
+bool excused(const Scene& scene, Reason reason, uint64_t since_ns);
+
+}  // namespace rdt::sim

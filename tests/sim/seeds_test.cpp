@@ -1,0 +1,51 @@
+// SIM_INTERVALS says how many intervals to simulate, and SIM_SEED plays one seed alone.
+#include <gtest/gtest.h>
+
+#include <chrono>
+
+#include "base/text.h"
+#include "sim/random_scene.h"
+
+namespace rdt::sim {
+namespace {
+
+std::optional<uint64_t> setting(const char* name) {
+    const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): there is one thread
+    return text == nullptr ? std::nullopt : parse_number(text);
+}
+
+TEST(Seeds, EveryInvariantHolds) {
+    constexpr int kFailuresToShow = 10;
+    const std::optional<uint64_t> only = setting("SIM_SEED");
+    const uint64_t wanted = only ? 1 : setting("SIM_INTERVALS").value_or(100'000);
+    const auto start = std::chrono::steady_clock::now();
+    Outcome all;
+    int failures = 0;
+    uint64_t seed = only.value_or(1);
+    for (; all.intervals < wanted && failures < kFailuresToShow; seed++) {
+        const Outcome outcome = play_seed(seed);
+        all.intervals += std::max<uint64_t>(outcome.intervals, 1);
+        all.exact_samples += outcome.exact_samples;
+        if (outcome.failure.empty()) continue;
+        failures++;
+        ADD_FAILURE() << "seed " << seed << " " << outcome.failure << "\nreplay: SIM_SEED=" << seed
+                      << " SIM_LOG=1 sim_test --gtest_filter=Seeds.*";
+    }
+    if (only) return;
+    EXPECT_GT(all.exact_samples, all.intervals / 4);
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+    fmt::print("{} seeds, {} intervals, {:.0f} a second; {} samples had to be exact\n", seed - 1,
+               all.intervals, static_cast<double>(all.intervals) / took.count(), all.exact_samples);
+}
+
+TEST(Seeds, ASeedAlwaysPlaysAlike) {
+    for (const uint64_t seed : {1, 2, 3}) {
+        const Outcome first = play_seed(seed);
+        const Outcome again = play_seed(seed);
+        EXPECT_EQ(std::pair(first.intervals, first.exact_samples),
+                  std::pair(again.intervals, again.exact_samples));
+    }
+}
+
+}  // namespace
+}  // namespace rdt::sim

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "sim/sim_machine.h"
+
+namespace rdt::sim {
+
+// One system call. Its time passes first, and its effect is then instant.
+class Call {
+public:
+    explicit Call(Process& process, uint64_t ns) : process_(process) {
+        if (process.timed) start_ = std::chrono::steady_clock::now();
+        World& world = process.world;
+        if (process.stall_odds != 0 && world.one_in(process.stall_odds)) {
+            const uint64_t stall_ns = world.between(30 * kMillisecond, 3 * kSecond);
+            world.log("engine {} stalls for {} ms", process.pid, stall_ns / kMillisecond);
+            process.stalled_ns += stall_ns;
+            world.hush(false);
+            world.pass(stall_ns);
+            world.hush(process.hushes);
+        }
+        process.cpu_ns += ns;
+        world.pass(ns);
+    }
+    explicit Call(Process& process) : Call(process, process.call_ns) {}
+    Call(const Call&) = delete;
+    Call& operator=(const Call&) = delete;
+    ~Call() {
+        if (process_.timed) process_.time_in_calls += std::chrono::steady_clock::now() - start_;
+    }
+
+    [[nodiscard]] Result<> open_file() const {
+        if (!process_.dead &&
+            (process_.failure_odds == 0 || !process_.world.one_in(process_.failure_odds)))
+            return {};
+        process_.world.log("a call of engine {} fails", process_.pid);
+        return fail(EMFILE, "cannot open a file: Too many open files");
+    }
+
+private:
+    Process& process_;
+    std::chrono::steady_clock::time_point start_;
+};
+
+std::unique_ptr<Ledger> make_sim_ledger(Process& process, bool counters);
+std::unique_ptr<Resctrl> make_sim_resctrl(Process& process);
+
+}  // namespace rdt::sim

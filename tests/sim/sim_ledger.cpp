@@ -1,0 +1,143 @@
+// The shipped BPF programs, read by the shipped page turn.
+#include <algorithm>
+
+#include "machine/linux/pages.h"
+#include "sim/sim_call.h"
+
+namespace rdt::sim {
+namespace {
+
+template <class T>
+std::span<T> span_of(BpfValues<T>& values) {
+    return {&values.array.front().it, values.array.size()};
+}
+
+class SimLedger final : public Ledger {
+public:
+    SimLedger(Process& process, bool counters)
+        : process_(process), world_(process.world), dead_slices_(world_.cpus.size()) {
+        const size_t cpus = world_.cpus.size();
+        const_cast<volatile __u32&>(bpf_.cpu_count) = static_cast<uint32_t>(cpus);
+        const_cast<volatile bool&>(bpf_.counters) = counters;
+        bpf_.cpus.value.array.resize(cpus);
+        bpf_.entries.value.array.resize(cpus * 2 * bpf_.page_entries);
+        bpf_.tags.value.array.resize((world_.tasks.size() / 4) + 8192);
+        bpf_.outgoing.value.array.resize(1);
+        bpf_.cgroup_ring.max_entries = process.cgroup_ring_bytes;
+        process.programs = &bpf_;
+        world_.attached.push_back(&bpf_);
+        for (int cpu = 0; std::cmp_less(cpu, cpus); cpu++) refresh(cpu);
+    }
+    ~SimLedger() override {
+        std::erase(world_.attached, &bpf_);
+        process_.programs = nullptr;
+    }
+
+    ledger_signals rearm() override {
+        consume();
+        bpf_.signals.armed = 1;
+        return bpf_.signals;
+    }
+
+    uint64_t snapshot(std::vector<Charge>& charges) override {
+        {
+            const Call call(process_, 1000);
+            world_.catch_up_all();
+            if (process_.on_snapshot) process_.on_snapshot(world_.now());
+        }
+        turn_pages(*this, span_of(bpf_.cpus.value), span_of(bpf_.entries.value), dead_slices_,
+                   world_.now(), charges);
+        return world_.now();
+    }
+
+    [[nodiscard]] std::span<const ledger_cpu> cpus() const override {
+        return span_of(bpf_.cpus.value);
+    }
+    SkippedRuns skipped_runs() override { return {world_.skipped_msr_writes}; }
+
+    void log_switches(bool on) override { bpf_.log_switches = on; }
+    std::vector<ledger_switch> take_switches() override {
+        consume();
+        return std::exchange(switches_, {});
+    }
+
+    void watch_cgroups(uint64_t root_id) override {
+        bpf_.watched_root = root_id;
+        bpf_.scope_generation = root_id == 0 ? 0 : ++generation_;
+    }
+    std::vector<CgroupChange> take_cgroup_changes() override {
+        std::vector<CgroupChange> changes;
+        for (const std::string& record : std::exchange(bpf_.rings[&bpf_.cgroup_ring], {}).records)
+            changes.push_back(decode_cgroup_change(record.data(), record.size()));
+        return changes;
+    }
+    uint32_t lost_cgroup_changes() override { return bpf_.lost_cgroup_changes; }
+
+    Result<std::vector<ledger_thread>> threads(bool everyone) override {
+        const Call call(process_);
+        TRY(call.open_file());
+        seq_file file;
+        bpf_iter_meta meta{&file};
+        bpf_.list_everyone = everyone;
+        for (Task& task : world_.tasks) {
+            bpf_iter__task context{&meta, &task};
+            bpf_.list_threads(&context);
+        }
+        return std::move(file.rows);
+    }
+
+    void retag(uint32_t tid, uint16_t from, uint16_t to) override {
+        if (__u16* tag = bpf_.tag_slot(tid); *tag == from) *tag = to;
+    }
+    void set_heirs(uint16_t tag, ledger_heirs heirs) override { bpf_.heirs[tag] = heirs; }
+    Result<> set_scope(uint64_t cgroup_id, uint16_t scope) override {
+        const Call call(process_, 1000);
+        if (scope == 0)
+            bpf_.scopes.value.hash.erase(cgroup_id);
+        else
+            bpf_.scopes.value.hash[cgroup_id] = {scope};
+        watch_cgroups(bpf_.watched_root);
+        return {};
+    }
+    void set_watch(int cpu, ledger_watch watch) override {
+        if (std::exchange(span_of(bpf_.cpus.value)[cpu].watch, watch) != watch) refresh(cpu);
+    }
+    void refresh(int cpu) override {
+        if (world_.cpus[cpu].online)
+            world_.run_program(cpu, bpf_, [&] { bpf_.refresh(UINT32_MAX); });
+    }
+    void set_online(int cpu, bool online) override {
+        dead_slices_[cpu] = online ? 0 : cpus()[cpu].running.start_ns;
+    }
+
+    void pin(const std::string& /*engine*/) override {}
+    void publish_monitor(uint32_t /*id*/,
+                         const std::optional<ledger_monitor>& /*monitor*/) override {}
+    void publish_slot(uint32_t rmid, const std::optional<ledger_slot>& slot) override {
+        world_.log("RMID {} serves '{}'", rmid, slot ? slot->owner : "");
+        process_.slot_owners[rmid] = slot ? slot->owner : "";
+    }
+
+private:
+    void consume() {
+        for (const std::string& record : std::exchange(bpf_.rings[&bpf_.ring], {}).records)
+            if (record.size() == sizeof(ledger_switch))
+                std::memcpy(&switches_.emplace_back(), record.data(), record.size());
+    }
+
+    Process& process_;
+    World& world_;
+    std::unique_ptr<BpfPrograms> programs_ = std::make_unique<BpfPrograms>();
+    BpfPrograms& bpf_ = *programs_;
+    std::vector<uint64_t> dead_slices_;
+    std::vector<ledger_switch> switches_;
+    uint32_t generation_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Ledger> make_sim_ledger(Process& process, bool counters) {
+    return std::make_unique<SimLedger>(process, counters);
+}
+
+}  // namespace rdt::sim

@@ -1,0 +1,137 @@
+#include "sim/sim_call.h"
+
+namespace rdt::sim {
+namespace {
+
+class SimClock final : public Clock {
+public:
+    explicit SimClock(Process& process) : process_(process) {}
+
+    uint64_t now_ns() override { return process_.world.now(); }
+    uint64_t realtime_ns() override { return now_ns() + (1'700'000'000 * kSecond); }
+    uint64_t cpu_ns() override { return process_.cpu_ns; }
+    void sleep(uint64_t ns) override {
+        const Call call(process_, 0);
+        process_.world.pass(ns);
+    }
+
+    [[nodiscard]] int fd() const override { return -1; }
+    void wake_at(uint64_t time_ns) override {
+        process_.alarm_ns = time_ns;
+        if (process_.on_alarm_set) process_.on_alarm_set();
+    }
+    bool acknowledge() override {
+        process_.programs->woken = false;
+        if (process_.alarm_ns <= now_ns()) process_.alarm_ns = kNever;
+        return std::exchange(process_.mount_changes_seen, process_.resctrl.mount_changes) !=
+               process_.resctrl.mount_changes;
+    }
+
+private:
+    Process& process_;
+};
+
+class SimHost final : public Host {
+public:
+    explicit SimHost(Process& process) : process_(process), world_(process.world) {}
+
+    std::string new_engine_name() override {
+        return fmt::format("{}-{:06x}", process_.pid, world_.below(1 << 24));
+    }
+
+    Result<Topology> topology() override {
+        TRY(Call(process_).open_file());
+        const Hardware& hardware = world_.hardware;
+        Topology topology;
+        for (int id = 0; id < hardware.cpus; id++) {
+            const SimCpu& cpu = world_.cpus[id];
+            if (!cpu.online) continue;
+            if (topology.domains.empty() || topology.domains.back().l3 != cpu.domain)
+                topology.domains.push_back({cpu.domain, cpu.domain / 16, {}, hardware.cache_bytes});
+            topology.domains.back().cpus.push_back(id);
+            topology.online.push_back(id);
+            topology.nodes[id] =
+                id * hardware.domains * static_cast<int>(hardware.nodes_per_l3) / hardware.cpus;
+        }
+        return topology;
+    }
+
+    Result<std::string> cgroup_mount() override { return "/sys/fs/cgroup"; }
+
+    Result<uint64_t> cgroup_id(const std::string& path) override {
+        const Call call(process_, 1000);
+        const auto found = world_.cgroups.find(path);
+        if (found == world_.cgroups.end()) return fail(ENOENT, "there is no cgroup {}", path);
+        return found->second->node.id;
+    }
+
+    Result<std::vector<std::string>> cgroups_in(const std::string& path) override {
+        TRY(Call(process_).open_file());
+        if (!world_.cgroups.contains(path)) return fail(ENOENT, "there is no cgroup {}", path);
+        std::vector<std::string> names;
+        for (const auto& [name, cgroup] : world_.cgroups)
+            if (cgroup->above != nullptr && cgroup->above->path == path)
+                names.push_back(name.substr(name.rfind('/') + 1));
+        return names;
+    }
+
+private:
+    Process& process_;
+    World& world_;
+};
+
+// task-clock, of the very cgroup that was at the path when it was opened.
+class CgroupClock final : public CoreCounters {
+public:
+    CgroupClock(World& world, const Cgroup* cgroup) : world_(world), cgroup_(cgroup) { read(); }
+
+    CoreFigures read() override {
+        if (cgroup_ == nullptr) return {{"task-clock", Figure::unavailable(Reason::kUnsupported)}};
+        world_.catch_up_all();
+        return {{"task-clock",
+                 Figure::exact(cgroup_->busy_ns - std::exchange(last_ns_, cgroup_->busy_ns))}};
+    }
+    void cpu_came_online(int /*cpu*/) override {}
+
+private:
+    World& world_;
+    const Cgroup* cgroup_;
+    uint64_t last_ns_ = 0;
+};
+
+class SimPerf final : public Perf {
+public:
+    explicit SimPerf(Process& process) : process_(process) {}
+
+    Result<std::unique_ptr<CoreCounters>> open(const Target& target,
+                                               const std::vector<int>& /*online_cpus*/,
+                                               const std::vector<std::string>& events) override {
+        if (events != std::vector<std::string>{"task-clock"}) return fail_usage("unknown event");
+        TRY(Call(process_).open_file());
+        World& world = process_.world;
+        if (target.kind != TargetKind::kCgroup)
+            return std::make_unique<CgroupClock>(world, nullptr);
+        const auto found = world.cgroups.find(target.path);
+        if (found == world.cgroups.end()) return fail(ENOENT, "there is no cgroup {}", target.path);
+        return std::make_unique<CgroupClock>(world, found->second);
+    }
+
+private:
+    Process& process_;
+};
+
+}  // namespace
+
+bool Process::wants_to_wake() const {
+    return programs != nullptr && (programs->woken || world.now() >= alarm_ns ||
+                                   mount_changes_seen != resctrl.mount_changes);
+}
+
+Machine open_sim_machine(Process& process, bool counters) {
+    process.mount_changes_seen = process.resctrl.mount_changes;
+    return {make_sim_ledger(process, counters), std::make_unique<SimClock>(process),
+            std::make_unique<SimHost>(process), make_sim_resctrl(process),
+            std::make_unique<SimPerf>(process)};
+}
+
+}  // namespace rdt::sim

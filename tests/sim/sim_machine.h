@@ -1,0 +1,47 @@
+// The interfaces of src/machine, on the simulated world. Every call costs virtual time and lets the
+// world move on, so races and stalls are ordinary.
+#pragma once
+
+#include <chrono>
+
+#include "sim/resctrl_model.h"
+
+namespace rdt::sim {
+
+// One process that has opened the machine.
+struct Process {
+    World& world;
+    ResctrlModel& resctrl;
+    int pid = 0;
+
+    uint64_t call_ns = 10'000;
+    bool hushes = false;        // no traffic is made during its calls, so every edge is sharp
+    uint64_t stall_odds = 0;    // that it stops for seconds before a call
+    uint64_t failure_odds = 0;  // that a call which needs a descriptor gets none
+    bool dead = false;          // its calls do nothing any more
+    uint32_t cgroup_ring_bytes = 1 << 20;
+
+    std::function<void()> after_change;
+    std::function<void(uint64_t)> on_snapshot;
+    std::function<void()> on_alarm_set;
+
+    BpfPrograms* programs = nullptr;
+    uint64_t alarm_ns = kNever;
+    uint64_t mount_changes_seen = 0;
+
+    // What it has cost.
+    uint64_t cpu_ns = 0;
+    uint64_t reads = 0;
+    uint64_t resctrl_calls = 0;  // reads and writes of every kind
+    uint64_t stalled_ns = 0;
+    uint64_t longest_lock_ns = 0;
+    bool timed = false;
+    std::chrono::nanoseconds time_in_calls{};  // the simulation's own, if `timed`
+    std::map<uint32_t, std::string> slot_owners;
+
+    [[nodiscard]] bool wants_to_wake() const;
+};
+
+Machine open_sim_machine(Process& process, bool counters = true);
+
+}  // namespace rdt::sim

@@ -1,0 +1,95 @@
+#include "sim/truth.h"
+
+#include <algorithm>
+
+#include "base/path.h"
+#include "records/records.h"
+
+namespace rdt::sim {
+
+void Truth::ran(int domain, uint32_t rmid, uint64_t ns) {
+    domains[domain].busy_ns += ns;
+    rmids[domain].insert(rmid);
+}
+
+void Truth::filled(int domain, uint64_t bytes, uint64_t local) {
+    Amounts& amounts = domains[domain];
+    amounts.total += bytes;
+    amounts.local += local;
+    amounts.lines += bytes;
+    amounts.young_lines += bytes;
+}
+
+void Truth::evicted(int domain, uint64_t bytes, uint64_t written, uint64_t filled_ns) {
+    Amounts& amounts = domains[domain];
+    amounts.lines -= bytes;
+    amounts.written_back += written;
+    if (filled_ns > emptied_ns) amounts.young_lines -= bytes;
+}
+
+Truth& Truths::add(int run, const Target& target, size_t domains) {
+    Truth& truth =
+        by_name_[{run, target.name}] = {.run = run,
+                                        .target = target,
+                                        .remainder = target.name == kOtherMonitor,
+                                        .domains = std::vector<Amounts>(domains),
+                                        .rmids = std::vector<std::set<uint32_t>>(domains)};
+    if (target.kind == TargetKind::kCgroup) by_path_.emplace(target.path, &truth);
+    if (target.kind > TargetKind::kCgroup)
+        others_.insert(truth.remainder ? others_.end() : others_.begin(), &truth);
+    return truth;
+}
+
+Truth* Truths::find(int run, const std::string& name) {
+    const auto found = by_name_.find({run, name});
+    return found == by_name_.end() ? nullptr : &found->second;
+}
+
+std::vector<Truth*> Truths::of_run(int run) {
+    std::vector<Truth*> truths;
+    for (auto it = by_name_.lower_bound({run, ""}); it != by_name_.end() && it->first.first == run;
+         ++it)
+        truths.push_back(&it->second);
+    return truths;
+}
+
+void Truths::cgroup_changed(const std::string& path, bool born, uint64_t time_ns, size_t domains) {
+    for (const auto& [run, glob] : globs_)
+        if (born && matches_glob(glob, path) && find(run, path) == nullptr) {
+            Truth& truth = add(run, {path, TargetKind::kCgroup, {}, path}, domains);
+            truth.globbed = true;
+            truth.born_ns = time_ns;
+        }
+    for (auto [it, end] = by_path_.equal_range(path); it != end; ++it)
+        if (Truth& truth = *it->second; truth.globbed)
+            truth.marks.push_back({time_ns, false, truth.domains});
+}
+
+void Truths::emptied(const std::string& path, uint64_t time_ns) {
+    for (auto [it, end] = by_path_.equal_range(path); it != end; ++it) {
+        it->second->emptied_ns = time_ns;
+        for (Amounts& amounts : it->second->domains) amounts.young_lines = 0;
+    }
+}
+
+std::vector<Truth*> Truths::covering(const std::vector<Truth*>& lineage, std::string_view cgroup,
+                                     int cpu, uint32_t rmid) const {
+    std::vector<Truth*> found = lineage;
+    while (!cgroup.empty()) {
+        for (auto [it, end] = by_path_.equal_range(cgroup); it != end; ++it)
+            found.push_back(it->second);
+        const size_t slash = cgroup.rfind('/');
+        cgroup = cgroup.substr(0, slash == std::string_view::npos ? 0 : slash);
+    }
+    for (Truth* truth : others_) {
+        const Target& target = truth->target;
+        bool covers = target.kind == TargetKind::kSystem;
+        if (truth->remainder) covers = std::ranges::count(found, truth->run, &Truth::run) == 0;
+        if (target.kind == TargetKind::kCpu) covers = std::ranges::count(target.ids, cpu) > 0;
+        if (target.kind == TargetKind::kResctrlGroup) covers = group_counts(target.path, rmid);
+        if (covers) found.push_back(truth);
+    }
+    return found;
+}
+
+}  // namespace rdt::sim

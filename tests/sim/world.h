@@ -1,0 +1,195 @@
+// A simulated machine: a virtual clock, CPUs, tasks, cgroups and L3 caches, with the kernel's
+// tracepoints. All chance comes from one seed.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <random>
+
+#include "base/time.h"
+#include "machine/machine.h"
+#include "sim/bpf_programs.h"
+#include "sim/truth.h"
+
+namespace rdt::sim {
+
+struct Hardware {
+    int cpus = 4;
+    int domains = 2;
+    uint32_t rmids = 32;
+    uint64_t cache_bytes = 4 << 20;
+    uint64_t unit_bytes = 64;
+    bool on_demand = false;  // AMD: Unavailable until the RMID has run in that L3
+    bool sub_numa_misread = false;
+    uint32_t nodes_per_l3 = 1;
+    bool remote_is_difference = true;
+};
+
+struct Load {
+    double bytes_per_ns = 0.1;
+    uint64_t run_ns = kNever;  // at a time, roughly
+    uint64_t sleep_ns = kMillisecond;
+    bool dirties = false;  // its lines are written back when they are evicted
+};
+
+struct Cgroup : cgroup {
+    std::string path;
+    kernfs_node node{};
+    css_set set{};
+    Cgroup* above = nullptr;
+    int tasks = 0;  // with those below
+    int children = 0;
+    uint64_t busy_ns = 0;
+};
+
+struct Task : task_struct {
+    Load load;
+    std::vector<int> cpus;  // none: any
+    Cgroup* in = nullptr;
+    signal_struct threads{};
+    std::vector<Truth*> lineage;  // the process and thread monitors that cover it
+    std::vector<Task*> offspring;
+    int bursts_left = -1;  // until it exits
+    bool started = false;
+    int queue = -1;  // the CPU that it runs on, or waits for
+    uint64_t left_ns = 0;
+    double fraction = 0;  // of a line
+
+    // Where others have put it, which rdt-trace must respect.
+    uint32_t class_given = 0;
+    uint32_t group_given = 0;  // the RMID of a foreign group
+};
+
+struct SimCpu {
+    bool online = true;
+    int domain = 0;
+    resctrl_pqr_state ids{};
+    uint32_t loaded = 0;  // the RMID in the hardware
+    Task idle{};
+    Task* current = nullptr;
+    std::deque<Task*> waiting;
+    uint64_t since_ns = 0;  // up to which its traffic has been made
+    uint64_t timer_ns = kNever;
+    uint32_t class_given = 0;
+    uint32_t group_given = 0;
+};
+
+// An L3 evicts its oldest lines first.
+struct L3 {
+    struct Counts {
+        uint64_t total = 0;
+        uint64_t local = 0;
+        uint64_t lines = 0;  // in bytes, as are the others
+        bool ran = false;
+    };
+    struct Fill {
+        uint32_t rmid = 0;
+        uint64_t bytes = 0;
+        uint64_t time_ns = 0;
+        bool dirty = false;
+        std::vector<Truth*> truths;
+    };
+    std::vector<Counts> counts;  // by RMID
+    std::deque<Fill> fills;
+    uint64_t used_bytes = 0;
+    uint64_t filled_bytes = 0;  // ever
+    int online_cpus = 0;
+    Reason fault = Reason::kNone;
+};
+
+class World {
+public:
+    World(uint64_t seed, const Hardware& machine);
+
+    // Chance.
+    uint64_t below(uint64_t limit) { return random_() % limit; }
+    uint64_t between(uint64_t low, uint64_t high) { return low + below(high - low + 1); }
+    bool one_in(uint64_t odds) { return below(odds) == 0; }
+    auto& any_of(auto& items) { return items[below(items.size())]; }
+
+    // Time. An action may itself let time pass.
+    [[nodiscard]] uint64_t now() const { return now_ns_; }
+    void at(uint64_t time_ns, std::function<void()> action);
+    void after(uint64_t ns, std::function<void()> action) { at(now_ns_ + ns, std::move(action)); }
+    void pass(uint64_t ns);
+    template <class... Args>
+    void log(fmt::format_string<Args...> format, Args&&... args) {
+        if (verbose) print(fmt::format(format, std::forward<Args>(args)...));
+    }
+
+    // A task is born asleep.
+    Task& spawn(const Load& load, Task* parent = nullptr, Cgroup* cgroup = nullptr);
+    Task& add_thread(Task& process, const Load& load);
+    void start(Task& task);
+    void stop(Task& task);
+    void kill(Task& task);  // with its threads and descendants
+    void set_rate(Task& task, double bytes_per_ns);
+    [[nodiscard]] Task* task(uint32_t tid);
+
+    Cgroup& make_cgroup(const std::string& path);  // and those above it
+    void remove_cgroup(Cgroup& cgroup);
+    void move_to(Cgroup& cgroup, Task& process);
+
+    void set_online(int cpu, bool online);
+    // As the kernel does after a change to a running task's ids, or to a CPU's.
+    void reload_ids(int cpu);
+    void reload_ids(const Task& task);
+    void write_msr(int cpu, uint32_t rmid);  // behind the kernel's back
+    void run_program(int cpu, BpfPrograms& programs, const std::function<void()>& program);
+
+    // Makes the traffic up to now.
+    void catch_up(int cpu);
+    void catch_up_all();
+    void hush(bool on);  // no traffic is made meanwhile
+
+    Hardware hardware;
+    bool verbose = false;
+    std::vector<SimCpu> cpus;
+    std::vector<L3> l3s;
+    std::deque<Task> tasks;  // by tid, from 1; the dead stay
+    std::map<std::string, Cgroup*> cgroups;
+    Truths truths;
+    std::vector<BpfPrograms*> attached;
+    std::function<void()> on_wake;
+    std::function<void(int domain)> on_domain_online;
+    uint64_t msr_skip_odds = 0;  // that the kernel skips the hook for an RMID loaded by IPI
+    uint64_t skipped_msr_writes = 0;
+
+private:
+    struct Action {
+        uint64_t time_ns;
+        uint64_t order;
+        std::function<void()> run;
+        bool operator<(const Action& other) const {
+            return std::pair(time_ns, order) > std::pair(other.time_ns, other.order);
+        }
+    };
+
+    void print(const std::string& line) const;
+    template <class Hook>
+    void trace(int cpu, Task* current, Hook hook);
+    Task& clone(Task& parent, Task* leader, Cgroup* cgroup, const Load& load);
+    void enter(Task& task, Cgroup* cgroup);
+    void exit(Task& task);
+    void wake(Task& task);
+    void dequeue(Task& task);
+    void switch_tasks(int cpu);
+    void set_timer(int cpu);
+    void on_timer(int cpu);
+    void load_ids(int cpu, bool by_interrupt);
+    void fill(int cpu, uint64_t bytes, std::vector<Truth*> covering);
+    void evict(int domain, uint64_t bytes, bool write_back);
+
+    std::mt19937_64 random_;
+    uint64_t now_ns_ = 1000 * kSecond;
+    uint64_t actions_made_ = 0;
+    std::vector<Action> actions_;
+    std::deque<Cgroup> all_cgroups_;
+    cgroup_root hierarchy_{};
+    bool hushed_ = false;
+};
+
+}  // namespace rdt::sim
