@@ -82,6 +82,8 @@ static __always_inline bool describe(struct cgroup* cgroup) {
 }
 
 static __always_inline bool report_change(__u64 path_size) {
+    barrier_var(path_size); /* keeps the mask, which older verifiers need */
+
     __u64 size = sizeof(change) - LEDGER_PATH_SIZE + (path_size & (LEDGER_PATH_SIZE - 1));
 
     return !bpf_ringbuf_output(&cgroup_ring, &change, size, BPF_RB_NO_WAKEUP);

@@ -21,11 +21,8 @@ void note_lines(State& state, const Round& round, const Attribution& attribution
 
 // Where the ledger has a hole, any monitor may have run in it.
 void credit_holes(State& state, const Interval& interval, Monitor& monitor) {
-    const Reason unseen =
-        monitor.unseen_until >= state.round ? Reason::kRecordsLost : Reason::kNone;
     for (DomainId domain = 0; domain < interval.holes.size(); domain++) {
-        const Reason hole =
-            std::max(unseen, state.membership.hole_for(monitor.id, interval.holes[domain]));
+        const Reason hole = state.membership.hole_for(monitor.id, interval.holes[domain]);
         if (hole == Reason::kNone) continue;
         monitor.footprint.elsewhere = std::max(monitor.footprint.elsewhere, hole);
         monitor.footprint.anywhere = true;
@@ -37,7 +34,7 @@ void credit(State& state, const Round& round, const Attribution& attribution) {
     constexpr double kWellMeasuredNs = 200e6;
     for (const Share& share : attribution.shares)
         if (Monitor& monitor = state.monitor(share.monitor); monitor.start_ns != 0)
-            monitor.meter.add(share.bucket->domain, share.tally);
+            monitor.meter.add(share);
     for (const Guess& guess : attribution.guesses)
         if (Monitor& monitor = state.monitor(guess.monitor); monitor.start_ns != 0)
             monitor.meter.add(guess);
@@ -45,7 +42,7 @@ void credit(State& state, const Round& round, const Attribution& attribution) {
         return hole.reason != Reason::kNone || hole.in_cgroups;
     });
     for (Monitor* monitor : state.monitors) {
-        if (holes || monitor->unseen_until >= state.round)
+        if (holes || state.membership.monitors[monitor->id].misled)
             credit_holes(state, round.interval, *monitor);
         monitor->meter.close_round();
         monitor->meter.revise(state.membership, kWellMeasuredNs);
@@ -168,6 +165,8 @@ void find_group_monitors(State& state) {
 }
 
 void account(State& state, const Round& round) {
+    for (const Monitor* monitor : state.monitors)
+        state.membership.monitors[monitor->id].misled = monitor->unseen_until >= state.round;
     learn_rates(round.interval, state.membership, state.now_ns);
     Attribution attribution = attribute(round.interval, state.membership, state.now_ns);
     allow_for_carry_over(attribution, round.interval, state.groups, state.membership,

@@ -34,6 +34,9 @@ Result<> move_cpus(State& state, Resctrl& resctrl, std::span<const Move> moves) 
         for (const Rmid rmid : {move.from, move.to})
             if (move.cpu && !masks.contains(rmid)) masks[rmid];
     if (masks.empty()) return {};
+    for (const GroupEntry& entry : TRY(resctrl.groups()))
+        if (state.groups.with_inode(entry.inode) == nullptr)
+            return fail(ESTALE, "a new group may have CPUs");
     std::map<int, Rmid> group_of;
     for (auto group = state.groups.all().rbegin(); group != state.groups.all().rend(); ++group) {
         const Rmid rmid = (*group)->id.rmid;

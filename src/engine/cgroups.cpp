@@ -59,6 +59,8 @@ void begin_life(State& state, Machine& machine, const std::string& path, uint64_
         Monitor& monitor = state.monitor(id);
         monitor.end_ns = 0;
         if (!bound) monitor.unseen_until = UINT64_MAX;
+        // Its last life may have ended before its counters could be opened, or be looked at.
+        if (monitor.core.opened_ns > state.round_ns) monitor.core.missed = true;
         monitor.core.born_ns = std::max(born_ns, monitor.start_ns);
         std::ignore = open_core_counters(state, machine, monitor);
     }
@@ -102,6 +104,9 @@ Result<> recover(State& state, Machine& machine) {
             monitor.core.missed = true;
         }
     };
+    for (const MonitorId id : state.membership.remainders)
+        if (state.membership.monitors[id].by_cgroup)
+            state.monitor(id).unseen_until = state.round + 1;
     for (const auto& [name, path] : state.labels.paths) {
         const Result<uint64_t> cgroup = machine.host->cgroup_id(name);
         if (cgroup == path.cgroup) continue;

@@ -129,12 +129,15 @@ private:
         TRY(add_run(state_, machine_, id));
         log_switches();
         // Until a plan finds every thread in place, children may have been forked in mid-move.
-        for (int plans = 0; plans < kPlans && (plans == 0 || state_.supply.newcomers); plans++) {
+        for (int plans = 0;
+             plans < kPlans && (plans == 0 || state_.supply.newcomers || !state_.supply.census);
+             plans++) {
             TRY(tick(state_, machine_, {.plan = true}));
             if (state_.supply.locked_out_ns == 0 || !state_.mount) continue;
             TRY(Lock(machine_).await_exclusive(state_.options.patience));
             state_.supply.newcomers = true;
         }
+        TRY(state_.supply.census);
         TRY(read_now({.idle_slots = true}));
         start_monitors(state_, id);
         report_header(state_, id,

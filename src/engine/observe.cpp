@@ -143,7 +143,7 @@ void check_skipped_runs(State& state, Ledger& ledger) {
     if (forks == 0) return;
     state.cost.lost_records += forks;
     for (Monitor* monitor : state.monitors)
-        if (monitor->by_task_id()) monitor->unseen_until = UINT64_MAX;
+        if (monitor->by_task_id() || monitor->remainder) monitor->unseen_until = UINT64_MAX;
     tell_all(state, {.kind = EventKind::kRecordsLost,
                      .detail = fmt::format("the kernel skipped the hook for {} forks or execs, so "
                                            "a child may go uncounted from now on",

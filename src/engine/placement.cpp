@@ -243,7 +243,7 @@ void plan_moves(State& state, Plan& plan) {
     for (size_t i = 0; i < slots.size(); i++) {
         if (slots[i] == before[i]) continue;
         if (state.groups.at(slots[i].rmid)->tenures == 0)
-            hand_over(state, {&slots[i], 1});
+            hand_over(state, {&slots[i], 1}, {});
         else
             plan.handovers.push_back(slots[i]);
     }
@@ -252,14 +252,14 @@ void plan_moves(State& state, Plan& plan) {
     announce(state, plan);
 }
 
-void hand_over(State& state, std::span<const Slot> slots) {
+void hand_over(State& state, std::span<const Slot> slots, std::span<const Move> in) {
     for (const Slot& slot : slots) {
         Group* group = state.groups.at(slot.rmid);
         // Someone who ignores the lock may have removed it since.
         if (!is(group, GroupKind::kSlot)) continue;
-        // A cell that only gained monitors keeps its lines.
+        // Members that stay, and only gain monitors, keep their lines.
         const auto before = state.membership.monitors_of(group->cell);
-        if (before.empty() ||
+        if (before.empty() || std::ranges::count(in, slot.rmid, &Move::to) > 0 ||
             !std::ranges::includes(state.membership.monitors_of(slot.cell), before))
             begin_tenure(*group, cache_sizes(state), state.features.occupancy);
         for (Counters& counters : group->domains) counters.lines.debt.fill(counters.lines.residue);

@@ -7,6 +7,8 @@
 namespace rdt {
 namespace {
 
+constexpr uint64_t kSlowReadNs = 20 * kMillisecond;
+
 class Reader final : public CounterReader {
 public:
     Reader(State& state, Machine& machine, Lock* lock)
@@ -18,8 +20,10 @@ public:
         Domain& domain = state_.domains[id];
         const uint64_t start_ns = machine_.clock->now_ns();
         const Reading reading = machine_.resctrl->read(group, domain.l3, counter);
-        domain.longest_read_ns =
-            std::max(domain.longest_read_ns, machine_.clock->now_ns() - start_ns);
+        if (const uint64_t took_ns = machine_.clock->now_ns() - start_ns; took_ns > kSlowReadNs) {
+            domain.slow_reads++;
+            domain.slow_ns += took_ns;
+        }
         state_.cost.reads++;
         if (reading.gap == Reason::kCounterUnassigned && group.kind == GroupKind::kSlot) {
             group.lacks_counters = true;
@@ -60,7 +64,8 @@ void choose_counters(State& state, std::span<const Slice> slices, ReadPlan& plan
     }
 
     const bool everywhere = !membership.of_groups.empty() || !membership.remainders.empty();
-    plan.domains.assign(state.domains.size(), everywhere || plan.idle_slots);
+    plan.domains.assign(state.domains.size(), everywhere || plan.idle_slots ||
+                                                  (!plan.leaving.empty() && !plan.only_leaving));
     plan.control.assign(state.domains.size(), everywhere && !plan.only_leaving);
     for (const Slice& slice : slices) {
         if (slice.cell == kNoCell && membership.of_cpu[slice.cpu].empty()) continue;
@@ -72,6 +77,22 @@ void choose_counters(State& state, std::span<const Slice> slices, ReadPlan& plan
     for (Group* group : state.groups.all())
         for (Counters& counters : group->domains)
             counters.lines.wanted = counters.lines.wanted || (everywhere && group->is_control());
+}
+
+// Those that opened during the reads. A domain that went offline meanwhile has new counters.
+void add_later_holes(const State& state, Machine& machine, std::vector<Hole>& holes) {
+    const bool hotplug =
+        state.mount && (machine.ledger->signals().hotplugs != state.signals.hotplugs ||
+                        state.schedule.recheck_ns != kNever);
+    auto inodes = hotplug ? machine.resctrl->domains() : Result<std::map<int, uint64_t>>();
+    for (size_t id = 0; const Domain& domain : state.domains) {
+        Hole& hole = holes[id++];
+        hole = {std::max(hole.reason, domain.hole.reason),
+                hole.in_cgroups || domain.hole.in_cgroups};
+        if (!inodes) hole.reason = std::max(hole.reason, Reason::kCounterError);
+        if (hotplug && inodes && (*inodes)[domain.l3] != domain.inode)
+            hole.reason = Reason::kDomainOffline;
+    }
 }
 
 // What a report needs beside resctrl's counters.
@@ -154,11 +175,7 @@ Round read_round(State& state, Machine& machine, Lock& lock, const Agenda& agend
     for (const Charge& charge : state.charges)
         if (const auto slice = slice_of(state, charge.cpu, charge.key, charge.ns))
             meanwhile.push_back(*slice);
-    for (size_t domain = 0; domain < holes.size(); domain++) {
-        const Hole& later = state.domains[domain].hole;
-        holes[domain] = {std::max(holes[domain].reason, later.reason),
-                         holes[domain].in_cgroups || later.in_cgroups};
-    }
+    add_later_holes(state, machine, holes);
     const Reason regrouped = state.mount && !plan.only_leaving
                                  ? admit_new_groups(state, *machine.resctrl)
                                  : Reason::kNone;

@@ -139,15 +139,18 @@ void report_missed_ticks(State& state, Run& run) {
         EventKind::kTicksMissed, "", state.now_ns,
         fmt::format("ticks missed so far: {}; a sample covers all the time since the one before",
                     run.missed_ticks)});
-    const auto slowest = std::ranges::max_element(state.domains, {}, &Domain::longest_read_ns);
-    if (slowest->longest_read_ns < std::max(run.request.interval_ns / 2, 20 * kMillisecond)) return;
-    run.outbox.emplace_back(Event{
-        EventKind::kSlowRead, "", state.now_ns,
-        fmt::format(
-            "one read of L3 {} took {} ms, and held up all others: the kernel makes it on that "
-            "L3's "
-            "first housekeeping CPU, which a real-time task can starve; leave that CPU some time",
-            slowest->l3, slowest->longest_read_ns / kMillisecond)});
+    // One slow read may as well mean that this process was stopped.
+    const Domain& slowest = *std::ranges::max_element(state.domains, {}, &Domain::slow_reads);
+    uint64_t slow_reads = 0;
+    for (const Domain& domain : state.domains) slow_reads += domain.slow_reads;
+    if (slowest.slow_reads < 3 || slowest.slow_reads * 5 < slow_reads * 4) return;
+    tell_all(state, {.kind = EventKind::kSlowRead,
+                     .detail = fmt::format("{} reads of L3 {} took {} ms, and held up all others; "
+                                           "the kernel makes them on one CPU of that L3, "
+                                           "so look for a real-time task there that never yields",
+                                           slowest.slow_reads, slowest.l3,
+                                           slowest.slow_ns / kMillisecond)});
+    for (Domain& domain : state.domains) domain.slow_reads = domain.slow_ns = 0;
 }
 
 }  // namespace
@@ -191,7 +194,6 @@ void report_due(State& state) {
             report_missed_ticks(state, run);
         report_interval(state, run);
     }
-    for (Domain& domain : state.domains) domain.longest_read_ns = 0;
 }
 
 Monitors report_ended(State& state) {

@@ -147,9 +147,10 @@ inline uint64_t node_bit(const Cpu& cpu) { return uint64_t{1} << (cpu.node % 64)
 
 struct Domain : DomainInfo {
     bool online = false;
-    uint64_t inode = 0;            // of its directory in resctrl
-    Hole hole;                     // since the last round
-    uint64_t longest_read_ns = 0;  // since the last report
+    uint64_t inode = 0;       // of its directory in resctrl
+    Hole hole;                // since the last round
+    uint64_t slow_reads = 0;  // since they were last reported
+    uint64_t slow_ns = 0;
 };
 
 constexpr uint64_t kShortestTurnNs = 100 * kMillisecond;
@@ -180,6 +181,7 @@ struct Supply {
     uint64_t loads_ns = 0;
     uint64_t locked_out_ns = 0;  // since when another program has held the lock
     bool lock_reported = false;
+    Result<> census;         // how the last one went
     bool newcomers = false;  // as in Plan
     bool dying = false;      // a thread was in mid-exit, or in mid-fork
     uint32_t exits_planned = 0;

@@ -95,7 +95,7 @@ std::vector<Member> classify(State& state, Census& census);
 // placement.cpp
 Plan plan_slots(State& state, std::vector<Member> members, uint32_t free_counters);
 void plan_moves(State& state, Plan& plan);
-void hand_over(State& state, std::span<const Slot> slots);
+void hand_over(State& state, std::span<const Slot> slots, std::span<const Move> in);
 void note_lock(State& state, const std::optional<std::string>& holder);
 bool may_be_untracked(const State& state);
 

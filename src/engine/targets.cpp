@@ -196,6 +196,18 @@ Result<> add_run(State& state, Machine& machine, RunId id) {
 }
 
 void start_monitors(State& state, RunId id) {
+    // A step that was begun before the start is no one's gain or loss.
+    for (Group* group : state.groups.all()) {
+        Monitors starting;
+        for (const MonitorId monitor : state.membership.monitors_of(group->cell))
+            if (state.monitor(monitor).run == id) starting.push_back(monitor);
+        for (Counters& counters : group->domains) {
+            if (!counters.step_owners || group->kind == GroupKind::kForeign) continue;
+            std::erase_if(*counters.step_owners,
+                          [&](MonitorId it) { return state.monitor(it).run == id; });
+            for (const MonitorId monitor : starting) insert(*counters.step_owners, monitor);
+        }
+    }
     for (const MonitorId monitor_id : state.runs.at(id).monitors) {
         Monitor& monitor = state.monitor(monitor_id);
         monitor.start_ns = monitor.levels_ns = state.round_ns;

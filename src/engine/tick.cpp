@@ -10,6 +10,7 @@ namespace {
 Result<Plan> make_plan(State& state, Machine& machine, Lock& lock) {
     state.schedule.plan_ns = kNever;
     Result<Census> census = take_census(state, machine);
+    state.supply.census = census ? Result<>() : Failure(census.error());
     if (!census) {
         plan_soon(state, Why::kRetry);
         return Plan();
@@ -46,7 +47,7 @@ Result<> tick(State& state, Machine& machine, Agenda asked) {
         TRY(carry_out(state, machine, lock, plan.in));
 
         if (round) account(state, *round);
-        hand_over(state, plan.handovers);
+        hand_over(state, plan.handovers, plan.in);
         if (agenda.plan) TRY(finish_slots(state, machine, lock, plan));
         state.now_ns = machine.clock->now_ns();
         if (agenda.plan) note_plan(state, plan, plan_cpu_ns);

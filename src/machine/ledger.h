@@ -38,6 +38,7 @@ public:
 
     // The counts so far. Whatever happens after this call wakes the clock's fd() again.
     virtual ledger_signals rearm() = 0;
+    [[nodiscard]] virtual ledger_signals signals() const = 0;
 
     // Appends all the time up to now that no snapshot has reported, and returns now.
     virtual uint64_t snapshot(std::vector<Charge>& charges) = 0;

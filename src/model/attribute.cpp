@@ -140,9 +140,15 @@ private:
                 Share{monitor, &bucket, claim.slices > 0, whole,
                       own || (claim.by_task && bucket.kind == GroupKind::kForeign)});
             Tally& tally = share.tally;
-            for (const Counter counter : kBandwidth)
-                tally.bytes[counter] =
+            for (const Counter counter : kBandwidth) {
+                Count& count = tally.bytes[counter] =
                     count_of(bucket.bytes[counter], whole, claim.estimate[counter], claim.reason);
+                // A control group also counts the write-backs of all who have ever run in it.
+                if (!claim.by_task || bucket.kind != GroupKind::kControl || count.low == 0)
+                    continue;
+                count.low = 0;
+                count.reason = std::max(count.reason, claim.reason);
+            }
             tally.enabled_ns = claim.ns;
             tally.busy_ns = claim.busy_ns;
             tally.blind_ns = all(monitor) ? 0 : claim.blind_ns;

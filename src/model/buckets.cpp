@@ -53,6 +53,8 @@ void take_out_children(Track& track, const Children& sum, Reason why_removed, Fi
         family.high = if_limited(saturating_add(family.low, removed_slack));
         own.reason = family.reason = why_removed;
     }
+    // A read can fail for us and yet not for the kernel, whose sum then has that child's bytes.
+    if (sum.missed == Reason::kCounterError) own = {own.value, 0, own.high, {}, sum.missed};
     if (sum.missed != Reason::kNone) family = {family.low, family.low, {}, {}, sum.missed};
 }
 
@@ -64,7 +66,8 @@ Bucket bucket_of(Groups& groups, Group& group, DomainId domain,
         counters.ran || counters.child_ran || counters.ran_meanwhile || counters.skipped;
     Bucket bucket{rmid,          domain,     group.kind,
                   group.control, group.cell, std::ranges::count(plan.leaving, rmid) > 0};
-    bucket.skew_after = counters.ran_meanwhile ? counters.tracks[kTotal].slack : 0;
+    bucket.reading = ++counters.readings;
+    bucket.skew_after = counters.tracks[kTotal].slack;
     bucket.skew_before = std::exchange(counters.skew, bucket.skew_after);
     bucket.residue = group.shared ? kUnlimited : counters.lines.residue;
     Reason why_removed = Reason::kShared;
@@ -161,8 +164,14 @@ Interval close_round(Groups& groups, std::vector<Slice> slices, std::span<const 
             Counters& counters = group->domains[domain];
             const Counters* parent = group == &control ? nullptr : &control.domains[domain];
             if (parent != nullptr && parent->read) add_child(counters, family[domain]);
-            if (counters.read)
-                interval.buckets.push_back(bucket_of(groups, *group, domain, family[domain], plan));
+            if (counters.read) {
+                Bucket& bucket = interval.buckets.emplace_back(
+                    bucket_of(groups, *group, domain, family[domain], plan));
+                if (const Reason hole = interval.holes[domain].reason;
+                    hole == Reason::kDomainOffline)
+                    bucket.bytes =
+                        bucket.family = {Figure::unavailable(hole), Figure::unavailable(hole)};
+            }
             reset(counters, parent, plan.only_leaving ? Hole() : interval.holes[domain]);
         }
         if (group == &control && regrouped != Reason::kNone) Groups::interrupt(control, regrouped);

@@ -47,6 +47,7 @@ struct Lines {
 struct Counters {
     PerCounter<Track> tracks;
     Lines lines;
+    uint64_t readings = 0;
     uint64_t unread_ns = 0;  // CPU time in it since it was read
     uint64_t skew = 0;       // between its last reads of total and local
     bool used = false;       // anything has ever run in it

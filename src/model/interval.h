@@ -61,6 +61,7 @@ struct Bucket {
     // At most this much local traffic fell between the reads of total and local, at either end.
     uint64_t skew_before = 0;
     uint64_t skew_after = 0;
+    uint64_t reading = 0;  // how often its counter has been read
     // At most this much of it is write-backs of lines that an earlier owner of the slot filled.
     uint64_t residue = 0;
     std::span<const Slice> slices;

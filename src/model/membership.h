@@ -58,6 +58,7 @@ struct Membership {
     struct Watcher {
         uint64_t run = 0;
         bool by_cgroup = false;  // what it covers depends on cgroups
+        bool misled = false;     // the ledger may have taken its time for another's, or the reverse
     };
     // A monitor of a whole group, with a control group's monitoring groups.
     struct OfGroup {
@@ -81,7 +82,8 @@ struct Membership {
         return found == nullptr ? std::span<const MonitorId>() : found->monitors;
     }
     [[nodiscard]] Reason hole_for(MonitorId monitor, const Hole& hole) const {
-        const bool misled = hole.in_cgroups && monitors[monitor].by_cgroup;
+        const bool misled =
+            monitors[monitor].misled || (hole.in_cgroups && monitors[monitor].by_cgroup);
         return std::max(hole.reason, misled ? Reason::kRecordsLost : Reason::kNone);
     }
 };

@@ -28,6 +28,24 @@ void Meter::add(DomainId domain, const Tally& tally) {
         found->second.add(tally);
 }
 
+// What one reading misplaces the next makes up for, so only the skew at the two ends remains.
+void Meter::add(const Share& share) {
+    const Bucket& bucket = *share.bucket;
+    Tally tally = share.tally;
+    const uint64_t before = std::exchange(tally.skew_before, 0);
+    add(bucket.domain, tally);
+    if (before == 0 && tally.skew_after == 0) return;
+    for (Span* span : {&interval_, &life_}) {
+        Tally& sum = span->tallies[bucket.domain];
+        const auto last = span->skewed.extract({bucket.rmid, bucket.domain});
+        if (last && last.mapped() + 1 == bucket.reading && sum.skew_after != kUnlimited)
+            sum.skew_after = saturating_sub(sum.skew_after, before);
+        else
+            sum.skew_before = saturating_add(sum.skew_before, before);
+        if (tally.skew_after > 0) span->skewed[{bucket.rmid, bucket.domain}] = bucket.reading;
+    }
+}
+
 void Meter::add(const Guess& guess) {
     Guess& sum = guesses_[{guess.cell, guess.domain}];
     sum.ns += guess.ns;

@@ -14,6 +14,7 @@ class Meter {
 public:
     // A round: add() what it gave, then close_round().
     void add(DomainId domain, const Tally& tally);
+    void add(const Share& share);
     void add(const Guess& guess);
     void add_gap(DomainId domain, Reason reason);  // any number of bytes may have gone uncounted
     void close_round();
@@ -41,6 +42,8 @@ private:
     struct Span {
         std::map<DomainId, Tally> tallies;  // only where it ran
         std::vector<History> levels;        // for all domains, then for each
+        // The reading at which each counter last ended with some skew.
+        std::map<std::pair<Rmid, DomainId>, uint64_t> skewed;
     };
 
     void describe(const Span& span, Sample& sample, const Events& events,

@@ -53,12 +53,16 @@ void note_share(Footprint& footprint, const Share& share, const Groups& groups) 
 }
 
 void note_buckets(const Interval& interval, Groups& groups, uint64_t round) {
-    for (const Bucket& bucket : interval.buckets)
-        if (!bucket.slices.empty() && bucket.kind != GroupKind::kUnknown) {
-            Lines& lines = groups.at(bucket.rmid)->domains[bucket.domain].lines;
-            lines.touches++;
-            lines.at_most.reset();
-        }
+    for (const Bucket& bucket : interval.buckets) {
+        if (bucket.kind == GroupKind::kUnknown) continue;
+        Lines& lines = groups.at(bucket.rmid)->domains[bucket.domain].lines;
+        // The write-backs of the lines that have left are in this bucket.
+        if (lines.read_in == round && lines.reading.gap == Reason::kNone)
+            lines.residue = std::min(lines.residue, lines.reading.value);
+        if (bucket.slices.empty()) continue;
+        lines.touches++;
+        lines.at_most.reset();
+    }
     // What ran while it was read is in the next round too, which sees who it was.
     for (Group* group : groups.all())
         for (Counters& counters : group->domains) {
@@ -66,7 +70,6 @@ void note_buckets(const Interval& interval, Groups& groups, uint64_t round) {
             if (lines.read_in != round || lines.reading.gap != Reason::kNone) continue;
             lines.at_most = lines.reading.value;
             lines.inherited = std::min(lines.inherited, lines.reading.value);
-            lines.residue = std::min(lines.residue, lines.reading.value);
         }
 }
 

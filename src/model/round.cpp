@@ -33,8 +33,9 @@ void advance(Group& group, DomainId domain, Counter counter, CounterReader& read
     Reading reading = reader.read(group, domain, counter);
     // A domain that has returned has new counters, and none has run yet.
     const bool renewed = plan.on_demand && track.pending == Reason::kDomainOffline;
-    track.blank = (track.blank || renewed) && !ran && reading.gap == Reason::kCounterUnavailable;
-    if (track.blank) reading = {};
+    track.blank =
+        (track.blank || renewed) && counters.unread_ns == 0 && reading.gap != Reason::kNone;
+    if (track.blank && reading.gap == Reason::kCounterUnavailable) reading = {};
     Reason gap = std::max(reading.gap, std::exchange(track.pending, Reason::kNone));
     // A counter that the hardware had dropped may say Unavailable once, as it starts afresh.
     if (reading.gap == Reason::kCounterUnavailable) reading = reader.read(group, domain, counter);
@@ -42,7 +43,9 @@ void advance(Group& group, DomainId domain, Counter counter, CounterReader& read
     const uint64_t cpu_ns = counters.skipped
                                 ? counters.unread_ns
                                 : std::min(counters.unread_ns, plan.elapsed_ns * kSaturatingCpus);
-    const uint64_t last = track.last.value_or(0);
+    // A child that has gone may have taken more out of the sum than it was known to have put in.
+    uint64_t last = track.last.value_or(0);
+    if (reading.value < last && last - reading.value <= track.removed_slack) last = reading.value;
     if (gap == Reason::kNone && reading.value < last) gap = Reason::kCounterFell;
     if (gap == Reason::kNone && !plausible(reading.value - last, cpu_ns))
         gap = Reason::kCounterJumped;
@@ -71,7 +74,7 @@ void read_bucket(Group& group, DomainId domain, Counters* parent, CounterReader&
                  const ReadPlan& plan) {
     Counters& counters = group.domains[domain];
     if (parent != nullptr) {
-        parent->child_ran = parent->child_ran || counters.ran;
+        parent->child_ran = parent->child_ran || counters.ran || plan.only_leaving;
         parent->read = !plan.only_leaving;
         parent->unread_ns += counters.unread_ns;
         parent->skipped = parent->skipped || counters.skipped;
@@ -127,8 +130,9 @@ void count_from_now(Group& group, CounterReader& reader, bool on_demand) {
         for (const Counter counter : kBandwidth) {
             Track& track = counters.tracks[counter] = {};
             const Reading reading = reader.read(group, domain, counter);
-            track.blank = on_demand && reading.gap == Reason::kCounterUnavailable;
-            if (reading.gap == Reason::kNone || track.blank)
+            track.blank = on_demand && reading.gap != Reason::kNone;
+            if (reading.gap == Reason::kNone ||
+                (on_demand && reading.gap == Reason::kCounterUnavailable))
                 track.last = reading.value;
             else
                 track.pending = reading.gap;
@@ -185,7 +189,7 @@ void reread_counters(Groups& groups, CounterReader& reader, std::span<const Slic
                 !group->is_control() && groups.at(group->control)->domains[domain].read;
             counters.behind = counters.behind || counters.ran_meanwhile || may_write_back(counters);
             const bool for_parent = summed && counters.behind && (plan.control[domain] || leaving);
-            const bool for_remote = plan.remote && counters.read && counters.ran_meanwhile &&
+            const bool for_remote = plan.remote && counters.read && counters.behind &&
                                     (!group->is_control() || plan.control[domain]);
             for (const Counter counter : kBandwidth) {
                 Track& track = counters.tracks[counter];

@@ -26,15 +26,10 @@ void Tally::add(const Tally& simultaneous) {
     step_bytes += simultaneous.step_bytes;
 }
 
-// What one read misplaces the next makes up for, so only the skew at the two ends remains.
 void Tally::append(const Tally& later) {
-    const uint64_t before = begun ? skew_before : later.skew_before;
     const uint64_t steps = std::max(step_bytes, later.step_bytes);
     add(later);
     step_bytes = steps;
-    skew_before = before;
-    skew_after = later.skew_after;
-    begun = true;
 }
 
 Figure Tally::figure(Counter counter) const {

@@ -27,7 +27,6 @@ struct Tally {
     uint64_t skew_before = 0;
     uint64_t skew_after = 0;
     uint64_t step_bytes = 0;  // one step of each counter that it was read from
-    bool begun = false;
 
     void add(const Tally& simultaneous);
     void append(const Tally& later);

@@ -39,6 +39,8 @@ public:
         return bpf_.signals;
     }
 
+    [[nodiscard]] ledger_signals signals() const override { return bpf_.signals; }
+
     uint64_t snapshot(std::vector<Charge>& charges) override {
         {
             const Call call(process_, 1000);

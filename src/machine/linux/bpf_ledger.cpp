@@ -141,6 +141,8 @@ ledger_signals BpfLedger::rearm() {
     return skeleton_->bss->signals;
 }
 
+ledger_signals BpfLedger::signals() const { return skeleton_->bss->signals; }
+
 uint64_t BpfLedger::snapshot(std::vector<Charge>& charges) {
     const uint64_t now = now_ns();
     turn_pages(*this, cpus_.all(), entries_.all(), last_slices_, now, charges);

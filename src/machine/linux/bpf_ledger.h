@@ -43,6 +43,7 @@ public:
     Guard guard(std::string_view text);
 
     ledger_signals rearm() override;
+    [[nodiscard]] ledger_signals signals() const override;
     uint64_t snapshot(std::vector<Charge>& charges) override;
     [[nodiscard]] std::span<const ledger_cpu> cpus() const override { return cpus_.all(); }
     SkippedRuns skipped_runs() override;
