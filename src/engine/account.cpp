@@ -16,7 +16,7 @@ void note_lines(State& state, const Round& round, const Attribution& attribution
     for (const Share& share : attribution.shares)
         if (Monitor& monitor = state.monitor(share.monitor); has_footprint(monitor))
             note_share(monitor.footprint, share, state.groups);
-    note_buckets(round.interval, state.groups, round.plan.round);
+    note_buckets(round.interval, state.groups, round.plan.round, step_of(state.features));
 }
 
 // Where the ledger has a hole, any monitor may have run in it.
@@ -124,7 +124,7 @@ std::vector<Figure> levels_of(State& state, Levels& levels, Monitor& monitor) {
 
 void credit_levels(State& state, uint64_t reading) {
     const std::vector<uint64_t> sizes = cache_sizes(state);
-    Levels levels(state.groups, sizes, state.features.unit_bytes, reading);
+    Levels levels(state.groups, sizes, step_of(state.features), reading);
     for (Monitor* monitor : state.monitors) {
         if (!monitor->counts || !state.runs.at(monitor->run).request.events.occupancy) continue;
         const std::vector<Figure> figures = levels_of(state, levels, *monitor);
@@ -170,7 +170,7 @@ void account(State& state, const Round& round) {
     learn_rates(round.interval, state.membership, state.now_ns);
     Attribution attribution = attribute(round.interval, state.membership, state.now_ns);
     allow_for_carry_over(attribution, round.interval, state.groups, state.membership,
-                         state.features.unit_bytes);
+                         step_of(state.features));
     note_lines(state, round, attribution);
     credit(state, round, attribution);
     report_gaps(state, attribution);

@@ -261,8 +261,10 @@ void hand_over(State& state, std::span<const Slot> slots, std::span<const Move> 
         const auto before = state.membership.monitors_of(group->cell);
         if (before.empty() || std::ranges::count(in, slot.rmid, &Move::to) > 0 ||
             !std::ranges::includes(state.membership.monitors_of(slot.cell), before))
-            begin_tenure(*group, cache_sizes(state), state.features.occupancy);
-        for (Counters& counters : group->domains) counters.lines.debt.fill(counters.lines.residue);
+            begin_tenure(*group, cache_sizes(state), state.features.occupancy,
+                         step_of(state.features));
+        for (Counters& counters : group->domains)
+            counters.lines.debt.fill(counters.lines.residue + step_of(state.features));
         group->cell = slot.cell;
         group->shared = slot.shared;
     }

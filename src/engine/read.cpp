@@ -175,12 +175,13 @@ Round read_round(State& state, Machine& machine, Lock& lock, const Agenda& agend
     for (const Charge& charge : state.charges)
         if (const auto slice = slice_of(state, charge.cpu, charge.key, charge.ns))
             meanwhile.push_back(*slice);
-    add_later_holes(state, machine, holes);
+
     const Reason regrouped = state.mount && !plan.only_leaving
                                  ? admit_new_groups(state, *machine.resctrl)
                                  : Reason::kNone;
     plan.untracked = may_be_untracked(state);
     reread_counters(state.groups, reader, meanwhile, plan);
+    add_later_holes(state, machine, holes);
     Interval interval =
         close_round(state.groups, std::move(slices), meanwhile, std::move(holes), regrouped, plan);
 

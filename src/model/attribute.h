@@ -40,6 +40,6 @@ Attribution attribute(const Interval& interval, const Membership& membership, ui
 // Widens the bounds for what a counter carries over from one owner to the next: a part of a step,
 // and the write-backs of lines that are still in the cache.
 void allow_for_carry_over(Attribution& attribution, const Interval& interval, Groups& groups,
-                          const Membership& membership, uint64_t unit_bytes);
+                          const Membership& membership, uint64_t step);
 
 }  // namespace rdt

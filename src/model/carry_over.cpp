@@ -5,8 +5,6 @@
 namespace rdt {
 namespace {
 
-constexpr uint64_t kLineBytes = 64;
-
 // Returns by how much the bound fell.
 uint64_t lower(Count& count, uint64_t bytes, Reason reason) {
     bytes = std::min(bytes, count.low);
@@ -52,9 +50,9 @@ Monitors allow_for_steps(std::span<Share> shares, const Bucket& bucket,
         if (!share.whole || bucket.last) raise(share.tally, step, Reason::kCounterStep);
         if (!share.whole) continue;
         insert(next, share.monitor);
-        // Up to a step of another's traffic, and of its lines, is too little to show in a reading.
+        // Its first step may have been begun by another.
         for (Count& count : share.tally.bytes)
-            if (!owned) lower(count, 2 * step, Reason::kCounterStep);
+            if (!owned) lower(count, step, Reason::kCounterStep);
     }
     if (owners || !bucket.slices.empty()) owners = bucket.last ? Monitors() : next;
     return losers;
@@ -63,8 +61,7 @@ Monitors allow_for_steps(std::span<Share> shares, const Bucket& bucket,
 }  // namespace
 
 void allow_for_carry_over(Attribution& attribution, const Interval& interval, Groups& groups,
-                          const Membership& membership, uint64_t unit_bytes) {
-    const uint64_t step = unit_bytes > kLineBytes ? unit_bytes : 0;
+                          const Membership& membership, uint64_t step) {
     const auto of_group = [&](const Share& share) {
         return std::ranges::count(membership.of_groups, share.monitor,
                                   &Membership::OfGroup::monitor) > 0;

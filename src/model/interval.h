@@ -26,6 +26,13 @@ constexpr std::array kBandwidth{kTotal, kLocal};
 template <class T>
 using PerCounter = std::array<T, kBandwidth.size()>;
 
+constexpr uint64_t kLineBytes = 64;
+
+// By how much a counter can lag behind the truth. One that counts single lines cannot.
+inline uint64_t step_of(const ResctrlFeatures& features) {
+    return features.unit_bytes > kLineBytes ? features.unit_bytes : 0;
+}
+
 // A number of bytes that nothing limits. Sum it with saturating_add(), and never report it.
 constexpr uint64_t kUnlimited = UINT64_MAX;
 

@@ -7,8 +7,6 @@
 namespace rdt {
 namespace {
 
-constexpr uint64_t kLineBytes = 64;
-
 // Foreign groups have no tenures.
 uint32_t tenure_of(const Group& group) { return group.tenures + 1; }
 
@@ -52,13 +50,13 @@ void note_share(Footprint& footprint, const Share& share, const Groups& groups) 
     footprint.had_slot = footprint.had_slot || (share.home && group.kind == GroupKind::kSlot);
 }
 
-void note_buckets(const Interval& interval, Groups& groups, uint64_t round) {
+void note_buckets(const Interval& interval, Groups& groups, uint64_t round, uint64_t step) {
     for (const Bucket& bucket : interval.buckets) {
         if (bucket.kind == GroupKind::kUnknown) continue;
         Lines& lines = groups.at(bucket.rmid)->domains[bucket.domain].lines;
         // The write-backs of the lines that have left are in this bucket.
         if (lines.read_in == round && lines.reading.gap == Reason::kNone)
-            lines.residue = std::min(lines.residue, lines.reading.value);
+            lines.residue = std::min(lines.residue, lines.reading.value + step);
         if (bucket.slices.empty()) continue;
         lines.touches++;
         lines.at_most.reset();
@@ -73,7 +71,7 @@ void note_buckets(const Interval& interval, Groups& groups, uint64_t round) {
         }
 }
 
-void begin_tenure(Group& slot, std::span<const uint64_t> sizes, bool can_read) {
+void begin_tenure(Group& slot, std::span<const uint64_t> sizes, bool can_read, uint64_t step) {
     for (DomainId domain = 0; domain < slot.domains.size(); domain++) {
         Counters& counters = slot.domains[domain];
         Lines& lines = counters.lines;
@@ -81,18 +79,16 @@ void begin_tenure(Group& slot, std::span<const uint64_t> sizes, bool can_read) {
         // Without occupancy there is no limbo either, and nothing is known of an RMID's past.
         lines.residue =
             known ? lines.reading.value : (can_read || counters.used ? sizes[domain] : 0);
-        lines.debt.fill(lines.residue);
+        // A reading leaves out the lines that make less than a step.
+        if (lines.residue > 0 || counters.used) lines.residue += step;
         if (known) lines.at_most = lines.reading.value;
         if (slot.tenures == 0) lines.inherited = lines.residue;
     }
     slot.tenures++;
 }
 
-Levels::Levels(Groups& groups, std::span<const uint64_t> sizes, uint64_t unit_bytes, uint64_t round)
-    : groups_(groups),
-      sizes_(sizes),
-      step_(unit_bytes > kLineBytes ? unit_bytes : 0),
-      round_(round) {
+Levels::Levels(Groups& groups, std::span<const uint64_t> sizes, uint64_t step, uint64_t round)
+    : groups_(groups), sizes_(sizes), step_(step), round_(round) {
     for (Group* group : groups.all())
         for (Counters& counters : group->domains) counters.lines.wanted = false;
 }

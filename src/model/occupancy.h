@@ -28,15 +28,15 @@ struct Footprint {
 
 // Takes in a round: first each share of a monitor that has a footprint, and then the buckets.
 void note_share(Footprint& footprint, const Share& share, const Groups& groups);
-void note_buckets(const Interval& interval, Groups& groups, uint64_t round);
+void note_buckets(const Interval& interval, Groups& groups, uint64_t round, uint64_t step);
 
 // A slot is new, or has a new owner: the lines that it has now are not that owner's.
-void begin_tenure(Group& slot, std::span<const uint64_t> sizes, bool can_read);
+void begin_tenure(Group& slot, std::span<const uint64_t> sizes, bool can_read, uint64_t step);
 
 // The figures of a round that read occupancy, by domain.
 class Levels {
 public:
-    Levels(Groups& groups, std::span<const uint64_t> sizes, uint64_t unit_bytes, uint64_t round);
+    Levels(Groups& groups, std::span<const uint64_t> sizes, uint64_t step, uint64_t round);
 
     std::vector<Figure> of_monitor(Footprint& footprint);
     [[nodiscard]] std::vector<Figure> of_group(std::optional<Rmid> rmid) const;  // none: all

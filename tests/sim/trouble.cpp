@@ -191,6 +191,7 @@ void Trouble::jump_counter() {
     counts.total += bytes;
     counts.local += bytes;
     scene_.excuse(Reason::kCounterJumped, true);
+    scene_.excuse(Reason::kCounterFell, true);  // if that group is removed before it is read
 }
 
 void Trouble::write_msr() {
