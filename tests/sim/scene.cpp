@@ -136,6 +136,7 @@ void Scene::mark(const Tracer& tracer, uint64_t time_ns) {
 }
 
 void Scene::deliver(Client& client, Records records) {
+    if (on_records) on_records();
     for (Record& record : records) {
         if (world.verbose) world.log("run {}: {}", client.id, to_json(record));
         if (const auto* header = std::get_if<Header>(&record)) client.start_ns = header->time_ns;

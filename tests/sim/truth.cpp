@@ -7,6 +7,12 @@
 
 namespace rdt::sim {
 
+uint64_t Truth::total() const {
+    uint64_t bytes = 0;
+    for (const Amounts& amounts : domains) bytes += amounts.total;
+    return bytes;
+}
+
 void Truth::ran(int domain, uint32_t rmid, uint64_t ns) {
     domains[domain].busy_ns += ns;
     rmids[domain].insert(rmid);

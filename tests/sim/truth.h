@@ -42,6 +42,7 @@ struct Truth {
     uint64_t emptied_ns = 0;
     uint64_t exited_ns = 0;  // when one of its tasks last did
 
+    [[nodiscard]] uint64_t total() const;  // of fills, in all domains
     void ran(int domain, uint32_t rmid, uint64_t ns);
     void filled(int domain, uint64_t bytes, uint64_t local);
     void evicted(int domain, uint64_t bytes, uint64_t written, uint64_t filled_ns);

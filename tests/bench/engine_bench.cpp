@@ -1,0 +1,105 @@
+// engine_bench accuracy|scale: the shipped engine on a simulated machine that has far more cgroups
+// than RMIDs. Each figure is the median of five seeds, with the range in brackets.
+#include <malloc.h>
+
+#include <algorithm>
+
+#include "sim/crowd.h"
+
+namespace rdt::sim {
+namespace {
+
+// Tests and tuning use seeds below these.
+constexpr auto kSeeds = std::to_array<uint64_t>({1001, 1002, 1003, 1004, 1005});
+
+using Figures = std::vector<std::pair<const char*, double>>;
+
+void print(const std::string& title, const std::function<Figures(uint64_t)>& measure) {
+    std::vector<Figures> runs;
+    for (const uint64_t seed : kSeeds) runs.push_back(measure(seed));
+    fmt::print("{}\n", title);
+    for (size_t figure = 0; figure < runs.front().size(); figure++) {
+        std::ranges::sort(runs, {}, [&](const Figures& run) { return run[figure].second; });
+        fmt::print("  {:<42} {:.2f} [{:.2f}, {:.2f}]\n", runs.front()[figure].first,
+                   runs[runs.size() / 2][figure].second, runs.front()[figure].second,
+                   runs.back()[figure].second);
+    }
+}
+
+void accuracy(const std::string& title, CrowdOptions options) {
+    options.checks = false;
+    print(title, [&](uint64_t seed) {
+        options.seed = seed;
+        Crowd crowd(options);
+        crowd.client->keeps_samples = false;
+        crowd.open();
+        crowd.scene.world.pass(60 * kSecond);
+        const Accuracy it = crowd.close();
+        return Figures{{"certain, %", 100 * it.certain},
+                       {"error, %", 100 * it.error},
+                       {"error of plain scaling, %", 100 * it.scaling_error},
+                       {"median high / truth", it.median_high}};
+    });
+}
+
+double heap_mib() {
+    const struct mallinfo2 heap = ::mallinfo2();
+    return static_cast<double>(heap.uordblks + heap.hblkhd) / (1 << 20);
+}
+
+Figures scale(uint64_t seed, int monitors) {
+    constexpr int kSeconds = 20;
+    Crowd crowd(
+        {.seed = seed,
+         .hardware =
+             {.cpus = 512, .domains = 32, .rmids = 64, .cache_bytes = 32 << 20, .on_demand = true},
+         .monitors = monitors,
+         .threads = 100,
+         .checks = false});
+    Scene& scene = crowd.scene;
+    crowd.client->keeps_samples = false;
+    scene.world.pass(2 * kSecond);
+    const double heap_before = heap_mib();
+    crowd.open();
+    scene.world.pass(10 * kSecond);
+
+    Tracer& tracer = scene.tracers.front();
+    Process& process = tracer.process;
+    process.timed = true;
+    process.resctrl_calls = process.reads = 0;
+    tracer.time_in_engine = {};
+    double heap = 0;
+    scene.on_records = [&] { heap = std::max(heap, heap_mib() - heap_before); };
+    scene.world.pass(kSeconds * kSecond);
+    const std::chrono::duration<double> own = tracer.time_in_engine - process.time_in_calls;
+    return {{"own work, % of a CPU", 100 * own.count() / kSeconds},
+            {"resctrl calls a second", static_cast<double>(process.resctrl_calls) / kSeconds},
+            {"of which reads of counters", static_cast<double>(process.reads) / kSeconds},
+            {"memory with BPF's maps, MiB", heap},
+            {"longest hold of the lock, ms",
+             static_cast<double>(process.longest_lock_ns) / kMillisecond}};
+}
+
+}  // namespace
+}  // namespace rdt::sim
+
+int main(int argc, char** argv) {
+    using namespace rdt::sim;
+    const std::string_view row = argc == 2 ? argv[1] : "";
+    if (row == "accuracy") {
+        for (const auto& [name, pace] : {std::pair("steady", Pace::kSteady),
+                                         {"bursty", Pace::kBursty},
+                                         {"phased", Pace::kPhased}}) {
+            accuracy(fmt::format("590 on 59 RMIDs, Zipf 1.2, {}", name), {.pace = pace});
+            accuracy(fmt::format("590 on 59 RMIDs, equal, {}", name), {.skew = 0, .pace = pace});
+        }
+        accuracy("177 on 59 RMIDs, Zipf 1.5, steady", {.monitors = 177, .skew = 1.5});
+    } else if (row == "scale") {
+        for (const int monitors : {1000, 10'000})
+            print(fmt::format("512 CPUs, 32 L3s, 59 RMIDs, {} cgroups of 100 threads", monitors),
+                  [&](uint64_t seed) { return scale(seed, monitors); });
+    } else {
+        fmt::print(stderr, "usage: engine_bench accuracy|scale\n");
+        return 2;
+    }
+}

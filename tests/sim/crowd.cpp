@@ -1,0 +1,94 @@
+#include "sim/crowd.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace rdt::sim {
+
+Crowd::Crowd(const CrowdOptions& options) : scene(options.seed, options.hardware) {
+    World& world = scene.world;
+    const Hardware& hardware = options.hardware;
+    const int per_domain = hardware.cpus / hardware.domains;
+    scene.checks = options.checks;
+    client = &scene.declare(
+        {.cgroup_globs = {"pods/*"}, .interval_ns = kSecond, .other = options.other});
+    std::vector<int> ranks(options.monitors);
+    for (int made = 0; made < options.monitors; made++) {
+        ranks[made] = made;
+        std::swap(ranks[made], ranks[world.below(made + 1)]);
+    }
+    tasks.resize(options.monitors);
+    for (const int rank : ranks) {
+        // Together they keep half the CPUs busy, each on the CPUs of two L3s.
+        const uint64_t run_ns = 2 * kMillisecond;
+        const Load load{
+            .bytes_per_ns = 20 / std::pow(rank + 1, options.skew) / (options.skew == 0 ? 20 : 1),
+            .run_ns = run_ns,
+            .sleep_ns = std::max(run_ns, run_ns * 2 * options.monitors / hardware.cpus)};
+        Task& task = *(tasks[rank] = &world.spawn(load, nullptr, &world.make_cgroup(name(rank))));
+        for (int l3s = 0; l3s < 2; l3s++)
+            for (int cpu = 0, first = per_domain * static_cast<int>(world.below(hardware.domains));
+                 cpu < per_domain; cpu++)
+                task.cpus.push_back(first + cpu);
+        for (int thread = 1; thread < options.threads; thread++) world.add_thread(task, load);
+        world.after(world.below(load.sleep_ns), [&world, &task] { world.start(task); });
+        if (options.pace != Pace::kSteady) vary(task, load.bytes_per_ns, options.pace, false);
+    }
+    // Someone whom no one monitors.
+    for (int l3 = 0; l3 < hardware.domains; l3++)
+        world.start(world.spawn({0.01, kMillisecond, 10 * kMillisecond}));
+    world.pass(200 * kMillisecond);
+}
+
+// No traffic is made while the run opens, so the truth has a sharp start.
+void Crowd::open() {
+    scene.world.hush(true);
+    scene.open(*client);
+    scene.world.hush(false);
+    for (const Truth* truth : scene.world.truths.of_run(client->id))
+        bytes_at_start_[truth->target.name] = truth->total();
+}
+
+void Crowd::vary(Task& task, double usual, Pace pace, bool burst) {
+    World& world = scene.world;
+    const double phase = std::pow(3, (static_cast<double>(world.below(201)) / 100) - 1);
+    world.set_rate(task, usual * (pace == Pace::kPhased ? phase : (burst ? 10 : 1) / 2.8));
+    const uint64_t mean_ns =
+        pace == Pace::kPhased ? 10 * kSecond : (burst ? 100 : 400) * kMillisecond;
+    world.after(world.below(2 * mean_ns), [=, this, &task] { vary(task, usual, pace, !burst); });
+}
+
+Accuracy Crowd::close() {
+    World& world = scene.world;
+    for (Task* task : tasks) world.stop(*task);
+    scene.close(*client);
+    Accuracy accuracy;
+    std::vector<double> errors;
+    std::vector<double> highs;
+    double all = 0;
+    for (const Record& record : client->records) {
+        const auto* summary = std::get_if<Sample>(&record);
+        if (summary == nullptr || !summary->summary || summary->monitor == kOtherMonitor) continue;
+        const Truth& truth = *world.truths.find(client->id, summary->monitor);
+        const Figure& total = summary->total.value();
+        const auto bytes = static_cast<double>(truth.total() - bytes_at_start_[summary->monitor]);
+        const double error = std::abs(static_cast<double>(total.value.value_or(0)) - bytes);
+        const double scaled = static_cast<double>(total.low) *
+                              static_cast<double>(summary->enabled_ns) /
+                              static_cast<double>(std::max<uint64_t>(summary->running_ns, 1));
+        all += bytes;
+        accuracy.certain += static_cast<double>(total.low);
+        accuracy.error += error;
+        accuracy.scaling_error += std::abs(scaled - bytes);
+        accuracy.starved += summary->running_ns == 0 ? 1 : 0;
+        errors.push_back(error / bytes);
+        highs.push_back(static_cast<double>(total.high.value_or(kNever)) / bytes);
+    }
+    for (double* sum : {&accuracy.certain, &accuracy.error, &accuracy.scaling_error}) *sum /= all;
+    for (std::vector<double>* values : {&errors, &highs}) std::ranges::sort(*values);
+    accuracy.median_error = errors.at(errors.size() / 2);
+    accuracy.median_high = highs.at(highs.size() / 2);
+    return accuracy;
+}
+
+}  // namespace rdt::sim

@@ -1,0 +1,55 @@
+// More cgroups than RMIDs, each with a monitor: the scene of the figures on accuracy and cost.
+#pragma once
+
+#include "sim/scene.h"
+
+namespace rdt::sim {
+
+enum class Pace : uint8_t {
+    kSteady,
+    kBursty,  // ten times its quiet rate, for a fifth of the time, some 100 ms at a time
+    kPhased,  // another rate every 10 s or so, from a third to three times its usual one
+};
+
+struct CrowdOptions {
+    uint64_t seed = 1;
+    Hardware hardware{
+        .cpus = 32, .domains = 4, .rmids = 64, .cache_bytes = 32 << 20, .on_demand = true};
+    int monitors = 590;
+    int threads = 1;    // of each; all but the first sleep
+    double skew = 1.2;  // the exponent of Zipf's law; 0 makes them equal
+    Pace pace = Pace::kSteady;
+    bool other = false;
+    bool checks = true;
+};
+
+struct Accuracy {
+    double certain = 0;        // the sum of `low`, over the truth
+    double error = 0;          // weighted by bytes
+    double scaling_error = 0;  // of what was counted under its own RMIDs x enabled / running
+    double median_error = 0;
+    double median_high = 0;  // over the truth
+    int starved = 0;
+};
+
+class Crowd {
+public:
+    explicit Crowd(const CrowdOptions& options);
+
+    void open();
+    Accuracy close();
+    static std::string name(int rank) {
+        return fmt::format("pods/p{}", rank);
+    }  // 0 is the heaviest
+
+    Scene scene;
+    Client* client = nullptr;
+    std::vector<Task*> tasks;
+
+private:
+    void vary(Task& task, double usual, Pace pace, bool burst);
+
+    std::map<std::string, uint64_t> bytes_at_start_;
+};
+
+}  // namespace rdt::sim
