@@ -168,7 +168,7 @@ void account(State& state, const Round& round) {
     for (const Monitor* monitor : state.monitors)
         state.membership.monitors[monitor->id].misled = monitor->unseen_until >= state.round;
     learn_rates(round.interval, state.membership, state.now_ns);
-    Attribution attribution = attribute(round.interval, state.membership, state.now_ns);
+    Attribution attribution = attribute(round.interval, state.membership);
     allow_for_carry_over(attribution, round.interval, state.groups, state.membership,
                          step_of(state.features));
     note_lines(state, round, attribution);

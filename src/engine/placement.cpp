@@ -48,7 +48,7 @@ double update_loads(State& state) {
         cell.cpus = (cell.cpus * kept) +
                     ((1 - kept) * static_cast<double>(std::exchange(cell.busy_ns, 0)) / elapsed_ns);
         if (!cell.rate.known()) continue;
-        load += cell.cpus * std::ranges::max(cell.rate.per_ns);
+        load += cell.cpus * cell.rate.usual();
         cpus += cell.cpus;
     }
     return load / cpus;
@@ -76,10 +76,9 @@ void find_demands(State& state, Plan& plan) {
             cell.on_pinned_ns + kSecond > state.now_ns)
             plan.yielding.insert(id);
         else
-            plan.demands.push_back(
-                {id, cell.home, *priority, cell.active_ns, cell.seat,
-                 cell.cpus * (rate.known() ? std::ranges::max(rate.per_ns) : mean_rate),
-                 !rate.known() || rate.suspect});
+            plan.demands.push_back({id, cell.home, *priority, cell.active_ns, cell.seat,
+                                    cell.cpus * (rate.known() ? rate.usual() : mean_rate),
+                                    !rate.known() || rate.suspect});
         return false;
     });
 }

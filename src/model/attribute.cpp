@@ -25,10 +25,10 @@ bool readable(const PerCounter<Figure>& bytes) {
 
 class Attributor {
 public:
-    Attributor(const Interval& interval, const Membership& membership, uint64_t now_ns)
+    Attributor(const Interval& interval, const Membership& membership)
         : interval_(interval),
           membership_(membership),
-          now_ns_(now_ns),
+
           claims_(membership.monitors.size()) {}
 
     Attribution run() {
@@ -117,7 +117,7 @@ private:
     void share_out(const Bucket& bucket) {
         const Cell* holder = membership_.cell(bucket.holder);
         const size_t first_guess = result_.guesses.size();
-        estimate(bucket, membership_, now_ns_, estimates_);
+        estimate(bucket, membership_, estimates_);
         for (const Slice& slice : bucket.slices) claim_slice(bucket, slice);
         // Lines are written back after their owner has stopped.
         if (bucket.slices.empty() && holder != nullptr) claimants_ = holder->monitors;
@@ -183,7 +183,7 @@ private:
 
     const Interval& interval_;
     const Membership& membership_;
-    uint64_t now_ns_;
+
     std::vector<Estimate> estimates_;  // of the bucket at hand
     std::vector<Claim> claims_;        // by monitor
     std::vector<MonitorId> claimants_;
@@ -193,8 +193,8 @@ private:
 
 }  // namespace
 
-Attribution attribute(const Interval& interval, const Membership& membership, uint64_t now_ns) {
-    return Attributor(interval, membership, now_ns).run();
+Attribution attribute(const Interval& interval, const Membership& membership) {
+    return Attributor(interval, membership).run();
 }
 
 }  // namespace rdt

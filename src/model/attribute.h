@@ -35,7 +35,7 @@ struct Attribution {
     std::vector<Guess> guesses;
 };
 
-Attribution attribute(const Interval& interval, const Membership& membership, uint64_t now_ns);
+Attribution attribute(const Interval& interval, const Membership& membership);
 
 // Widens the bounds for what a counter carries over from one owner to the next: a part of a step,
 // and the write-backs of lines that are still in the cache.

@@ -19,13 +19,19 @@ struct CellKey {
 
 // What a cell moves per nanosecond on a CPU.
 struct Rate {
-    PerCounter<double> per_ns{};
-    double variance = 0;     // of that, summed over the counters
-    double measured_ns = 0;  // for which it has had a bucket to itself
-    uint64_t time_ns = 0;    // of the last evidence
-    bool suspect = false;    // it shared a bucket that held far more than expected
+    // A mean over the time for which it had a bucket to itself, in which the past fades.
+    struct Mean {
+        PerCounter<double> per_ns{};
+        double ns = 0;
+    };
+    Mean lately;   // for estimates
+    Mean usually;  // for plans, which must not chase every burst
+    double measured_ns = 0;
+    uint64_t time_ns = 0;  // of the last measurement
+    bool suspect = false;  // it shared a bucket that held far more than expected
 
     [[nodiscard]] bool known() const { return measured_ns > 0; }
+    [[nodiscard]] double usual() const { return std::ranges::max(usually.per_ns); }
 };
 
 // A cell's place, as the last plan left it.

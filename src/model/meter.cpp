@@ -77,9 +77,9 @@ void Meter::revise(const Membership& membership, double min_ns) {
         tally.blind_ns = saturating_sub(tally.blind_ns, guess.blind_ns);
         for (const Counter counter : kBandwidth) {
             uint64_t& value = tally.bytes[counter].value;
-            value =
-                saturating_sub(value, guess.bytes[counter]) +
-                static_cast<uint64_t>(cell->rate.per_ns[counter] * static_cast<double>(guess.ns));
+            value = saturating_sub(value, guess.bytes[counter]) +
+                    static_cast<uint64_t>(cell->rate.usually.per_ns[counter] *
+                                          static_cast<double>(guess.ns));
         }
         return true;
     });

@@ -5,12 +5,11 @@
 #include <numeric>
 #include <tuple>
 #include <unordered_set>
-
 namespace rdt {
 namespace {
 
 bool active(const Demand& demand, uint64_t now_ns, uint64_t turn_ns) {
-    return demand.active_ns + (2 * turn_ns) >= now_ns;
+    return demand.active_ns + (5 * turn_ns) >= now_ns;
 }
 
 double sum_of_loads(std::span<const Demand> demands) {
@@ -32,10 +31,12 @@ auto rank(const Demand& demand, double mean_load, uint64_t now_ns, uint64_t turn
     if (demand.priority == Priority::kKeeps) return ranked(kKeeps, stays);
     if (seat.keeps) return ranked(kHeavy, stays);
     if (!active(demand, now_ns, turn_ns)) return ranked(kIdle, stays);
-    if (seat.holds)
-        return ranked(now_ns < seat.since_ns + turn_ns ? kMidTurn : kTurnOver, since_ns);
+    // A turn in which it has yet to run has measured nothing.
+    const bool over = now_ns >= seat.since_ns + turn_ns && demand.active_ns > seat.since_ns;
+    if (seat.holds) return ranked(over ? kTurnOver : kMidTurn, since_ns);
     // Turns go where the bytes are, but everyone's claim grows as it waits, so no one starves.
     constexpr double kUrgency = 30;
+
     const double claim = (demand.load + mean_load + 1e-9) * (demand.unsure ? kUrgency : 1);
     return ranked(kWaiting, -(since_ns + static_cast<double>(turn_ns)) * claim);
 }

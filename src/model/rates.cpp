@@ -6,30 +6,11 @@
 namespace rdt {
 namespace {
 
-// As fractions of a rate, squared: how far it drifts in a second, and how far one bucket strays
-// from it. A short one strays further.
-constexpr double kDrift = 0.03;
-constexpr double kBurst = 0.1;
-constexpr double kShortNs = 1e6;
-constexpr double kSurprise = 3 * 3;  // standard deviations, squared
-
-double sum(const PerCounter<double>& values) { return values[kTotal] + values[kLocal]; }
-
-// One cell's term of a bucket's equation.
-struct Term {
-    const Rate* rate = nullptr;  // none: it has never been measured
-    double ns = 0;
-    double variance = 0;  // of the rate, by now
-    double weight = 0;    // the variance of its bytes
-};
-
-struct Equation {
-    std::vector<Term> terms;
-    PerCounter<double> unexplained{};
-    double weight = 0;
-    double unrated_ns = 0;
-    bool surprising = false;
-};
+// How fast measurements fade.
+constexpr double kLatelyNs = 0.3e9;
+constexpr double kUsuallyNs = 30e9;
+// A surplus of so many times what all its cells could stray by means that one has changed its ways.
+constexpr double kSurprise = 6;
 
 void gather(const Bucket& bucket, std::vector<Estimate>& estimates) {
     estimates.clear();
@@ -46,64 +27,96 @@ void gather(const Bucket& bucket, std::vector<Estimate>& estimates) {
     estimates.resize(kept);
 }
 
+struct Equation {
+    std::vector<const Rate*> rates;  // none for one that has never been measured
+    std::vector<double> parts;       // of the surplus
+    PerCounter<double> surplus{};    // over what the rates explain; it may be negative
+    bool all_rated = true;
+    bool surprising = false;
+};
+
 Equation equation_of(const Bucket& bucket, std::span<const Estimate> estimates,
-                     const Membership& membership, uint64_t now_ns) {
+                     const Membership& membership) {
     Equation equation;
     for (const Counter counter : kBandwidth)
-        equation.unexplained[counter] =
-            static_cast<double>(bucket.bytes[counter].value.value_or(0));
-    double squares = 0;
+        equation.surplus[counter] = static_cast<double>(bucket.bytes[counter].value.value_or(0));
+    double variance = 0;
     for (const Estimate& estimate : estimates) {
-        Term& term = equation.terms.emplace_back(Term{.ns = static_cast<double>(estimate.busy_ns)});
         const Cell* cell = membership.cell(estimate.cell);
-        if (cell == nullptr || !cell->rate.known()) {
-            equation.unrated_ns += term.ns;
-            continue;
-        }
-        const Rate& rate = *(term.rate = &cell->rate);
-        const double square = sum(rate.per_ns) * sum(rate.per_ns);
-        term.variance = rate.variance + (kDrift * square * 1e-9 *
-                                         static_cast<double>(saturating_sub(now_ns, rate.time_ns)));
-        term.weight =
-            ((term.variance * term.ns) + (kBurst * square * (term.ns + kShortNs))) * term.ns;
-        equation.weight += term.weight;
-        squares += term.ns * term.ns;
+        const Rate* rate = cell != nullptr && cell->rate.known() ? &cell->rate : nullptr;
+        const auto ns = static_cast<double>(estimate.busy_ns);
+        equation.rates.push_back(rate);
+        equation.all_rated = equation.all_rated && rate != nullptr;
+        variance +=
+            equation.parts.emplace_back(rate == nullptr ? 0 : std::pow(rate->usual() * ns, 2));
         for (const Counter counter : kBandwidth)
-            equation.unexplained[counter] -= rate.per_ns[counter] * term.ns;
+            equation.surplus[counter] -= rate == nullptr ? 0 : rate->lately.per_ns[counter] * ns;
     }
+    equation.surprising =
+        equation.all_rated && std::ranges::max(equation.surplus) > kSurprise * std::sqrt(variance);
 
-    // Someone has changed its ways. It could be anyone, even a cell that has moved nothing so far.
-    const double miss = sum(equation.unexplained);
-    equation.surprising = equation.unrated_ns == 0 && miss * miss > kSurprise * equation.weight;
-    if (!equation.surprising) return equation;
-    const double added = ((miss * miss) - equation.weight) / squares;
-    for (Term& term : equation.terms) {
-        term.variance += added;
-        term.weight += added * term.ns * term.ns;
+    // Those of whom nothing is known share it by time. After a surprise, that is everyone.
+    double all = 0;
+    for (size_t i = 0; i < estimates.size(); i++) {
+        const auto ns = static_cast<double>(estimates[i].busy_ns);
+        if (equation.surprising || !equation.all_rated)
+            equation.parts[i] = equation.surprising || equation.rates[i] == nullptr ? ns : 0;
+        all += equation.parts[i];
     }
-    equation.weight = miss * miss;
+    for (double& part : equation.parts) part = all > 0 ? part / all : 0;
     return equation;
+}
+
+void measure(Rate& rate, const Estimate& alone, uint64_t now_ns) {
+    const auto age_ns = static_cast<double>(now_ns - std::exchange(rate.time_ns, now_ns));
+    const auto ns = static_cast<double>(alone.busy_ns);
+    for (const auto& [mean, memory_ns] :
+         {std::pair(&rate.lately, kLatelyNs), {&rate.usually, kUsuallyNs}}) {
+        constexpr double kept_ns = mean->ns * std::exp(-age_ns / memory_ns);
+        mean->ns = kept_ns + ns;
+        for (const Counter counter : kBandwidth)
+            mean->per_ns[counter] =
+                ((mean->per_ns[counter] * kept_ns) + alone.bytes[counter]) / mean->ns;
+    }
+    rate.measured_ns += ns;
+    rate.suspect = false;
+}
+
+// Each cell is expected to keep up its part of the surplus, until it is measured again.
+void learn_from_shared(const Bucket& bucket, std::span<const Estimate> estimates,
+                       Membership& membership) {
+    const Equation equation = equation_of(bucket, estimates, membership);
+    for (size_t i = 0; equation.all_rated && i < estimates.size(); i++) {
+        Rate& rate = membership.cells.at(estimates[i].cell).rate;
+        rate.suspect = rate.suspect || equation.surprising;
+        const double part = equation.surprising ? 0 : equation.parts[i];
+        for (const Counter counter : kBandwidth) {
+            double& per_ns = rate.lately.per_ns[counter];
+            per_ns = std::max(0.0, per_ns + (part * equation.surplus[counter] /
+                                             static_cast<double>(estimates[i].busy_ns)));
+        }
+    }
 }
 
 }  // namespace
 
-void estimate(const Bucket& bucket, const Membership& membership, uint64_t now_ns,
+void estimate(const Bucket& bucket, const Membership& membership,
               std::vector<Estimate>& estimates) {
     gather(bucket, estimates);
-    const Equation equation = equation_of(bucket, estimates, membership, now_ns);
+    const Equation equation = equation_of(bucket, estimates, membership);
     for (const Counter counter : kBandwidth) {
         const Figure& counted = bucket.bytes[counter];
         if (!counted.value && !counted.high) continue;
-        const double unexplained = counted.value ? equation.unexplained[counter] : 0;
         double all = 0;
         for (size_t i = 0; i < estimates.size(); i++) {
-            const Term& term = equation.terms[i];
-            double bytes = term.rate == nullptr ? unexplained * term.ns / equation.unrated_ns
-                                                : term.rate->per_ns[counter] * term.ns;
-            if (equation.unrated_ns == 0 && equation.weight > 0)
-                bytes += unexplained * term.weight / equation.weight;
-            all += estimates[i].bytes[counter] = std::max(bytes, 0.0);
-            estimates[i].guessed = term.rate == nullptr && estimates[i].cell != kNoCell &&
+            const Rate* rate = equation.rates[i];
+            const double expected = rate == nullptr ? 0
+                                                    : rate->lately.per_ns[counter] *
+                                                          static_cast<double>(estimates[i].busy_ns);
+            const double surplus =
+                counted.value ? equation.surplus[counter] * equation.parts[i] : 0;
+            all += estimates[i].bytes[counter] = std::max(expected + surplus, 0.0);
+            estimates[i].guessed = rate == nullptr && estimates[i].cell != kNoCell &&
                                    (estimates.size() > 1 || !counted.value);
         }
         for (Estimate& estimate : estimates)
@@ -113,54 +126,19 @@ void estimate(const Bucket& bucket, const Membership& membership, uint64_t now_n
 }
 
 void learn_rates(const Interval& interval, Membership& membership, uint64_t now_ns) {
-    // Its own buckets tell a cell's rate best together, as it may be far busier in one domain.
-    std::unordered_map<CellId, std::pair<Slice, Bucket>> alone;
     std::vector<Estimate> estimates;
-    const auto learn = [&](const Bucket& bucket) {
-        const Equation equation = equation_of(bucket, estimates, membership, now_ns);
-        const bool sole = estimates.size() == 1;
-        if (equation.unrated_ns > 0 && !sole) return;
-        for (size_t i = 0; i < estimates.size(); i++) {
-            const Term& term = equation.terms[i];
-            Rate& rate = membership.cells.at(estimates[i].cell).rate;
-            const double share =
-                equation.weight > 0 ? term.variance * term.ns * term.ns / equation.weight : 0;
-            // A first measurement is taken as it is, and so is one that breaks with the past.
-            const bool anew = sole && (!rate.known() || rate.suspect || equation.surprising);
-            for (const Counter counter : kBandwidth)
-                rate.per_ns[counter] = std::max(
-                    0.0, rate.per_ns[counter] +
-                             ((anew ? 1 : share) * equation.unexplained[counter] / term.ns));
-            rate.variance =
-                anew ? kBurst * std::pow(sum(rate.per_ns), 2) * (1 + (kShortNs / term.ns))
-                     : term.variance * (1 - share);
-            rate.time_ns = now_ns;
-            rate.suspect =
-                !sole && (rate.suspect || (equation.surprising && sum(equation.unexplained) > 0));
-            if (sole) rate.measured_ns += term.ns;
-        }
-    };
-
     for (const Bucket& bucket : interval.buckets) {
         const Hole& hole = interval.holes[bucket.domain];
         if (!bucket.bytes[kTotal].value || !bucket.bytes[kLocal].value ||
             hole.reason != Reason::kNone || hole.in_cgroups)
             continue;
         gather(bucket, estimates);
-        if (estimates.empty() || membership.cell(estimates.front().cell) == nullptr) continue;
-        if (estimates.size() > 1) {
-            learn(bucket);
-            continue;
-        }
-        auto& [slice, sum] = alone[estimates.front().cell];
-        slice.ns += estimates.front().busy_ns;
+        if (estimates.size() > 1) learn_from_shared(bucket, estimates, membership);
+        if (estimates.size() != 1 || estimates[0].cell == kNoCell) continue;
         for (const Counter counter : kBandwidth)
-            sum.bytes[counter].value =
-                sum.bytes[counter].value.value_or(0) + bucket.bytes[counter].value.value_or(0);
-    }
-    for (const auto& [cell, measured] : alone) {
-        estimates = {{cell, measured.first.ns}};
-        learn(measured.second);
+            estimates[0].bytes[counter] =
+                static_cast<double>(bucket.bytes[counter].value.value_or(0));
+        measure(membership.cells.at(estimates[0].cell).rate, estimates[0], now_ns);
     }
 }
 

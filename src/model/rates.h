@@ -1,6 +1,6 @@
 // Estimates. Each bucket is an equation, bytes = the sum of rate x time, whose times the ledger
-// knows. What the cells' rates do not explain is shared out by how uncertain each is, so that the
-// estimates add up to what was counted, and the rates learn from it: a Kalman filter for each cell.
+// knows. What the cells' rates do not explain goes mostly to the cells that could stray most, so
+// the estimates add up to what was counted.
 #pragma once
 
 #include <vector>
@@ -17,8 +17,7 @@ struct Estimate {
 };
 
 // One for each cell that was busy in the bucket, by cell.
-void estimate(const Bucket& bucket, const Membership& membership, uint64_t now_ns,
-              std::vector<Estimate>& estimates);
+void estimate(const Bucket& bucket, const Membership& membership, std::vector<Estimate>& estimates);
 
 void learn_rates(const Interval& interval, Membership& membership, uint64_t now_ns);
 

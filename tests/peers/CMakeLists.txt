@@ -1,2 +1,4 @@
 add_executable(empty-hook empty_hook.cpp)
 target_link_libraries(empty-hook PRIVATE PkgConfig::libbpf)
+
+add_executable(switch-ring switch_ring.cpp)

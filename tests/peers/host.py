@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -64,6 +63,7 @@ def hooks() -> None:
     show("Context switch, ns", {"nothing attached": results["nothing attached"]})
     show("Added ns per context switch", added)
     show_ratio(added, "unmonitored", "cpudist", 0.30)
+    show_ratio(added, "unmonitored", "empty program", 1.15)
     show_ratio(added, "in conflict", "cpudist", 0.45)
     show_ratio(added, "1,000 monitors", "cpudist", 0.45)
     show_ratio(added, "1,000 monitors", "in conflict")
@@ -96,16 +96,44 @@ def startup() -> None:
     show_ratio(results, "through serve", "perf stat", 3)
 
 
-def scale() -> None:
-    print("\nScale: plan and attribute on synthetic input", flush=True)
-    subprocess.run([f"{os.environ['BUILD']}/tests/bench/model_bench"], check=True)
+def cgroups() -> None:
+    mount = output_of("findmnt", "-nft", "cgroup2", "-o", "TARGET").strip()
+    parent = f"rdt-bench-{os.getpid()}"
+    folders = [f"{mount}/{parent}/{number}" for number in range(1000)]
+
+    def ring_ns() -> float:
+        ring = f"{os.environ['BUILD']}/tests/peers/switch-ring"
+        return float(output_of(*on_cpu(CPU), ring, *folders))
+
+    def under(tool: Callable[[], contextlib.AbstractContextManager[object]]) -> float:
+        with tool():
+            return ring_ns()
+
+    with contextlib.ExitStack() as made:
+        for folder in [f"{mount}/{parent}", *folders]:
+            os.mkdir(folder)
+            made.callback(os.rmdir, folder)
+        results = interleave(
+            ROUNDS,
+            {
+                "nothing attached": ring_ns,
+                "cpudist": lambda: under(lambda: running(["stdbuf", "-oL", "cpudist"], "Tracing")),
+                "1,000 busy cgroups": lambda: under(
+                    lambda: rdt_trace("--no-counters", "--for-each-cgroup", f"{parent}/*")
+                ),
+            },
+        )
+    added = beyond("nothing attached", results)
+    show("Context switch in a ring, ns", {"nothing attached": results["nothing attached"]})
+    show("Added ns per context switch", added)
+    show_ratio(added, "1,000 busy cgroups", "cpudist", 0.35)
 
 
 ROWS: dict[str, Callable[[], None]] = {
     "hooks": hooks,
     "startup": startup,
     "fast": lambda: fast_sampling("on this kernel, without counters", "--no-counters"),
-    "scale": scale,
+    "cgroups": cgroups,
 }
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ struct CrowdOptions {
 struct Accuracy {
     double certain = 0;        // the sum of `low`, over the truth
     double error = 0;          // weighted by bytes
-    double scaling_error = 0;  // of what was counted under its own RMIDs x enabled / running
+    double scaling_error = 0;  // of low x enabled / running
     double median_error = 0;
     double median_high = 0;  // over the truth
     int starved = 0;

@@ -45,7 +45,7 @@ struct OneSlot : testing::Test, CounterReader {
         const std::vector<Slice> late(meanwhile ? 1 : 0, kInSlot);
         reread_counters(groups, *this, late, plan);
         const Interval interval = close_round(groups, slices, late, {{}}, Reason::kNone, plan);
-        for (const Share& share : attribute(interval, membership, 0).shares)
+        for (const Share& share : attribute(interval, membership).shares)
             if (share.monitor == monitor) meter.add(share);
         meter.close_round();
         Sample sample;
