@@ -7,6 +7,9 @@
 namespace rdt::lab {
 
 constexpr uint64_t kLineBytes = 64;
+// One step of the Intel profiles' counters, 80 KiB. Every other profile's step divides it.
+constexpr uint32_t kStepLines = 1280;
+constexpr uint64_t kStepBytes = kStepLines * kLineBytes;
 constexpr uint32_t kMagic = 0x52445421;
 constexpr uint32_t kEveryRmid = ~0U;
 
@@ -25,6 +28,8 @@ enum Call : uint32_t {
     kShiftLocal,
     kShiftRemote,
     kReset,
+    kDirty,
+    kWriteBack,
 };
 
 enum class Fault : uint8_t { kNone, kUnavailable, kError };
@@ -59,6 +64,12 @@ inline Tag loaded() { return traffic(0); }
 // Adds to the occupancy of the loaded RMID, or takes from it.
 inline Tag occupy(int32_t lines) { return tag_of(call({kOccupy, static_cast<uint32_t>(lines)})); }
 
+// Adds modified lines to the occupancy of the loaded RMID.
+inline Tag dirty(uint32_t lines) { return tag_of(call({kDirty, lines})); }
+
+// Evicts all such lines, each as traffic of the RMID that filled it, whoever has that now.
+inline void write_back() { call({kWriteBack}); }
+
 // Makes reads of one RMID's counters, or of all, fail until Fault::kNone. As on AMD hardware, a
 // bandwidth counter that has answered Unavailable starts again from zero.
 inline void set_fault(Fault fault, uint32_t rmid = kEveryRmid) {
@@ -75,7 +86,8 @@ inline void shift_counters(Tag tag, int64_t local_lines, int64_t remote_lines) {
     shift(kShiftRemote, static_cast<uint64_t>(remote_lines));
 }
 
-// Ends faults and empties every L3. Bandwidth counters keep counting.
+// Ends faults and a cache simulation that a program started, and empties every L3 without traffic.
+// Bandwidth counters keep counting, but AMD's pool forgets the RMIDs that are not loaded.
 inline void reset() { call({kReset}); }
 
 }  // namespace rdt::lab

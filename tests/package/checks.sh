@@ -6,7 +6,7 @@ set -E
 
 # 2 threads x 50 steps x 1,250 lines x 64 bytes, in both domains.
 workload='rdt-workload --threads 2 --cpu 0 --cpu 2 --steps 50'
-workload_bytes=8000000
+workload_bytes=40960000
 
 expect_equal() {
     [[ $1 == "$2" ]] || { echo "expected '$2', got '$1'" >&2 && return 1; }

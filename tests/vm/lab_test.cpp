@@ -50,11 +50,38 @@ TEST_F(Lab, CountersEqualTheLedgerInEachDomain) {
     workload.run(20);
     const Ledger ledger = workload.ledger();
     EXPECT_THAT(ledger.cpus(), ElementsAre(0, 2, 3));
-    EXPECT_GE(ledger.on_cpu(0).total(), 20 * 1250 * lab::kLineBytes);
+    EXPECT_GE(ledger.on_cpu(0).total(), 20 * 5 * lab::kStepBytes);
     EXPECT_EQ(ledger.local(), 4 * ledger.remote());
-    EXPECT_EQ(ledger.occupancy(), 300 * lab::kLineBytes);
+    EXPECT_EQ(ledger.occupancy(), 3 * lab::kStepBytes);
     expect_counters(group, ledger);
     EXPECT_EQ(package_of(2), "1");
+}
+
+TEST_F(Lab, CountersMoveInWholeSteps) {
+    Workload workload({.cpus = {0},
+                       .local_lines = 100,
+                       .remote_lines = 0,
+                       .occupancy_lines = 2000,
+                       .fractions = true});
+    const Group group = monitor(workload);
+    workload.run(30);
+    const uint64_t counted = group.counter(0, "mbm_total_bytes");
+    EXPECT_EQ(counted % lab::kStepBytes, 0);
+    EXPECT_NEAR(counted, workload.ledger().total(), lab::kStepBytes);
+    EXPECT_EQ(group.counter(0, "llc_occupancy"), lab::kStepBytes);
+}
+
+TEST_F(Lab, WriteBacksCountForTheRmidThatFilledTheLines) {
+    Workload workload({.cpus = {0}, .dirty_lines = 3 * lab::kStepLines});
+    const Group group = monitor(workload);
+    workload.run(5);
+    const Ledger ledger = workload.stop();
+    expect_counters(group, ledger);
+    lab::write_back();
+    EXPECT_EQ(ledger.dirty(), 3 * lab::kStepBytes);
+    EXPECT_EQ(group.counter(0, "mbm_total_bytes"), ledger.total() + ledger.dirty());
+    EXPECT_EQ(group.counter(0, "mbm_local_bytes"), ledger.local() + ledger.dirty());
+    EXPECT_EQ(group.counter(0, "llc_occupancy"), 0);
 }
 
 TEST_F(Lab, ABusyWorkloadPausesAndMoves) {
@@ -90,7 +117,7 @@ TEST_F(Lab, ChildrenStartInTheirCgroup) {
 TEST_F(Lab, ACommandTakesItsStepsAndExits) {
     const WorkloadCommand job({.threads = 2, .steps = 10, .exit_status = 7});
     EXPECT_EQ(run(job.command(), {.uid = 1000}).status, 7);
-    EXPECT_EQ(job.ledger().total(), 20 * 1250 * lab::kLineBytes);
+    EXPECT_EQ(job.ledger().total(), 20 * 5 * lab::kStepBytes);
 }
 
 TEST_F(Lab, AThreadThatCallsExecTakesOverThePid) {
@@ -126,7 +153,7 @@ TEST_F(Lab, ReadingsGoBadOnRequest) {
     make_counters_fall(ledger);
     EXPECT_EQ(group.read(kTotalFile), "0");
     make_counters_jump(ledger);
-    EXPECT_EQ(group.counter(0, "mbm_total_bytes"), uint64_t{1} << 44);
+    EXPECT_NEAR(group.counter(0, "mbm_total_bytes"), uint64_t{1} << 44, lab::kStepBytes);
     lab::set_fault(lab::Fault::kError, *ledger.rmids().begin());
     EXPECT_EQ(group.read(kTotalFile), "Error");
     EXPECT_NE(Group().read(kTotalFile), "Error");
@@ -216,7 +243,7 @@ TEST_F(LabOnOccupancyOnly, HasOneEvent) {
     Workload workload({.cpus = {2}, .occupancy_lines = 10});
     const Group group = monitor(workload);
     workload.run(1);
-    EXPECT_EQ(group.counter(1, "llc_occupancy"), 10 * lab::kLineBytes);
+    EXPECT_EQ(group.counter(1, "llc_occupancy"), lab::kStepBytes);
 }
 
 using LabOnAllocationOnly = VmTest;
@@ -264,6 +291,13 @@ TEST_F(LabOnSnc, EachNodeHasItsOwnCountersAndTheL3TheirSum) {
 
 using LabOnAmd = VmTest;
 
+// Once an RMID has begun to count, one read still says Unavailable: ours, or the kernel's own.
+void read_once(const Group& group) {
+    for (const int l3 : {0, 1})
+        for (const char* event : {"total", "local"})
+            std::ignore = group.read(fmt::format("mon_data/mon_L3_0{}/mbm_{}_bytes", l3, event));
+}
+
 TEST_F(LabOnAmd, OnePackageHoldsTwoDomains) {
     EXPECT_THAT(must(read_file("/proc/cpuinfo")), HasSubstr("AuthenticAMD"));
     EXPECT_EQ(Group().read("info/L3_MON/num_rmids"), "256");
@@ -271,24 +305,55 @@ TEST_F(LabOnAmd, OnePackageHoldsTwoDomains) {
     Workload workload({.threads = 2, .cpus = {1, 2}});
     const Group group = monitor(workload);
     workload.run(10);
+    read_once(group);
     expect_counters(group, workload.ledger());
+}
+
+TEST_F(LabOnAmd, ACounterIsUnavailableUntilItsRmidHasRunInThatL3) {
+    Workload workload({.cpus = {2}});
+    const Group group = monitor(workload);
+    workload.run(5);
+    for (int read = 0; read < 5; ++read) EXPECT_EQ(group.read(kTotalFile), "Unavailable");
+    workload.pin({0});
+    workload.run(5);
+    read_once(group);
+    expect_counters(group, workload.ledger());
+}
+
+TEST_F(LabOnAmd, EventsCountTheKindsOfTrafficThatTheyAreSetTo) {
+    const Group info("info/L3_MON");
+    EXPECT_EQ(info.read("mbm_total_bytes_config"), "0=0x7f;1=0x7f");
+    Workload workload({.cpus = {0}, .dirty_lines = lab::kStepLines});
+    const Group group = monitor(workload);
+    workload.run(5);
+    lab::write_back();
+    read_once(group);
+    const Ledger before = workload.ledger();
+    EXPECT_EQ(group.counter(0, "mbm_total_bytes"), before.total() + before.dirty());
+    EXPECT_EQ(group.counter(0, "mbm_local_bytes"), before.local());
+
+    info.write("mbm_total_bytes_config", "0=0x2");
+    workload.run(5);
+    read_once(group);
+    EXPECT_EQ(group.counter(0, "mbm_total_bytes"), (workload.ledger() - before).remote());
+    info.write("mbm_total_bytes_config", "0=0x7f");
 }
 
 TEST_F(LabOnAmd, BytesAreLostOnlyOnceThePoolOverflows) {
     Workload workload({.cpus = {0}});
     const Group group = monitor(workload);
-    for (int count = 2; count < 64; ++count) Group::create_monitor(std::to_string(count));
     workload.run(5);
-    expect_counters(group, workload.ledger());
+    read_once(group);
+    Workload::pin(0, {0});
+    const auto run_in_new_groups = [](int from, int to) {
+        for (int count = from; count < to; ++count)
+            Group::create_monitor(std::to_string(count)).add(0);
+    };
+    run_in_new_groups(2, 64);
+    EXPECT_EQ(group.counter(0, "mbm_total_bytes"), workload.ledger().total());
 
-    for (int count = 64; count < 200; ++count) Group::create_monitor(std::to_string(count));
-    workload.run(5);
-    workload.stop();
-    for (const Group& other : Group::all()) {
-        if (other != group) std::ignore = other.read(kTotalFile);
-    }
-    std::ignore = group.read(kTotalFile);  // Unavailable, unless the kernel's own reader came first
-    EXPECT_NE(group.read(kTotalFile), std::to_string(workload.ledger().in_domain(0).total()));
+    run_in_new_groups(64, 130);
+    EXPECT_EQ(group.read(kTotalFile), "Unavailable");
 }
 
 using LabOnAbmc = VmTest;

@@ -19,8 +19,8 @@ uint64_t expect_exact_phases(const Report& report) {
 
 // Two programs measure themselves while a third monitors every CPU. Gives the first's report.
 Report run_two_programs_under_a_cpu_monitor(const Launch& one, const Launch& other) {
-    Process first({kProgram, "1000"}, one);
-    Process second({kProgram, "77"}, other);
+    Process first({kProgram, "20"}, one);
+    Process second({kProgram, "11"}, other);
     first.wait_for_output("open");
     second.wait_for_output("open");
     RdtTrace cpus({"stat", "-j", "-C", "cpus=0-3"});

@@ -14,6 +14,10 @@ constexpr uint32_t kWays = 8;
 // AMD's kinds of traffic, one bit each, which make up the total and the local event.
 constexpr uint32_t kEveryTrafficKind = 0x7f;
 constexpr uint32_t kLocalTrafficKinds = 0x15;
+// The kinds that the lab has.
+constexpr uint32_t kLocalReads = 0x01;
+constexpr uint32_t kRemoteReads = 0x02;
+constexpr uint32_t kDirtyVictims = 0x40;
 
 // The machine to play. Each member is a plugin argument, NAME=NUMBER.
 struct Config {
@@ -26,7 +30,11 @@ struct Config {
     uint32_t l3_kib = 32768;
     uint32_t tracked_rmids = 0;        // AMD's pool of bandwidth counters; 0: every RMID has one
     uint32_t assignable_counters = 0;  // AMD's ABMC
-    uint32_t simulate_cache = 0;       // from user-mode accesses, on top of what is declared
+    uint32_t configurable_events = 0;  // AMD's BMEC
+    uint32_t step_lines = 1;           // one step of a counter
+    uint32_t broken = 0;               // CPUID claims a step twice as large as the true one
+    // From user-mode accesses, on top of what is declared. 0: only once a program flushes a line.
+    uint32_t simulate_cache = 0;
 
     [[nodiscard]] uint32_t sets() const { return l3_kib * (1024 / 64) / kWays; }
 

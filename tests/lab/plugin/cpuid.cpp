@@ -46,7 +46,9 @@ Registers amend_cpuid(const Config& config, uint32_t leaf, uint32_t subleaf, Reg
             if (!monitoring || subleaf > 1) return {};
             if (subleaf == 0) return {.ebx = config.rmids - 1, .edx = kL3Resource};
             // The kernel divides the scale by the nodes that share an L3.
-            return {config.counter_bits() - 24, uint32_t{kLineBytes} * config.nodes_per_l3,
+            return {config.counter_bits() - 24,
+                    (uint32_t{kLineBytes} * config.step_lines * config.nodes_per_l3)
+                        << config.broken,
                     config.rmids - 1, config.events};
         case kAllocation:
             if (!allocation || subleaf > 1) return {};
@@ -56,10 +58,13 @@ Registers amend_cpuid(const Config& config, uint32_t leaf, uint32_t subleaf, Reg
             if (config.amd != 0) answer.ecx |= kHasTopology;
             return answer;
         case kAmdQos:
-            if (config.assignable_counters == 0) return answer;
-            if (subleaf == 0) return {.ebx = kHasTrafficKinds | kHasAssignableCounters};
+            if (config.configurable_events == 0) return answer;
+            if (subleaf == 0)
+                return {.ebx = kHasTrafficKinds |
+                               (config.assignable_counters != 0 ? kHasAssignableCounters : 0)};
             if (subleaf == 3) return {.ebx = 2, .ecx = kEveryTrafficKind};
-            if (subleaf == 5) return {.ebx = config.assignable_counters - 1};
+            if (subleaf == 5 && config.assignable_counters != 0)
+                return {.ebx = config.assignable_counters - 1};
             return {};
         default:
             return answer;

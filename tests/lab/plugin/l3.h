@@ -15,20 +15,42 @@ namespace rdt::lab {
 using RmidSet = std::bitset<kMaxRmids>;
 enum class Bandwidth : uint8_t { kTotal, kLocal };
 
+// Counts like any other, but no counter shows it.
+constexpr uint32_t kUncountedRmid = kMaxRmids;
+
 class L3 {
 public:
     explicit L3(const Config& config);
 
+    // A CPU has loaded this RMID. AMD's pool then tracks it, and drops none that is in `loaded`.
+    void load(uint32_t rmid, const RmidSet& loaded);
+
     void add_traffic(uint32_t rmid, uint64_t local_lines, uint64_t remote_lines);
     void add_occupancy(uint32_t rmid, int64_t lines);
-    // A load or store. A miss fills the least recently used of the ways that the class may use.
-    void access(uint64_t line, uint32_t rmid, uint32_t closid);
-    void flush();
+    void add_dirty(uint32_t rmid, uint64_t lines);
+    // Evicts the lines of add_dirty(), each as traffic of the RMID that filled it.
+    void write_back();
+
+    struct Access {
+        uint64_t line = 0;
+        bool store = false;
+        uint32_t rmid = 0;
+        uint32_t closid = 0;
+        uint32_t node = 0;  // within this L3
+    };
+    // A miss fills the least recently used of the ways that the class may use.
+    void access(const Access& access);
+    // Empties the cache without traffic, and the pool of all but `loaded`.
+    void reset(const RmidSet& loaded);
 
     [[nodiscard]] uint64_t occupancy(uint32_t rmid) const;
-    // Nothing if the counter has only now begun to count. RMIDs in `loaded` are never dropped.
-    std::optional<uint64_t> bandwidth(uint32_t rmid, Bandwidth kind, const RmidSet& loaded);
-    void restart(uint32_t rmid, Bandwidth kind);
+    // Nothing stands for Unavailable.
+    std::optional<uint64_t> bandwidth(uint32_t rmid, Bandwidth event);
+    void restart(uint32_t rmid, Bandwidth event);
+
+    // AMD's configurable events.
+    [[nodiscard]] uint32_t kinds(Bandwidth event) const;
+    void set_kinds(Bandwidth event, uint32_t kinds);
 
     // AMD's assignable counters: a write of L3_QOS_ABMC_CFG, and a read by counter id.
     void configure_counter(uint64_t value);
@@ -40,35 +62,36 @@ private:
     struct Counts {
         uint64_t local = 0;
         uint64_t remote = 0;
+        uint64_t written_back = 0;
         int64_t occupancy = 0;
-        std::array<uint64_t, 2> origin{};  // by Bandwidth: the count at which it last restarted
-        std::array<bool, 2> tracked{};
+        uint64_t dirty = 0;  // the part of `occupancy` that was declared so
+        // By Bandwidth: the count at which it last restarted, and whether no one has read it since.
+        std::array<uint64_t, 2> origin{};
+        std::array<bool, 2> unread{};
 
-        [[nodiscard]] uint64_t lines(Bandwidth kind) const {
-            return kind == Bandwidth::kTotal ? local + remote : local;
-        }
+        [[nodiscard]] uint64_t lines(uint32_t kinds) const;
     };
     struct Assigned {
         uint32_t rmid = 0;
-        bool local = false;
-        bool remote = false;
+        uint32_t kinds = 0;
         uint64_t origin = 0;
     };
     struct Way {
         uint64_t line = 0;
         uint64_t used = 0;  // 0: empty
         uint32_t rmid = 0;
+        bool dirty = false;
     };
 
-    void track(uint32_t rmid, const RmidSet& loaded);
-    [[nodiscard]] uint64_t lines_for(const Assigned& counter) const;
+    void restart_both(uint32_t rmid);
 
-    uint32_t pool_size_;
-    std::vector<uint32_t> pool_;  // tracked RMIDs, least recently read first
-    std::array<Counts, kMaxRmids> counts_{};
+    Config config_;
+    std::vector<uint32_t> pool_;     // tracked RMIDs, least recently loaded first
+    std::array<uint32_t, 2> kinds_;  // by Bandwidth
+    std::array<Counts, kUncountedRmid + 1> counts_{};
     std::array<std::optional<Assigned>, kMaxAssignable> assigned_{};
     std::array<uint32_t, kMaxClosids> masks_{};
-    std::vector<std::array<Way, kWays>> sets_;
+    std::vector<std::array<Way, kWays>> sets_;  // empty until the first access
     uint64_t accesses_ = 0;
 };
 

@@ -25,9 +25,14 @@ constexpr uint32_t kAssignedEvent = 0x80000001;
 constexpr uint64_t kErrorFlag = 1ULL << 63;
 constexpr uint64_t kUnavailableFlag = 1ULL << 62;
 
+Bandwidth event_of(uint32_t msr) {
+    return msr == kAmdTotalKinds ? Bandwidth::kTotal : Bandwidth::kLocal;
+}
+
 }  // namespace
 
-Machine::Machine(const Config& config) : config_(config) {
+Machine::Machine(const Config& config)
+    : config_(config), simulates_cache_(config.simulate_cache != 0) {
     for (uint32_t cpu = 0; cpu < kMaxCpus; cpu += config.cpus_per_l3) domains_.emplace_back(config);
 }
 
@@ -37,13 +42,18 @@ Tag Machine::tag_on(uint32_t cpu) const {
             static_cast<uint32_t>((association >> 32) % kMaxClosids)};
 }
 
-// Once the kernel clears bit 0 of RMID_SNC_CONFIG, the nodes of an L3 split its counters evenly.
+uint32_t Machine::node_of(uint32_t cpu) const {
+    return cpu % config_.cpus_per_l3 * config_.nodes_per_l3 / config_.cpus_per_l3;
+}
+
+// The nodes of an L3 split its counters evenly. At first a node counts only the RMIDs of its own
+// share. Once the kernel clears bit 0 of RMID_SNC_CONFIG, it maps every RMID into that share.
 uint32_t Machine::physical_rmid(Tag tag) {
     const auto cpu = static_cast<uint32_t>(tag.cpu);
-    if ((domain_of(cpu).snc_config & 1) != 0) return tag.rmid;
-    const uint32_t node = cpu % config_.cpus_per_l3 * config_.nodes_per_l3 / config_.cpus_per_l3;
     const uint32_t rmids_per_node = config_.rmids / config_.nodes_per_l3;
-    return (tag.rmid % rmids_per_node) + (node * rmids_per_node);
+    if ((domain_of(cpu).snc_config & 1) != 0)
+        return tag.rmid / rmids_per_node == node_of(cpu) ? tag.rmid : kUncountedRmid;
+    return (tag.rmid % rmids_per_node) + (node_of(cpu) * rmids_per_node);
 }
 
 RmidSet Machine::loaded_beside(uint32_t cpu) const {
@@ -59,7 +69,8 @@ uint64_t Machine::read_counter(uint32_t cpu) {
     const auto event = static_cast<uint32_t>(cpus_[cpu].event_select);
     const auto id = static_cast<uint32_t>(cpus_[cpu].event_select >> 32);
     const auto width = [&](std::optional<uint64_t> lines) {
-        return lines ? *lines & ((1ULL << config_.counter_bits()) - 1) : kUnavailableFlag;
+        return lines ? (*lines / config_.step_lines) & ((1ULL << config_.counter_bits()) - 1)
+                     : kUnavailableFlag;
     };
     Domain& domain = domain_of(cpu);
     const std::scoped_lock lock(domain.mutex);
@@ -75,13 +86,13 @@ uint64_t Machine::read_counter(uint32_t cpu) {
     const Fault fault = faults_.at(logical_rmid);
     if (fault == Fault::kError) return kErrorFlag;
     if (event == kOccupancyEvent)
-        return fault == Fault::kUnavailable ? kUnavailableFlag : domain.l3.occupancy(id);
+        return fault == Fault::kUnavailable ? kUnavailableFlag : width(domain.l3.occupancy(id));
     const Bandwidth kind = event == kTotalEvent ? Bandwidth::kTotal : Bandwidth::kLocal;
     if (fault == Fault::kUnavailable) {
         domain.l3.restart(id, kind);
         return kUnavailableFlag;
     }
-    return width(domain.l3.bandwidth(id, kind, loaded_beside(cpu)));
+    return width(domain.l3.bandwidth(id, kind));
 }
 
 std::optional<uint64_t> Machine::read_msr(uint32_t cpu, uint32_t msr) {
@@ -98,9 +109,10 @@ std::optional<uint64_t> Machine::read_msr(uint32_t cpu, uint32_t msr) {
         case kAmdExtendedConfig:
             return domain.extended_config;
         case kAmdTotalKinds:
-            return kEveryTrafficKind;
-        case kAmdLocalKinds:
-            return kLocalTrafficKinds;
+        case kAmdLocalKinds: {
+            const std::scoped_lock lock(domain.mutex);
+            return domain.l3.kinds(event_of(msr));
+        }
         default:
             if (msr - kFirstMask >= config_.closids) return std::nullopt;
             const std::scoped_lock lock(domain.mutex);
@@ -114,10 +126,16 @@ void Machine::write_msr(uint32_t cpu, uint32_t msr, uint64_t value) {
         cpus_[cpu].event_select = value;
     } else if (msr == kAssociation) {
         cpus_[cpu].association = value;
+        if (config_.tracked_rmids == 0) return;
+        const std::scoped_lock lock(domain.mutex);
+        domain.l3.load(tag_on(cpu).rmid, loaded_beside(cpu));
     } else if (msr == kSncConfig) {
         domain.snc_config = value;
     } else if (msr == kAmdExtendedConfig) {
         domain.extended_config = value;
+    } else if (msr == kAmdTotalKinds || msr == kAmdLocalKinds) {
+        const std::scoped_lock lock(domain.mutex);
+        domain.l3.set_kinds(event_of(msr), static_cast<uint32_t>(value));
     } else if (msr == kAmdCounterConfig) {
         const std::scoped_lock lock(domain.mutex);
         domain.l3.configure_counter(value);
@@ -127,11 +145,13 @@ void Machine::write_msr(uint32_t cpu, uint32_t msr, uint64_t value) {
     }
 }
 
-void Machine::access(uint32_t cpu, uint64_t physical_address) {
+void Machine::access(uint32_t cpu, uint64_t physical_address, bool store) {
+    if (!simulates_cache_) return;
     const Tag tag = tag_on(cpu);
     Domain& domain = domain_of(cpu);
     const std::scoped_lock lock(domain.mutex);
-    domain.l3.access(physical_address / kLineBytes, physical_rmid(tag), tag.closid);
+    domain.l3.access(
+        {physical_address / kLineBytes, store, physical_rmid(tag), tag.closid, node_of(cpu)});
 }
 
 void Machine::add_traffic(Tag tag, uint64_t local_lines, uint64_t remote_lines) {
@@ -140,11 +160,19 @@ void Machine::add_traffic(Tag tag, uint64_t local_lines, uint64_t remote_lines) 
     domain.l3.add_traffic(physical_rmid(tag), local_lines, remote_lines);
 }
 
-void Machine::reset() {
-    for (auto& fault : faults_) fault = Fault::kNone;
+void Machine::write_back() {
     for (Domain& domain : domains_) {
         const std::scoped_lock lock(domain.mutex);
-        domain.l3.flush();
+        domain.l3.write_back();
+    }
+}
+
+void Machine::reset() {
+    simulates_cache_ = config_.simulate_cache != 0;
+    for (auto& fault : faults_) fault = Fault::kNone;
+    for (uint32_t cpu = 0; cpu < kMaxCpus; cpu += config_.cpus_per_l3) {
+        const std::scoped_lock lock(domain_of(cpu).mutex);
+        domain_of(cpu).l3.reset(loaded_beside(cpu));
     }
 }
 
@@ -161,6 +189,14 @@ std::optional<Registers> Machine::answer_call(uint32_t cpu, Registers call) {
             domain_of(cpu).l3.add_occupancy(physical_rmid(tag), static_cast<int32_t>(call.ebx));
             break;
         }
+        case kDirty: {
+            const std::scoped_lock lock(domain_of(cpu).mutex);
+            domain_of(cpu).l3.add_dirty(physical_rmid(tag), call.ebx);
+            break;
+        }
+        case kWriteBack:
+            write_back();
+            break;
         case kFault:
             for (uint32_t rmid = 0; rmid < kMaxRmids; ++rmid) {
                 if (call.ecx == rmid || call.ecx == kEveryRmid)

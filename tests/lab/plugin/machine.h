@@ -27,7 +27,11 @@ public:
     std::optional<Registers> answer_call(uint32_t cpu, Registers call);
 
     void write_msr(uint32_t cpu, uint32_t msr, uint64_t value);
-    void access(uint32_t cpu, uint64_t physical_address);
+    void access(uint32_t cpu, uint64_t physical_address, bool store);
+
+    // Whether access() has any effect. Starting it lasts until the next kReset.
+    [[nodiscard]] bool simulates_cache() const { return simulates_cache_; }
+    void start_simulating_cache() { simulates_cache_ = true; }
 
 private:
     struct alignas(64) Cpu {
@@ -44,13 +48,16 @@ private:
 
     Domain& domain_of(uint32_t cpu) { return domains_[cpu / config_.cpus_per_l3]; }
     [[nodiscard]] Tag tag_on(uint32_t cpu) const;
+    [[nodiscard]] uint32_t node_of(uint32_t cpu) const;
     uint32_t physical_rmid(Tag tag);
     [[nodiscard]] RmidSet loaded_beside(uint32_t cpu) const;
     uint64_t read_counter(uint32_t cpu);
     void add_traffic(Tag tag, uint64_t local_lines, uint64_t remote_lines);
+    void write_back();
     void reset();
 
     Config config_;
+    std::atomic<bool> simulates_cache_;
     std::array<Cpu, kMaxCpus> cpus_;
     std::deque<Domain> domains_;
     std::array<std::atomic<Fault>, kMaxRmids> faults_{};  // by logical RMID

@@ -7,13 +7,13 @@
 // instructions of one translation block.
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <span>
 #include <string_view>
-#include <utility>
 
 #include "lab/plugin/cpuid.h"
 #include "lab/plugin/machine.h"
@@ -28,10 +28,13 @@ struct alignas(64) Vcpu {
     GByteArray* buffer = g_byte_array_new();
     Registers question;
     uint64_t last_line = 0;
+    bool last_line_stored = false;
 };
 
 struct Plugin {
+    uint64_t id = 0;
     Machine machine;
+    std::atomic<bool> hooks_accesses;  // in the code that is translated now
     std::array<Vcpu, kMaxCpus> vcpus;
 };
 
@@ -55,6 +58,23 @@ Registers get_all(unsigned cpu) {
     return {get(cpu, kRax), get(cpu, kRbx), get(cpu, kRcx), get(cpu, kRdx)};
 }
 
+void on_translate(uint64_t id, QemuBlock* block);
+
+// Hooks on loads and stores are slow, so code has them only while the cache is simulated.
+void retranslate_if_needed() {
+    const bool wanted = plugin->machine.simulates_cache();
+    if (plugin->hooks_accesses.exchange(wanted) == wanted) return;
+    qemu_plugin_reset(plugin->id,
+                      [](uint64_t id) { qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate); });
+}
+
+// A program that flushes a line is measuring the cache, as `doctor --self-test` does.
+void before_clflush(unsigned /*cpu*/, void* /*data*/) {
+    if (plugin->machine.simulates_cache()) return;
+    plugin->machine.start_simulating_cache();
+    retranslate_if_needed();
+}
+
 void before_cpuid(unsigned cpu, void* /*data*/) { plugin->vcpus.at(cpu).question = get_all(cpu); }
 
 void after_cpuid(unsigned cpu, void* /*data*/) {
@@ -66,6 +86,7 @@ void after_cpuid(unsigned cpu, void* /*data*/) {
     set(cpu, kRbx, answer->ebx);
     set(cpu, kRcx, answer->ecx);
     set(cpu, kRdx, answer->edx);
+    if (question.eax == kReset) retranslate_if_needed();
 }
 
 void after_rdmsr(unsigned cpu, void* /*data*/) {
@@ -111,21 +132,40 @@ void before_int3(unsigned cpu, void* code) {
 void on_access(unsigned cpu, uint32_t access, uint64_t address, void* /*data*/) {
     // Another access to the last line stands for a hit in L1, and spares most of the work.
     const uint64_t line = address / kLineBytes;
-    if (std::exchange(plugin->vcpus[cpu].last_line, line) == line) return;
-    plugin->machine.access(cpu,
-                           qemu_plugin_hwaddr_phys_addr(qemu_plugin_get_hwaddr(access, address)));
+    const bool store = qemu_plugin_mem_is_store(access);
+    Vcpu& vcpu = plugin->vcpus[cpu];
+    if (vcpu.last_line == line && (vcpu.last_line_stored || !store)) return;
+    vcpu.last_line = line;
+    vcpu.last_line_stored = store;
+    plugin->machine.access(
+        cpu, qemu_plugin_hwaddr_phys_addr(qemu_plugin_get_hwaddr(access, address)), store);
 }
 
 bool is_qemu_7() noexcept { return qemu_plugin_scoreboard_new == nullptr; }
 
-// The bytes of a short instruction as one number, first byte highest; otherwise 0.
-uint32_t short_opcode(const QemuInstruction* instruction) {
-    std::array<uint8_t, 2> copy{};
-    const size_t size = qemu_plugin_insn_size(instruction);
-    if (size == 0 || size > copy.size()) return 0;
-    const uint8_t* bytes = qemu_plugin_insn_data(instruction, copy.data(), size);
-    if (!is_qemu_7()) bytes = copy.data();
-    return size == 1 ? bytes[0] : (uint32_t{bytes[0]} << 8) | bytes[1];
+// The first bytes of an instruction.
+struct Code {
+    std::array<uint8_t, 4> bytes{};
+    size_t size = 0;  // of all of it
+
+    // A short instruction as one number, first byte highest; otherwise 0.
+    [[nodiscard]] uint32_t short_opcode() const {
+        if (size > 2) return 0;
+        return size == 1 ? bytes[0] : (uint32_t{bytes[0]} << 8) | bytes[1];
+    }
+    // Perhaps a REX prefix, then 0F AE /7 with an operand in memory.
+    [[nodiscard]] bool is_clflush() const {
+        const auto rest = std::span(bytes).subspan((bytes[0] & 0xf0) == 0x40 ? 1 : 0);
+        return rest[0] == 0x0f && rest[1] == 0xae && (rest[2] & 0x38) == 0x38 && rest[2] < 0xc0;
+    }
+};
+
+Code code_of(const QemuInstruction* instruction) {
+    Code code{.size = qemu_plugin_insn_size(instruction)};
+    const size_t size = std::min(code.size, code.bytes.size());
+    const uint8_t* bytes = qemu_plugin_insn_data(instruction, code.bytes.data(), size);
+    if (is_qemu_7()) std::copy_n(bytes, size, code.bytes.begin());
+    return code;
 }
 
 // Firmware and the kernel's decompressor run below 4 GiB; position-independent programs above.
@@ -141,15 +181,18 @@ void on_translate(uint64_t /*id*/, QemuBlock* block) {
         QemuInstruction* instruction = qemu_plugin_tb_get_insn(block, index);
         QemuInstruction* next =
             index + 1 < count ? qemu_plugin_tb_get_insn(block, index + 1) : nullptr;
-        if (plugin->machine.config().simulate_cache != 0 &&
-            is_user_code(qemu_plugin_insn_vaddr(instruction))) {
-            qemu_plugin_register_vcpu_mem_cb(instruction, on_access, kQemuNoRegisters,
-                                             kQemuLoadsAndStores, nullptr);
+        const Code code = code_of(instruction);
+        if (is_user_code(qemu_plugin_insn_vaddr(instruction))) {
+            if (plugin->hooks_accesses)
+                qemu_plugin_register_vcpu_mem_cb(instruction, on_access, kQemuNoRegisters,
+                                                 kQemuLoadsAndStores, nullptr);
+            else if (code.is_clflush())
+                hook(instruction, before_clflush);
         }
-        switch (short_opcode(instruction)) {
+        switch (code.short_opcode()) {
             case 0xcc:
-                if (void* code = qemu_plugin_insn_haddr(instruction))
-                    hook(instruction, before_int3, code);
+                if (void* address = qemu_plugin_insn_haddr(instruction))
+                    hook(instruction, before_int3, address);
                 break;
             case 0x0f30:
                 hook(instruction, before_wrmsr);
@@ -187,6 +230,9 @@ bool apply_argument(std::string_view argument, Config& config) {
         Option{"l3_kib=", &Config::l3_kib, 1, 1 << 20},
         Option{"tracked_rmids=", &Config::tracked_rmids, 0, kMaxRmids},
         Option{"assignable_counters=", &Config::assignable_counters, 0, kMaxAssignable},
+        Option{"configurable_events=", &Config::configurable_events, 0, 1},
+        Option{"step_lines=", &Config::step_lines, 1, 1 << 16},
+        Option{"broken=", &Config::broken, 0, 1},
         Option{"simulate_cache=", &Config::simulate_cache, 0, 1},
     };
     for (const Option& option : kOptions) {
@@ -218,7 +264,7 @@ extern "C" {
             return -1;
         }
     }
-    plugin = new Plugin{Machine(config)};
+    plugin = new Plugin{id, Machine(config), config.simulate_cache != 0};
     qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
     return 0;
 }

@@ -27,6 +27,9 @@ void qemu_plugin_register_vcpu_insn_exec_cb(QemuInstruction*, QemuOnExecute*, in
                                             void* data);
 void qemu_plugin_register_vcpu_mem_cb(QemuInstruction*, QemuOnAccess*, int flags, int accesses,
                                       void* data);
+// Soon, with every CPU stopped: drops all translations and callbacks, and then calls `done`.
+void qemu_plugin_reset(uint64_t id, void (*done)(uint64_t id));
+bool qemu_plugin_mem_is_store(uint32_t access);
 size_t qemu_plugin_tb_n_insns(const QemuBlock*);
 QemuInstruction* qemu_plugin_tb_get_insn(const QemuBlock*, size_t index);
 size_t qemu_plugin_insn_size(const QemuInstruction*);

@@ -31,6 +31,7 @@ struct Board {
         std::atomic<uint64_t> local_lines;
         std::atomic<uint64_t> remote_lines;
         std::atomic<int64_t> occupied_lines;
+        std::atomic<uint64_t> dirty_lines;
     };
 
     std::atomic<Order> order;

@@ -18,12 +18,14 @@ namespace {
 constexpr const char* kUsage = R"(usage: rdt-workload [OPTION]...
   --threads N         default 1
   --cpu CPU           may repeat; threads and children take the CPUs in turn
-  --local LINES       local traffic in each step, in lines of 64 bytes; default 1000
-  --remote LINES      default 250
+  --local LINES       local traffic in each step, in lines of 64 bytes; default 5120
+  --remote LINES      default 1280
   --sleep-us US       after each step; default 1000; 0 never sleeps
   --busy-step-us US   CPU time for each step when never sleeping; default 100
   --steps N           for each thread; default: no end
   --occupy LINES      declared once by each thread
+  --dirty LINES       likewise, but modified, so that their eviction will be traffic
+  --fractions         do not round lines up to whole steps of a counter, which are 1280
   --spawn processes|threads   take each step in a new child
   --spawn-cgroup DIR  start child processes in this cgroup
   --name COMM
@@ -65,6 +67,8 @@ Arguments parse(int argc, char** argv) {
         {"busy-step-us", required_argument, nullptr, 'u'},
         {"steps", required_argument, nullptr, 'n'},
         {"occupy", required_argument, nullptr, 'o'},
+        {"dirty", required_argument, nullptr, 'd'},
+        {"fractions", no_argument, nullptr, 'a'},
         {"spawn", required_argument, nullptr, 'f'},
         {"spawn-cgroup", required_argument, nullptr, 'g'},
         {"name", required_argument, nullptr, 'm'},
@@ -86,6 +90,8 @@ Arguments parse(int argc, char** argv) {
             case 'u': parse_into(options.busy_step_us, optarg); break;
             case 'n': parse_into(options.steps, optarg); break;
             case 'o': parse_into(options.occupancy_lines, optarg); break;
+            case 'd': parse_into(options.dirty_lines, optarg); break;
+            case 'a': options.fractions = true; break;
             case 'f': options.spawn = parse_spawn(optarg); break;
             case 'g': options.spawn_cgroup = optarg; break;
             case 'm': options.name = optarg; break;
@@ -98,7 +104,8 @@ Arguments parse(int argc, char** argv) {
     }
     if (optind != argc) errx(2, "%s", kUsage);
     const uint64_t step_us = options.sleep_us != 0 ? options.sleep_us : options.busy_step_us;
-    if ((uint64_t{options.local_lines} + options.remote_lines) * kLineBytes >
+    if ((uint64_t{options.rounded(options.local_lines)} + options.rounded(options.remote_lines)) *
+            kLineBytes >
         kMostBytesPerMicrosecond * step_us)
         errx(2, "no CPU moves more than 20 GB/s; declare fewer lines, or take longer steps");
     return arguments;
@@ -109,7 +116,7 @@ Arguments parse(int argc, char** argv) {
     board.threads.front().tid = 0;
     board.give(Board::kPause);
     std::vector<const char*> again(argv.begin(), argv.end());
-    again.insert(again.end(), {"--threads=1", "--occupy=0", "--paused", nullptr});
+    again.insert(again.end(), {"--threads=1", "--occupy=0", "--dirty=0", "--paused", nullptr});
     execv("/proc/self/exe", const_cast<char**>(again.data()));
     err(1, "cannot exec");
 }

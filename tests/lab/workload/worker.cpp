@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <thread>
 
 #include "base/clock.h"
@@ -65,8 +66,18 @@ void Worker::pace() {
 }
 
 void Worker::step() {
-    if (const int32_t lines = self_.occupy_lines.exchange(0))
+    if (const int32_t wanted = self_.occupy_lines.exchange(0)) {
+        const auto size =
+            static_cast<int32_t>(options_.rounded(static_cast<uint32_t>(std::abs(wanted))));
+        const int32_t lines = wanted < 0 ? -size : size;
         row_for(self_.tid, occupy(lines)).occupied_lines += lines;
+    }
+    if (const uint32_t lines = options_.rounded(options_.dirty_lines);
+        lines != 0 && self_.steps == 0) {
+        Board::Row& row = row_for(self_.tid, dirty(lines));
+        row.occupied_lines += lines;
+        row.dirty_lines += lines;
+    }
 
     if (options_.spawn == Spawn::kNone) {
         declare(self_.tid);
@@ -90,9 +101,11 @@ void Worker::step_in_child() {
 }
 
 void Worker::declare(int tid) {
-    Board::Row& row = row_for(tid, traffic(options_.local_lines, options_.remote_lines));
-    row.local_lines += options_.local_lines;
-    row.remote_lines += options_.remote_lines;
+    const uint32_t local = options_.rounded(options_.local_lines);
+    const uint32_t remote = options_.rounded(options_.remote_lines);
+    Board::Row& row = row_for(tid, traffic(local, remote));
+    row.local_lines += local;
+    row.remote_lines += remote;
 }
 
 Board::Row& Worker::row_for(int tid, Tag tag) {

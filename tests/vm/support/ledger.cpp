@@ -32,6 +32,7 @@ std::set<T> distinct(const std::vector<Row>& rows, T Row::* member) {
 uint64_t Ledger::total() const { return sum(rows, &Row::total); }
 uint64_t Ledger::local() const { return sum(rows, &Row::local); }
 uint64_t Ledger::occupancy() const { return static_cast<uint64_t>(sum(rows, &Row::occupancy)); }
+uint64_t Ledger::dirty() const { return sum(rows, &Row::dirty); }
 
 std::set<int> Ledger::tids() const { return distinct(rows, &Row::tid); }
 std::set<int> Ledger::cpus() const { return distinct(rows, &Row::cpu); }
@@ -72,6 +73,7 @@ Ledger operator-(Ledger later, const Ledger& earlier) {
         row.total -= earlier.rows[index].total;
         row.local -= earlier.rows[index].local;
         row.occupancy -= earlier.rows[index].occupancy;
+        row.dirty -= earlier.rows[index].dirty;
     }
     return later.where([](const Row& row) { return row.total != 0 || row.occupancy != 0; });
 }

@@ -15,9 +15,10 @@ struct Ledger {
         int cpu = 0;
         uint32_t rmid = 0;
         uint32_t closid = 0;
-        uint64_t total = 0;  // bytes, as are the next two
+        uint64_t total = 0;  // bytes, as are the rest
         uint64_t local = 0;
         int64_t occupancy = 0;
+        uint64_t dirty = 0;  // of that occupancy; lab::write_back() turns it into traffic
     };
     std::vector<Row> rows;
 
@@ -25,6 +26,7 @@ struct Ledger {
     [[nodiscard]] uint64_t local() const;
     [[nodiscard]] uint64_t remote() const { return total() - local(); }
     [[nodiscard]] uint64_t occupancy() const;
+    [[nodiscard]] uint64_t dirty() const;
 
     [[nodiscard]] std::set<int> tids() const;
     [[nodiscard]] std::set<int> cpus() const;

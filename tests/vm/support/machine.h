@@ -31,7 +31,7 @@ void mount_resctrl(const std::string& options = "");
 // Detaches it even while files are open, in which case the kernel keeps its groups until they
 // close.
 void unmount_resctrl();
-// Returns once the RMIDs of removed groups are free again. Ends faults and declared occupancy.
+// Returns once the RMIDs of removed groups are free again. Calls lab::reset().
 void drain_limbo();
 
 // Creates a cgroup and its missing parents. Not removed by a destructor, so it can be copied.

@@ -37,7 +37,7 @@ void PingPong::play(size_t i, int cpu, const std::stop_token& stop) {
             continue;
         }
         if ((players_[0].turns + players_[1].turns) % 2 == i) {
-            lab::traffic(1);
+            lab::traffic(lab::kStepLines);
             player.turns++;
         }
         ::sched_yield();

@@ -6,10 +6,12 @@
 #include <string>
 #include <thread>
 
+#include "lab/calls.h"
+
 namespace rdt::vm {
 
-// Two threads that hand one CPU back and forth, each moving one line a turn. A yield alone need not
-// switch, so each also waits for the other's turn.
+// Two threads that hand one CPU back and forth, each moving one counter step a turn. A yield alone
+// need not switch, so each also waits for the other's turn.
 class PingPong {
 public:
     // Long, and unlike in every byte, so that a mixture of the two shows.
@@ -22,7 +24,7 @@ public:
 
     [[nodiscard]] int tid(size_t i) const { return players_[i].tid; }
     [[nodiscard]] std::string target(size_t i) const;  // for -t, named p0 or p1
-    [[nodiscard]] uint64_t bytes(size_t i) const { return players_[i].turns * 64; }
+    [[nodiscard]] uint64_t bytes(size_t i) const { return players_[i].turns * lab::kStepBytes; }
     void allow(uint64_t turns) { limit_ += turns; }
     void await();
 

@@ -13,7 +13,8 @@ namespace fs = std::filesystem;
 
 std::string global_settings() {
     std::string settings;
-    for (const char* name : {"max_threshold_occupancy", "mbm_assign_mode", "mbm_assign_on_mkdir"}) {
+    for (const char* name : {"max_threshold_occupancy", "mbm_assign_mode", "mbm_assign_on_mkdir",
+                             "mbm_total_bytes_config", "mbm_local_bytes_config"}) {
         settings += read_file(fmt::format("{}/info/L3_MON/{}", kResctrl, name)).value_or("none");
         settings += '\n';
     }

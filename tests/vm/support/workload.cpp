@@ -40,11 +40,13 @@ Args WorkloadCommand::command() const {
     add("busy-step-us", options_.busy_step_us);
     add("steps", options_.steps);
     add("occupy", options_.occupancy_lines);
+    add("dirty", options_.dirty_lines);
     add("exit", options_.exit_status);
     if (options_.spawn != Spawn::kNone)
         add("spawn", options_.spawn == Spawn::kThreads ? "threads" : "processes");
     if (!options_.spawn_cgroup.empty()) add("spawn-cgroup", options_.spawn_cgroup);
     if (!options_.name.empty()) add("name", options_.name);
+    if (options_.fractions) command.emplace_back("--fractions");
     return command;
 }
 
@@ -54,7 +56,8 @@ Ledger WorkloadCommand::ledger() const {
         const uint64_t local = row.local_lines * lab::kLineBytes;
         ledger.rows.push_back({row.tid, row.tag.cpu, row.tag.rmid, row.tag.closid,
                                local + (row.remote_lines * lab::kLineBytes), local,
-                               row.occupied_lines * int64_t{lab::kLineBytes}});
+                               row.occupied_lines * int64_t{lab::kLineBytes},
+                               row.dirty_lines * lab::kLineBytes});
     }
     return ledger;
 }
