@@ -42,6 +42,7 @@ Json check_json(const Check& check) {
     return {{"name", check.name},
             {"verdict", name_of(check.verdict)},
             {"finding", printable(check.finding)},
+            {"expected", or_null(check.expected)},
             {"remedy", or_null(printable(check.remedy))}};
 }
 

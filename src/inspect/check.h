@@ -21,7 +21,12 @@ struct Check {
     Verdict verdict = Verdict::kOk;
     std::string finding;
     std::string remedy;
+    std::string expected;     // in the self-test, where the finding is what was observed
+    bool impersonal = false;  // its text can name no host, user, path, task or group
 };
+
+// As `doctor` prints it, with the last newline.
+std::string format_check(const Check& check);
 
 inline bool ready(const std::vector<Check>& checks) {
     return std::ranges::count(checks, Verdict::kFail, &Check::verdict) == 0;

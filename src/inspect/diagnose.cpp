@@ -40,9 +40,7 @@ bool booted_with(const Facts& facts, const std::string& option) {
 }
 
 // __check_quirks_intel() turns monitoring off on the first Skylake servers.
-bool has_errata(const Processor& cpu) {
-    return cpu.vendor == "GenuineIntel" && cpu.family == 6 && cpu.model == 85 && cpu.stepping <= 4;
-}
+bool has_errata(const Processor& cpu) { return cpu.is_skylake_server() && cpu.stepping <= 4; }
 
 Check check_processor(const Facts& facts) {
     const Processor& cpu = facts.processor;
@@ -201,7 +199,12 @@ void check_groups(const Facts& facts, const ResctrlFacts& resctrl, Checks& check
 Checks diagnose(const Facts& facts) {
     Checks checks{check_processor(facts), check_kernel(facts)};
     if (ready(checks)) std::ranges::move(check_events(facts), std::back_inserter(checks));
-    if (ready(checks)) checks.push_back(check_mount(facts));
+    const bool monitors = ready(checks);
+    for (Check& check : checks) check.impersonal = true;
+    if (monitors) {
+        std::ranges::move(diagnose_counters(facts), std::back_inserter(checks));
+        checks.push_back(check_mount(facts));
+    }
     if (facts.resctrl) check_groups(facts, *facts.resctrl, checks);
 
     checks.push_back(check_privileges(facts));

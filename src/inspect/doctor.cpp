@@ -3,21 +3,16 @@
 #include <ostream>
 
 #include "inspect/as_json.h"
+#include "inspect/bug_report.h"
 #include "inspect/diagnose.h"
 #include "inspect/flush.h"
 #include "inspect/self_test.h"
-#include "records/names.h"
 
 namespace rdt {
 namespace {
 
 void print(const std::vector<Check>& checks, bool ledger_works, std::ostream& out) {
-    for (const Check& check : checks) {
-        out << fmt::format("{:<5} {:<16} {}\n", name_of(check.verdict), check.name,
-                           printable(check.finding));
-        if (!check.remedy.empty())
-            out << fmt::format("{:<22} Fix: {}\n", "", printable(check.remedy));
-    }
+    for (const Check& check : checks) out << format_check(check);
     if (ready(checks))
         out << "\nReady.\n";
     else
@@ -25,15 +20,37 @@ void print(const std::vector<Check>& checks, bool ledger_works, std::ostream& ou
             << (ledger_works ? " --no-counters works, and logs conflicts.\n" : "\n");
 }
 
+// Misread counters do not stop the self-test: what they show is worth reporting.
+bool can_self_test(const std::vector<Check>& checks) {
+    return std::ranges::all_of(checks, [](const Check& check) {
+        return check.verdict != Verdict::kFail || check.name == "sub-numa";
+    });
+}
+
+Check write_report(const Facts& facts, const std::vector<Check>& checks) {
+    const auto path = save_bug_report(bug_report(facts, checks));
+    if (!path) return {"report", Verdict::kWarn, path.error().message, "set TMPDIR"};
+    return {"report", Verdict::kOk, *path + " has no personal data, and can be attached to a bug"};
+}
+
 }  // namespace
 
 Result<bool> doctor(const DoctorOptions& options, std::ostream& out) {
-    const Facts facts = gather_facts();
+    Facts facts = gather_facts();
     std::vector<Check> checks = diagnose(facts);
-    if (options.self_test && ready(checks))
-        std::ranges::move(self_test(), std::back_inserter(checks));
-    else if (options.self_test)
-        checks.push_back({"self-test", Verdict::kFail, "not run, because of the failures above"});
+    // The self-test needs a mount, and then there is more to see.
+    if (options.self_test && can_self_test(checks) && !facts.resctrl && ResctrlFs::open()) {
+        facts = gather_facts();
+        checks = diagnose(facts);
+    }
+    if (options.self_test) {
+        if (can_self_test(checks))
+            std::ranges::move(self_test(), std::back_inserter(checks));
+        else
+            checks.push_back(
+                {"self-test", Verdict::kFail, "not run, because of the failures above"});
+        checks.push_back(write_report(facts, checks));
+    }
     if (options.json)
         out << as_json(checks) << '\n';
     else

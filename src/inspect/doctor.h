@@ -8,7 +8,7 @@
 namespace rdt {
 
 struct DoctorOptions {
-    bool self_test = false;  // also stream a known amount of memory, and compare
+    bool self_test = false;  // also make known traffic, compare, and write a report
     bool json = false;
 };
 

@@ -10,8 +10,11 @@
 #include "client/protocol.h"
 #include "client/remote_session.h"
 #include "inspect/inventory.h"
+#include "inspect/scratch_group.h"
+#include "machine/linux/hardware.h"
 #include "machine/linux/lease.h"
 #include "machine/linux/mounts.h"
+#include "machine/linux/topology.h"
 
 namespace rdt {
 namespace {
@@ -32,6 +35,7 @@ void read_symbols(Facts& facts) {
         facts.resctrl_built =
             facts.resctrl_built.value_or(false) || line.ends_with(" rdt_get_tree");
         facts.pqr_state_visible |= line.ends_with(" pqr_state");
+        facts.knows_sub_numa |= line.ends_with(" snc_nodes_per_l3_cache");
     }
 }
 
@@ -43,24 +47,25 @@ std::string lockdown_mode() {
     return {};
 }
 
-// No file shows limbo; only the errno of a mkdir does. The group is named and leased as a slot, so
-// that it is swept if this process dies here.
+// No file shows limbo; only the errno of a mkdir does.
 void try_to_create_group(const ResctrlFs& resctrl, ResctrlFacts& facts) {
-    auto lock = resctrl.try_lock(true);
-    for (int tries = 0; !lock && tries < 400; ++tries) {
-        ::usleep(5000);
-        lock = resctrl.try_lock(true);
-    }
-    if (!lock) {
+    const auto group = ScratchGroup::create(resctrl);
+    if (group) return;
+    if (group.error().code == ETIMEDOUT)
         facts.lock_holder = resctrl.lock_holder();
-        return;
+    else
+        facts.create_error = group.error();
+}
+
+ResctrlFeatures foresee(const Facts& facts) {
+    ResctrlFeatures features{.total = facts.processor.has("cqm_mbm_total"),
+                             .local = facts.processor.has("cqm_mbm_local")};
+    read_hardware(-1, features);
+    if (features.sub_numa_misread && facts.knows_sub_numa && !facts.processor.is_skylake_server()) {
+        features.sub_numa_misread = false;
+        features.unit_bytes /= features.nodes_per_l3;
     }
-    const SlotName slot{new_engine_name()};
-    const auto lease = SlotLease::take(resctrl, slot.engine);
-    const std::string group = "mon_groups/" + slot.text();
-    Result<> done = resctrl.create(group);
-    if (done) done = resctrl.remove(group);
-    if (!done) facts.create_error = done.error();
+    return features;
 }
 
 ResctrlFacts examine(const ResctrlFs& resctrl, bool root) {
@@ -80,6 +85,8 @@ ResctrlFacts examine(const ResctrlFs& resctrl, bool root) {
     }
     if (const auto bytes = read_number("info/L3_MON/max_threshold_occupancy", resctrl.root()))
         facts.limbo_threshold = *bytes;
+    facts.total_kinds = event_kinds(resctrl.root(), "mbm_total_bytes", facts.features.assignable);
+    facts.local_kinds = event_kinds(resctrl.root(), "mbm_local_bytes", facts.features.assignable);
     if (root) try_to_create_group(resctrl, facts);
     return facts;
 }
@@ -103,6 +110,9 @@ Processor read_processor() {
 Facts gather_facts() {
     Facts facts{
         .processor = read_processor(),
+        .numa_nodes = count_numa_nodes(),
+        .domains = read_topology().value_or(Topology()).domains,
+        .release = contents("/proc/sys/kernel/osrelease"),
         .command_line = contents("/proc/cmdline"),
         .btf = ::access("/sys/kernel/btf/vmlinux", F_OK) == 0,
         .lockdown = lockdown_mode(),
@@ -116,7 +126,10 @@ Facts gather_facts() {
         .cgroup2 = find_mount("cgroup2").has_value()};
     read_symbols(facts);
     const auto resctrl = mounted_resctrl();
-    if (resctrl) facts.resctrl = examine(*resctrl, facts.root);
+    if (resctrl)
+        facts.resctrl = examine(*resctrl, facts.root);
+    else
+        facts.foreseen = foresee(facts);
     for (const auto& engine : subdirectories(kPinRoot).value_or(std::vector<Subdirectory>()))
         facts.dead_pins += PinDirectory::leased(engine.name) ? 0 : 1;
 

@@ -9,6 +9,7 @@
 
 #include "base/result.h"
 #include "machine/linux/resctrl_fs.h"
+#include "records/records.h"
 
 namespace rdt {
 
@@ -20,6 +21,10 @@ struct Processor {
     std::set<std::string> flags;
 
     [[nodiscard]] bool has(const std::string& flag) const { return flags.contains(flag); }
+    // Also Cascade Lake and Cooper Lake.
+    [[nodiscard]] bool is_skylake_server() const {
+        return vendor == "GenuineIntel" && family == 6 && model == 85;
+    }
 };
 
 // Of a mounted resctrl that can monitor.
@@ -34,14 +39,20 @@ struct ResctrlFacts {
     std::vector<std::string> unassigned;  // in that mode, other people's groups that lack a counter
     std::string lock_holder;              // if the lock could not be had
     std::optional<Error> create_error;    // from making a group, for a moment
+    std::set<uint32_t> total_kinds;       // the settings of AMD's configurable events
+    std::set<uint32_t> local_kinds;
 };
 
 struct Facts {
     Processor processor;
+    uint32_t numa_nodes = 1;
+    std::vector<DomainInfo> domains;
+    std::string release;  // of the kernel
     std::string command_line;
     // From the kernel's symbols, which need no copy of its configuration. Absent without kallsyms.
     std::optional<bool> resctrl_built;
     bool pqr_state_visible = false;
+    bool knows_sub_numa = false;
     bool btf = false;
     std::string lockdown;  // "none", "integrity", "confidentiality", or empty if unknown
     bool root = false;
@@ -52,6 +63,7 @@ struct Facts {
     std::optional<std::string> mount;
     bool mounted_by_init = false;  // in the mount namespace of pid 1
     std::optional<ResctrlFacts> resctrl;
+    ResctrlFeatures foreseen;  // without it: what a mount would probably show
 
     bool cgroup2 = false;
     uint32_t dead_pins = 0;

@@ -1,17 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "inspect/check.h"
-#include "records/records.h"
 
 namespace rdt {
 
-// Reads a known amount from memory under a monitor, and compares.
+// Makes known traffic, and compares it with resctrl's own files and then with a monitor.
 std::vector<Check> self_test();
-
-// The comparison alone. `l3_bytes` is the size of all the machine's L3 caches.
-std::vector<Check> judge_self_test(const Usage& usage, uint64_t streamed_bytes, uint64_t l3_bytes);
 
 }  // namespace rdt

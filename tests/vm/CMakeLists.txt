@@ -2,7 +2,8 @@ find_package(nlohmann_json REQUIRED)
 add_compile_options(-O1) # these take longer to compile than to run
 
 option(LAB_VIRTME "Boot one of the kernels with virtme-ng, not the faster bare boot" OFF)
-set(other_profiles cache few-rmids occupancy-only allocation-only no-rdt pseudo-lock snc amd abmc)
+set(other_profiles cache few-rmids occupancy-only allocation-only no-rdt pseudo-lock snc broken amd
+    abmc large)
 
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(vm_support STATIC ${sources})
@@ -56,6 +57,8 @@ list(JOIN one_kernel : one_kernel)
 add_boot(linux-6.12 * --kernel 6.12)
 add_boot(linux-6.1 -${one_kernel} --kernel 6.1)
 add_boot(linux-newest -${one_kernel} --kernel newest ${boot})
+list(REMOVE_ITEM other_profiles large) # its 32 CPUs take a minute to boot
 foreach(profile ${other_profiles})
-    add_boot(${profile} * --profile ${profile})
+    add_boot(${profile} -*Misread* --profile ${profile})
 endforeach()
+add_boot(snc-6.1 *Misread* --profile snc --kernel 6.1)

@@ -112,9 +112,8 @@ void expect_to_work(const Args& commands) {
     for (const std::string& command : commands) {
         std::cout << command << std::endl;
         const Outcome outcome = run_documented(adapt(replace(command, " +(#.*|&)$", ""), workload));
-        // This machine counts only declared traffic, so a self-test has to fail here.
-        const int expected = has(command, "--self-test") ? 1 : 0;
-        EXPECT_EQ(outcome.status, expected) << command << '\n' << outcome.out << outcome.err;
+        EXPECT_EQ(outcome.status, 0) << command << '\n' << outcome.out << outcome.err;
+        lab::reset();  // a self-test starts the slow simulated cache
     }
     fs::current_path(SOURCE_DIR);
 }

@@ -11,7 +11,6 @@ using Status = VmTest;
 using StatusOnNoRdt = VmTest;
 using Audit = VmTest;
 using Doctor = VmTest;
-using DoctorOnCache = VmTest;
 using DoctorOnFewRmids = VmTest;
 using DoctorOnNoRdt = VmTest;
 using DoctorOnOccupancyOnly = VmTest;
@@ -184,19 +183,6 @@ TEST_F(Doctor, SlowReportsLeftoversAsDoesStatus) {
     EXPECT_FALSE(seen["engines"][0]["live"].boolean());
     EXPECT_EQ(seen["cpus"][1]["owner"], "(dead engine)");
     shell("rdt-trace stat true");
-}
-
-// Only the profile "cache" counts the memory accesses of ordinary code.
-TEST_F(Doctor, SlowTheSelfTestFailsOnHardwareThatCountsNothing) {
-    const Outcome outcome = run({"rdt-trace", "doctor", "--self-test"});
-    EXPECT_EQ(outcome.status, 1);
-    EXPECT_THAT(outcome.out, ContainsRegex("fail +self-test .*-100.0%"));
-}
-
-TEST_F(DoctorOnCache, TheSelfTestPasses) {
-    const Outcome outcome = Process({"rdt-trace", "doctor", "--self-test"}).finish(3 * kDeadline);
-    EXPECT_EQ(outcome.status, 0) << outcome.out;
-    EXPECT_THAT(outcome.out, ContainsRegex("ok +self-test +read 128 MiB"));
 }
 
 TEST_F(DoctorOnFewRmids, TellsTakenRmidsFromLimbo) {

@@ -136,6 +136,14 @@ std::set<uint32_t> event_kinds(int resctrl_root, const std::string& event, bool 
     return settings;
 }
 
+std::string event_filter(uint32_t kinds) {
+    std::string names;
+    for (size_t bit = 0; bit < kKindNames.size(); bit++)
+        if ((kinds >> bit & 1U) != 0)
+            names += fmt::format("{}{}", names.empty() ? "" : ",", kKindNames.at(bit));
+    return names;
+}
+
 uint32_t count_numa_nodes(const std::string& system) {
     return std::max(static_cast<uint32_t>(node_cpus(system).size()), 1U);
 }

@@ -26,6 +26,8 @@ constexpr uint32_t kUsualLocalKinds = 0x15;
 
 // Each distinct setting of a bandwidth event among the L3s. Empty if resctrl shows none.
 std::set<uint32_t> event_kinds(int resctrl_root, const std::string& event, bool assignable);
+// A setting as event_filter spells it.
+std::string event_filter(uint32_t kinds);
 
 // Fake nodes count as the real one that they split, and all nodes without CPUs as one.
 uint32_t count_numa_nodes(const std::string& system = "/sys/devices/system");

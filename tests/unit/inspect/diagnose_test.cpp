@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 #include <linux/capability.h>
 
-#include "inspect/self_test.h"
+#include "inspect/bug_report.h"
 #include "records/names.h"
 
 namespace rdt {
@@ -140,18 +140,52 @@ TEST_F(Diagnose, WarnsOfScarceBandwidthCounters) {
     expect_only("warn counters: every assignable");
 }
 
-TEST(SelfTest, PassesOnlyCountsThatAreExactCloseAndPossible) {
-    const auto passes = [](const Figure& total, uint64_t occupancy) {
-        return ready(judge_self_test(
-            {.total = total, .occupancy = Occupancy{Figure::exact(occupancy)}}, 1000, 100));
+TEST_F(Diagnose, FailsUnderMisreadSubNumaMountedOrNot) {
+    resctrl.features.nodes_per_l3 = 2;
+    EXPECT_EQ(complaints(), "");
+    resctrl.features.sub_numa_misread = true;
+    expect_only("fail sub-numa: .*Linux 6.11.*turn SNC off");
+    unmount();
+    facts.foreseen = resctrl.features;
+    facts.processor.model = 85;
+    expect_only("fail sub-numa: .*no kernel supports it");
+}
+
+TEST_F(Diagnose, SaysHowToRestoreARedefinedEvent) {
+    resctrl.features.local_redefined = true;
+    resctrl.local_kinds = {0x1, 0x15};
+    expect_only("warn event-config: mbm_local_bytes .* 0x1 and 0x15.*ID=0x15 .*local_bytes_config");
+    resctrl.features.assignable = true;
+    resctrl.free_counters = 2;
+    expect_only(
+        ".*write local_reads,local_non_temporal_writes,local_reads_slow_memory to .*filter");
+}
+
+TEST_F(Diagnose, ExplainsRemote) {
+    const auto remote = [&] {
+        facts.resctrl = resctrl;
+        return diagnose_counters(facts).back().finding;
     };
-    EXPECT_TRUE(passes(Figure::exact(1100), 80));
-    EXPECT_TRUE(passes(Figure::unavailable(Reason::kUnsupported), 80));
-    EXPECT_FALSE(passes(Figure::exact(2000), 80));
-    EXPECT_FALSE(passes(Figure::exact(0), 80));
-    EXPECT_FALSE(passes({1000, 0, 5000, Quality::kEstimated, Reason::kParked}, 80));
-    EXPECT_FALSE(passes(Figure::exact(1000), 0));
-    EXPECT_FALSE(passes(Figure::exact(1000), 200));
+    EXPECT_THAT(remote(), HasSubstr("one NUMA node"));
+    facts.numa_nodes = 2;
+    EXPECT_THAT(remote(), HasSubstr("traffic to other NUMA nodes"));
+    resctrl.features.remote_is_difference = false;
+    EXPECT_THAT(remote(), HasSubstr("write-backs"));
+}
+
+TEST_F(Diagnose, TheBugReportKeepsVerdictsButNoNames) {
+    facts.release = "6.12.9-3-secret";
+    facts.command_line = "root=/dev/secret rdt=!mbmlocal";
+    facts.mount = "/secret";
+    facts.bpf_error = Error{EIO, "secret; secret"};
+    resctrl.features.local = false;
+    resctrl.lock_holder = "pid 1 (secret)";
+    resctrl.pseudo_locked = resctrl.unassigned = {"secret"};
+    facts.resctrl = resctrl;
+    const std::string report = bug_report(facts, diagnose(facts));
+    EXPECT_THAT(report, testing::Not(HasSubstr("secret")));
+    for (const char* part : {"Linux 6.12.9-3\n", "model 143", "fail  lock\n", "rdt=!mbmlocal"})
+        EXPECT_THAT(report, HasSubstr(part));
 }
 
 }  // namespace

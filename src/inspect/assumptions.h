@@ -1,0 +1,19 @@
+// What rdt-trace assumes of a processor, held against what one did.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "inspect/check.h"
+#include "inspect/probe.h"
+#include "records/figure.h"
+
+namespace rdt {
+
+// A check fails if figures would be wrong, and warns if the machine only differs from the manual.
+std::vector<Check> judge_assumptions(const Observations& seen);
+
+// What the engine made of the same traffic.
+Check judge_monitor(const Figure& traffic, uint64_t streamed_bytes);
+
+}  // namespace rdt
