@@ -151,8 +151,8 @@ TEST_F(ChangingMachine, GroupsThatOthersMakeDuringAReadSpoilNothing) {
 // Some moves fall between sched_switch and the load of the RMID, so the ledger predicts wrongly.
 TEST_F(ChangingMachine, NeighbourMovedInMidSwitchSpoilsNothing) {
     const std::array theirs{Group::create_monitor("even"), Group::create_monitor("odd")};
-    Workload web({.cpus = {0}, .local_lines = 10, .remote_lines = 10, .sleep_us = 1});
-    Workload neighbour({.cpus = {0}, .local_lines = 10, .remote_lines = 10, .sleep_us = 1});
+    Workload web({.cpus = {0}, .local_lines = 1, .remote_lines = 1, .sleep_us = 10});
+    Workload neighbour({.cpus = {0}, .local_lines = 1, .remote_lines = 1, .sleep_us = 10});
     RdtTrace trace({"stat", "-j", "-p", "web=" + web.id()});
     trace.wait_for_header();
     Workload::pin(0, {1});

@@ -25,7 +25,7 @@ struct Crowd {
         for (uint32_t i = 0; i < size; i++) {
             const Workload& added =
                 members.emplace_back(lab::Options{.cpus = {static_cast<int>(i % kCpus)},
-                                                  .local_lines = 200 + (50 * i),
+                                                  .local_lines = (1 + (i % 7)) * lab::kStepLines,
                                                   .sleep_us = sleep_us},
                                      Launch{.wrapper = {"nice", "-n", "19"}});
             targets = targets + Args{"-p", name(i) + "=" + added.id()};

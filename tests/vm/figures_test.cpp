@@ -89,7 +89,7 @@ TEST_F(Figures, SystemGroupsAndEachCpuAreExactWithoutTakingTasks) {
     const Group theirs = Group::create_monitor("theirs", gold);
     Workload plain({.cpus = {0}});
     Workload classed({.cpus = {2}, .local_lines = 31});
-    Workload watched({.cpus = {1}, .local_lines = 57});
+    Workload watched({.cpus = {1}, .local_lines = 2 * lab::kStepLines});
     gold.add({classed.pid(), watched.pid()});
     theirs.add(watched.pid());
     RdtTrace groups({"stat", "-j", "-a", "--resctrl-group", "gold=gold/", "--resctrl-group",
@@ -152,11 +152,12 @@ TEST_F(Figures, GlobFollowsCgroupsAsTheyComeAndGo) {
 }
 
 TEST_F(Occupancy, OfACommandIsExact) {
-    const WorkloadCommand job({.threads = 2, .cpus = {0, 2}, .steps = 5, .occupancy_lines = 4096});
+    const WorkloadCommand job(
+        {.threads = 2, .cpus = {0, 2}, .steps = 5, .occupancy_lines = 4 * lab::kStepLines});
     const Json summary =
         RdtTrace(Args{"stat", "-j", "--"} + job.command()).finish().summary("command");
     EXPECT_THAT(summary["llc_occupancy_bytes"], IsExactly(job.ledger().occupancy()));
-    EXPECT_THAT(domain(summary, 1)["llc_occupancy_bytes"], IsExactly(uint64_t{4096} * 64));
+    EXPECT_THAT(domain(summary, 1)["llc_occupancy_bytes"], IsExactly(4 * lab::kStepBytes));
 }
 
 TEST_F(Occupancy, AfterALateAttachIsALowerBoundThatIsSampledDuringSleep) {
@@ -167,13 +168,13 @@ TEST_F(Occupancy, AfterALateAttachIsALowerBoundThatIsSampledDuringSleep) {
     web.run(1);
     RdtTrace trace({"stat", "-j", "-I", "100", "-e", "llc_occupancy", "-p", "web=" + web.id()});
     trace.wait_for_header();
-    const auto level = [&](int32_t lines) {
-        web.occupy(lines);
+    const auto level = [&](int32_t steps) {
+        web.occupy(steps * int32_t{lab::kStepLines});
         web.run(2);
         return trace.wait_for_new_sample("web")["llc_occupancy_bytes"];
     };
-    EXPECT_TRUE(level(2000)["rising"].boolean());
-    EXPECT_EQ(level(-500)["value"], 1500U * 64);
+    EXPECT_TRUE(level(20)["rising"].boolean());
+    EXPECT_EQ(level(-5)["value"], 15 * lab::kStepBytes);
     trace.wait_for("a plateau", [](const Json& record) {
         return record["type"] == "sample" && !record["llc_occupancy_bytes"]["rising"].boolean();
     });
@@ -182,9 +183,9 @@ TEST_F(Occupancy, AfterALateAttachIsALowerBoundThatIsSampledDuringSleep) {
     const Json last = summary["llc_occupancy_bytes"];
     EXPECT_THAT(last, Bounds(web.ledger().occupancy(), {"late-attach"}));
     EXPECT_EQ(last["quality"], "lower_bound");
-    EXPECT_EQ(last["value"], 1500U * 64);
-    EXPECT_EQ(last["peak"], 2000U * 64);
-    EXPECT_LT(last["mean"].number(), 2000U * 64);
+    EXPECT_EQ(last["value"], 15 * lab::kStepBytes);
+    EXPECT_EQ(last["peak"], 20 * lab::kStepBytes);
+    EXPECT_LT(last["mean"].number(), 20 * lab::kStepBytes);
     EXPECT_EQ(summary["allowed_bytes"],
               uint64_t{32 << 20} * 2 /
                   std::popcount(std::stoul(Group("info/L3").read("cbm_mask"), nullptr, 16)));

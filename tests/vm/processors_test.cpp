@@ -55,7 +55,7 @@ void expect_exact_and_cheap_where_nothing_ran(uint64_t l3s) {
 
     std::printf("reads in an interval: %.1f\n", static_cast<double>(reads) / kIntervals);
     EXPECT_LE(reads, kIntervals * (kMonitors + l3s));
-    EXPECT_THAT(report.events("counter-gap"), testing::IsEmpty());
+    EXPECT_THAT(report.events("counter-gap"), testing::SizeIs(0));
     for (const Workload& task : tasks) {
         const Json summary = report.summary("w" + task.id());
         EXPECT_THAT(summary["mbm_total_bytes"], IsExactly(task.ledger().total()));
