@@ -39,7 +39,8 @@ Result<bool> doctor(const DoctorOptions& options, std::ostream& out) {
     Facts facts = gather_facts();
     std::vector<Check> checks = diagnose(facts);
     // The self-test needs a mount, and then there is more to see.
-    if (options.self_test && can_self_test(checks) && !facts.resctrl && ResctrlFs::open()) {
+    if (options.self_test && can_self_test(checks) && !facts.resctrl &&
+        ResctrlFs::find_or_mount()) {
         facts = gather_facts();
         checks = diagnose(facts);
     }

@@ -44,7 +44,7 @@ Result<std::vector<Place>> allowed_places() {
 // A thread can join only the monitoring groups of its own class.
 Result<std::string> own_control_group(const ResctrlFs& resctrl) {
     for (const GroupEntry& group : TRY(resctrl.groups()))
-        if (group.inode == group.parent && !group.path.empty() &&
+        if (group.is_control() && !group.path.empty() &&
             std::ranges::count(resctrl.tasks(group.path).value_or(std::vector<int>()), ::gettid()))
             return group.path;
     return std::string();
@@ -121,7 +121,7 @@ Result<Observations> experiment(const ResctrlFs& resctrl, Probe& probe, const Pl
 
     memory.flush();
     seen.streamed = TRY(probe.measure(first, [&] { memory.read(); }));
-    for (const auto& [l3, inode] : resctrl.domains()) {
+    for (const auto& [l3, inode] : TRY(resctrl.domains())) {
         if (l3 == first.l3) continue;
         const Counted other = probe.count(l3);
         seen.in_other_l3s += other.total.value_or(other.local.value_or(0));
@@ -152,7 +152,7 @@ Result<Observations> experiment(const ResctrlFs& resctrl, Probe& probe, const Pl
 }  // namespace
 
 Result<Observations> probe_hardware() {
-    const ResctrlFs resctrl = TRY(ResctrlFs::open());
+    const ResctrlFs resctrl = TRY(ResctrlFs::at(TRY(ResctrlFs::find_or_mount())));
     const std::vector<Place> places = TRY(allowed_places());
     const auto group = TRY(ScratchGroup::create(resctrl, TRY(own_control_group(resctrl))));
     if (resctrl.features().assignable && !resctrl.has_counters(group->path()))

@@ -24,7 +24,6 @@ Result<std::unique_ptr<ScratchGroup>> ScratchGroup::create(const ResctrlFs& resc
                     resctrl.lock_holder());
     const SlotName slot{new_engine_name()};
     auto lease = TRY(SlotLease::take(resctrl, slot.engine));
-    lease.set_reading(false);  // so that no engine waits for this process before it leaves
     std::string path = group_file(control, "mon_groups/" + slot.text());
     TRY(resctrl.create(path));
     return std::make_unique<ScratchGroup>(resctrl, std::move(lease), std::move(path));

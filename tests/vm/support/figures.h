@@ -8,28 +8,13 @@
 
 namespace rdt::vm {
 
-// Total, local and remote bytes, overall and in each L3.
-inline void expect_figures(const Json& summary, const Ledger& truth,
-                           const std::function<testing::Matcher<const Json&>(uint64_t)>& matcher) {
-    SCOPED_TRACE(summary["monitor"].text());
-    const auto check = [&](const Json& usage, const Ledger& part) {
-        EXPECT_THAT(usage["mbm_total_bytes"], matcher(part.total()));
-        EXPECT_THAT(usage["mbm_local_bytes"], matcher(part.local()));
-        EXPECT_THAT(usage["mbm_remote_bytes"], matcher(part.remote()));
-    };
-    check(summary, truth);
-    if (summary["domains"].size() == 1) return check(summary["domains"][0], truth);
-    for (const int l3 : {0, 1}) check(domain(summary, l3), truth.in_domain(l3));
-}
-
-inline void expect_exact(const Json& summary, const Ledger& truth) {
-    expect_figures(summary, truth, IsExactly);
-}
-inline void expect_bounds(const Json& summary, const Ledger& truth, const Reasons& injected) {
-    expect_figures(summary, truth, [&](uint64_t bytes) { return Bounds(bytes, injected); });
-}
+// Total and local bytes, overall and in each L3. Remote is as tight as the processor allows: on
+// Intel its value is the truth, with bounds for the counters' steps; on AMD only its `high` is.
+void expect_exact(const Json& summary, const Ledger& truth);
+// All three, as the matcher Bounds.
+void expect_bounds(const Json& summary, const Ledger& truth, const Reasons& injected);
 inline void expect_bounds(const Json& summary, const Ledger& truth) {
-    expect_figures(summary, truth, [](uint64_t bytes) { return Bounds(bytes); });
+    expect_bounds(summary, truth, {});
 }
 
 inline double error_of(const Json& figure, uint64_t truth) {
