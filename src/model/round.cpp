@@ -31,6 +31,9 @@ void advance(Group& group, DomainId domain, Counter counter, CounterReader& read
     Track& track = counters.tracks[counter];
     const bool ran = counters.ran || counters.child_ran || counters.skipped;
     Reading reading = reader.read(group, domain, counter);
+    // The first read after an RMID's first run still says Unavailable, though nothing is lost.
+    if (track.blank && ran && reading.gap == Reason::kCounterUnavailable)
+        reading = reader.read(group, domain, counter);
     // A domain that has returned has new counters, and none has run yet.
     const bool renewed = plan.on_demand && track.pending == Reason::kDomainOffline;
     track.blank =
@@ -129,7 +132,10 @@ void count_from_now(Group& group, CounterReader& reader, bool on_demand) {
         Counters& counters = group.domains[domain];
         for (const Counter counter : kBandwidth) {
             Track& track = counters.tracks[counter] = {};
-            const Reading reading = reader.read(group, domain, counter);
+            Reading reading = reader.read(group, domain, counter);
+            // Only a second Unavailable shows that it has never run.
+            if (on_demand && reading.gap == Reason::kCounterUnavailable)
+                reading = reader.read(group, domain, counter);
             track.blank = on_demand && reading.gap != Reason::kNone;
             if (reading.gap == Reason::kNone ||
                 (on_demand && reading.gap == Reason::kCounterUnavailable))
