@@ -107,15 +107,17 @@ void read_extras(State& state, Machine& machine, const Agenda& agenda) {
         if (group->is_control()) state.allowed[group->name()] = machine.resctrl->allowed(*group);
 }
 
-// Changing an event's configuration restarts its counters, so that is when to look.
-void follow_event_config(State& state, Resctrl& resctrl, const Interval& interval) {
+// Changing an event's configuration restarts its counters. That need not show, since the kernel's
+// own reader may get the Unavailable, so where events are configurable every report looks too.
+void follow_event_config(State& state, Resctrl& resctrl, const Interval& interval, bool report) {
     const bool restarted = std::ranges::any_of(interval.buckets, [](const Bucket& bucket) {
         return std::ranges::any_of(bucket.bytes, [](const Figure& bytes) {
             return bytes.reason >= Reason::kCounterFell &&
                    bytes.reason <= Reason::kCounterUnavailable;
         });
     });
-    if (!restarted || !state.mount || !state.features.counters_on_demand) return;
+    const bool look = restarted || (report && !state.features.remote_is_difference);
+    if (!look || !state.mount || !state.features.counters_on_demand) return;
     const ResctrlFeatures now = resctrl.features();
     ResctrlFeatures& features = state.features;
     features.total_redefined = features.total_redefined || now.total_redefined;
@@ -185,7 +187,7 @@ Round read_round(State& state, Machine& machine, Lock& lock, const Agenda& agend
     Interval interval =
         close_round(state.groups, std::move(slices), meanwhile, std::move(holes), regrouped, plan);
 
-    follow_event_config(state, *machine.resctrl, interval);
+    follow_event_config(state, *machine.resctrl, interval, agenda.report || agenda.last);
     if (regrouped != Reason::kNone) state.unlisted = {state.round + 1, regrouped};
     if (!plan.only_leaving) {
         state.round_ns = time_ns;
