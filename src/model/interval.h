@@ -30,7 +30,8 @@ constexpr uint64_t kLineBytes = 64;
 
 // By how much a counter can lag behind the truth. One that counts single lines cannot.
 inline uint64_t step_of(const ResctrlFeatures& features) {
-    return features.unit_bytes > kLineBytes ? features.unit_bytes : 0;
+    // An L3's reading is the sum of its sub-NUMA nodes' counters, and each can be a step behind.
+    return features.unit_bytes > kLineBytes ? features.unit_bytes * features.nodes_per_l3 : 0;
 }
 
 // A number of bytes that nothing limits. Sum it with saturating_add(), and never report it.
