@@ -245,6 +245,17 @@ TEST_F(ProcessorsOnAbmc, ARedefinedEventIsNull) {
     event.write("event_filter", usual);
 }
 
+TEST_F(ProcessorsOnAmd, AnEventThatIsRedefinedBeforeItsFirstReadingIsNull) {
+    Workload web({.cpus = {0}});
+    RdtTrace trace({"stat", "-j", "-p", "web=" + web.id()});
+    trace.wait_for_header();
+    Group("info/L3_MON").write("mbm_total_bytes_config", "0=0x2");
+    web.run(20);
+    const Report report = trace.stop();
+    Group("info/L3_MON").write("mbm_total_bytes_config", "0=0x7f");
+    expect_null(report.summary("web")["mbm_total_bytes"], "event-config");
+}
+
 TEST_F(ProcessorsOnAmd, AnEventThatIsRedefinedDuringARunTurnsNull) {
     Workload web({.cpus = {0}});
     RdtTrace trace({"stat", "-j", "-I", "100", "-p", "web=" + web.id()});
