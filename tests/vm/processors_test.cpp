@@ -33,7 +33,7 @@ void expect_exact_and_cheap_where_nothing_ran(uint64_t l3s) {
     Args arguments{"stat", "-j", "-I", "200", "-e", "mbm_total_bytes"};
     while (tasks.size() < kMonitors) {
         const std::string id =
-            tasks.emplace_back(lab::Options{.cpus = {0}, .sleep_us = 10'000}).id();
+            tasks.emplace_back(lab::Options{.cpus = {0}, .sleep_us = 100'000}).id();
         arguments = arguments + Args{"-p", fmt::format("w{0}={0}", id)};
     }
     RdtTrace trace(arguments);
@@ -54,7 +54,8 @@ void expect_exact_and_cheap_where_nothing_ran(uint64_t l3s) {
     const Report report = trace.stop();
 
     std::printf("reads in an interval: %.1f\n", static_cast<double>(reads) / kIntervals);
-    EXPECT_LE(reads, kIntervals * (kMonitors + l3s));
+    // A monitor that runs during a round is read twice. Reading every L3 would take 7 for each.
+    EXPECT_LE(reads, kIntervals * ((kMonitors * 3 / 2) + l3s));
     EXPECT_THAT(report.events("counter-gap"), testing::SizeIs(0));
     for (const Workload& task : tasks) {
         const Json summary = report.summary("w" + task.id());
@@ -80,14 +81,16 @@ TEST_F(ProcessorsOnAmd, AShortCommandInOneL3IsExact) {
 
 TEST_F(ProcessorsOnAmd, ACounterThatTheHardwareDroppedIsALoss) {
     Workload web({.cpus = {0}});
-    RdtTrace trace({"stat", "-j", "-p", "web=" + web.id()});
+    RdtTrace trace({"stat", "-j", "-I", "100", "-p", "web=" + web.id()});
     trace.wait_for_header();
-    web.run(20);
-    const Ledger truth = web.ledger();
+    web.run(1000);
+    trace.wait_for_new_sample("web");
     lab::reset();
+    web.run(1);
+    // It fell if the kernel's own reader got the Unavailable.
     const Json total = trace.stop().summary("web")["mbm_total_bytes"];
-    EXPECT_LE(total["low"].number(), truth.total());
-    EXPECT_TRUE(total["high"].is_null() || total["high"].number() >= truth.total()) << total;
+    EXPECT_THAT(total, Bounds(web.ledger().total(), {"counter-unavailable", "counter-fell"}));
+    EXPECT_TRUE(total["high"].is_null()) << total;
 }
 
 // Traffic that is no whole number of steps, on both nodes.
