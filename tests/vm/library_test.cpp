@@ -31,7 +31,12 @@ Report run_two_programs_under_a_cpu_monitor(const Launch& one, const Launch& oth
         program->wait_for_output("done");
         truth += expect_exact_phases(Report::parse(program->out()));
     }
-    EXPECT_THAT(cpus.stop().summary("cpus")["mbm_total_bytes"], IsExactly(truth));
+    // A server knows that the programs' RMIDs ran before this monitor began, so part of a step, and
+    // of a step of lines, may be older than it: in each of two RMIDs and two L3s.
+    const Json total = cpus.stop().summary("cpus")["mbm_total_bytes"];
+    EXPECT_THAT(total, Estimates(truth, 0));
+    EXPECT_EQ(total["high"], truth);
+    EXPECT_GE(total["low"].number() + (8 * lab::kStepBytes), truth) << total;
     for (Process* program : {&first, &second}) {
         program->signal(SIGUSR1);
         EXPECT_EQ(program->finish().status, 0);
