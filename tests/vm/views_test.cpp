@@ -109,7 +109,7 @@ TEST_F(Top, SlowShowsConflictsWithoutColourAndCleansUpWhenItsTerminalGoes) {
 
 TEST_F(Suspects, SlowAreTheNeighboursOnTheSameCacheAndNoneWhileAllIsWell) {
     constexpr int32_t kLines = 1 << 17;
-    Workload web({.cpus = {0}, .local_lines = 1, .remote_lines = 0, .occupancy_lines = kLines});
+    Workload web({.cpus = {0}, .local_lines = 0, .remote_lines = 0, .occupancy_lines = kLines});
     Workload near({.cpus = {1}, .local_lines = 10'000});
     Workload far({.cpus = {2}, .local_lines = 50'000});
     for (const bool evicted : {false, true}) {
