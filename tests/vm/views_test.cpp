@@ -76,7 +76,7 @@ TEST_F(Top, SlowShowsServicesSortsPausesResizesAndRestoresTheTerminal) {
     terminal.wait_for("MONITOR");
     web.start();
     cron.start();
-    terminal.wait_for(R"(L3 0  \[B{14} +\] [>=~]*8.00/32 MiB.*L3 1  \[A{27} +\].*CPU 0  B.*)"
+    terminal.wait_for(R"(L3 0  \[B{14} +\] [>=~]*8.05/32 MiB.*L3 1  \[A{27} +\].*CPU 0  B.*)"
                       "web.service[^\n]*█.*cron.service.*q quit");
     EXPECT_THAT(terminal.tmux("capture-pane -pe"), ContainsRegex("\x1b\\[3[1-6]m"));
     terminal.tmux("send-keys '<'");
@@ -109,7 +109,7 @@ TEST_F(Top, SlowShowsConflictsWithoutColourAndCleansUpWhenItsTerminalGoes) {
 
 TEST_F(Suspects, SlowAreTheNeighboursOnTheSameCacheAndNoneWhileAllIsWell) {
     constexpr int32_t kLines = 1 << 17;
-    Workload web({.cpus = {0}, .local_lines = 1, .remote_lines = 0, .occupancy_lines = kLines});
+    Workload web({.cpus = {0}, .local_lines = 0, .remote_lines = 0, .occupancy_lines = kLines});
     Workload near({.cpus = {1}, .local_lines = 10'000});
     Workload far({.cpus = {2}, .local_lines = 50'000});
     for (const bool evicted : {false, true}) {
