@@ -156,6 +156,8 @@ Result<> create_slots(State& state, Machine& machine, Lock& lock, Plan& plan) {
 
 Result<> carry_out(State& state, Machine& machine, Lock& lock, std::span<const Move> moves) {
     if (moves.empty()) return {};
+    // The next load of an RMID would hide one that the ledger has missed.
+    check_skipped_runs(state, *machine.ledger);
     Result<> done =
         lock.exclusive() ? move_cpus(state, *machine.resctrl, moves) : fail(EBUSY, "locked out");
     if (!done) TRY(unless_forbidden(done.error()));

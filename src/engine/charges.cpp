@@ -81,6 +81,51 @@ void digest_charge(State& state, const Charge& charge) {
             run.owners[{charge.cpu, owner_of(state, charge.cpu, key)}] += charge.ns;
 }
 
+// Unless something is told CPU by CPU, neighbouring CPUs are all alike, and a key's time on all of
+// them can be taken together. On a large machine that leaves one charge of every few.
+void fold_charges(State& state) {
+    if (std::ranges::any_of(state.runs, [](const auto& run) { return run.second.request.owners; }))
+        return;
+    std::vector<Charge>& charges = state.charges;
+    std::vector<uint32_t> kept_at(std::bit_ceil(2 * charges.size()));  // a hash table: index + 1
+    std::map<std::pair<std::optional<DomainId>, int>, int> first_cpus;
+    int last = -1;
+    int like = -1;
+    uint32_t kept = 0;
+    for (Charge charge : charges) {
+        if (const Cpu& cpu = state.cpus[charge.cpu];
+            std::exchange(last, charge.cpu) != charge.cpu) {
+            const bool plain =
+                cpu.watch == LEDGER_UNWATCHED && state.membership.of_cpu[last].empty();
+            like =
+                plain ? first_cpus.try_emplace({cpu.domain, cpu.node}, last).first->second : last;
+        }
+        if ((charge.key.flags & LEDGER_CONFLICT) != 0) {
+            charges[kept++] = charge;
+            continue;
+        }
+        charge.cpu = like;
+        const auto key = std::bit_cast<uint64_t>(charge.key);
+        const auto same = [&](const Charge& it) {
+            return std::bit_cast<uint64_t>(it.key) == key && it.cpu == like;
+        };
+        size_t place =
+            ((key ^ (uint64_t{1} * like << 16)) * 0x9e3779b97f4a7c15 >> 40) & (kept_at.size() - 1);
+        while (kept_at[place] != 0 && !same(charges[kept_at[place] - 1]))
+            place = (place + 1) & (kept_at.size() - 1);
+        if (kept_at[place] == 0) {
+            charges[kept++] = charge;
+            kept_at[place] = kept;
+            continue;
+        }
+        Charge& sum = charges[kept_at[place] - 1];
+        sum.ns += charge.ns;
+        sum.start_ns = std::min(sum.start_ns, charge.start_ns);
+        sum.end_ns = std::max(sum.end_ns, charge.end_ns);
+    }
+    charges.resize(kept);
+}
+
 void log_switch(State& state, const ledger_switch& change) {
     const auto cpu = static_cast<int>(change.cpu);
     Switch record{cpu,
@@ -137,6 +182,7 @@ void note_losses(State& state, std::span<const ledger_cpu> cpus) {
 }
 
 void digest(State& state, std::span<const ledger_switch> switches) {
+    fold_charges(state);
     for (const Charge& charge : state.charges) digest_charge(state, charge);
     state.charges.clear();
     for (const ledger_switch& change : switches) log_switch(state, change);

@@ -15,6 +15,7 @@ Result<Plan> make_plan(State& state, Machine& machine, Lock& lock) {
         plan_soon(state, Why::kRetry);
         return Plan();
     }
+    follow_cgroups(state, machine);  // the census may show a cgroup that was born just now
     std::vector<Member> members = classify(state, *census);
     TRY(tell_ledger(state, *machine.ledger));
     refresh_cpus(state, *machine.ledger, census->threads);

@@ -128,7 +128,11 @@ void reset(Counters& counters, const Counters* parent, const Hole& hole) {
     // Something may have run in it unseen.
     if (!counters.read && hole.reason != Reason::kNone)
         for (Track& track : counters.tracks) track.pending = hole.reason;
-    if (hole.reason != Reason::kNone) counters.lines.outdated = true;
+    if (hole.reason != Reason::kNone) {
+        counters.lines.outdated = true;
+        counters.lines.touches++;
+        counters.lines.at_most.reset();
+    }
     // A sum falls when a child stops being readable. Find out which, or its return is a spike.
     const bool fell = parent != nullptr && parent->read &&
                       std::ranges::any_of(parent->tracks, [](const Track& track) {
@@ -172,7 +176,7 @@ Interval close_round(Groups& groups, std::vector<Slice> slices, std::span<const 
                     bucket.bytes =
                         bucket.family = {Figure::unavailable(hole), Figure::unavailable(hole)};
             }
-            reset(counters, parent, plan.only_leaving ? Hole() : interval.holes[domain]);
+            reset(counters, parent, interval.holes[domain]);
         }
         if (group == &control && regrouped != Reason::kNone) Groups::interrupt(control, regrouped);
     }

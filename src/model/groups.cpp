@@ -35,6 +35,7 @@ void Groups::remove(Rmid rmid, Reason why) {
                 track.pending = std::max(why, lost);
             else if (track.last)
                 track.last = saturating_sub(*track.last, *child.last - child.unsummed);
+            if (track.pending == Reason::kCounterFell) track.pending = why;
             track.removed_bytes += child.unsummed;
             track.removed_slack = saturating_add(track.removed_slack, child.slack_before);
         }
@@ -52,7 +53,10 @@ void Groups::grow(size_t domains) {
 
 void Groups::interrupt_domain(DomainId domain, Reason reason) {
     for (Group* group : all_)
-        for (Track& track : group->domains[domain].tracks) track.pending = reason;
+        for (Track& track : group->domains[domain].tracks) {
+            track.pending = reason;
+            track.jumped = track.missed = Reason::kNone;
+        }
 }
 
 void Groups::interrupt(Group& group, Reason reason) {

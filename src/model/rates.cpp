@@ -72,7 +72,7 @@ void measure(Rate& rate, const Estimate& alone, uint64_t now_ns) {
     const auto ns = static_cast<double>(alone.busy_ns);
     for (const auto& [mean, memory_ns] :
          {std::pair(&rate.lately, kLatelyNs), {&rate.usually, kUsuallyNs}}) {
-        constexpr double kept_ns = mean->ns * std::exp(-age_ns / memory_ns);
+        const double kept_ns = mean->ns * std::exp(-age_ns / memory_ns);
         mean->ns = kept_ns + ns;
         for (const Counter counter : kBandwidth)
             mean->per_ns[counter] =

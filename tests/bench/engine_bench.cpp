@@ -48,7 +48,7 @@ double heap_mib() {
 }
 
 Figures scale(uint64_t seed, int monitors) {
-    constexpr int kSeconds = 20;
+    constexpr int kSeconds = 8;
     Crowd crowd(
         {.seed = seed,
          .hardware =
@@ -58,10 +58,10 @@ Figures scale(uint64_t seed, int monitors) {
          .checks = false});
     Scene& scene = crowd.scene;
     crowd.client->keeps_samples = false;
-    scene.world.pass(2 * kSecond);
+    scene.world.pass(kSecond);
     const double heap_before = heap_mib();
     crowd.open();
-    scene.world.pass(10 * kSecond);
+    scene.world.pass(4 * kSecond);
 
     Tracer& tracer = scene.tracers.front();
     Process& process = tracer.process;

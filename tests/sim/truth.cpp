@@ -1,6 +1,7 @@
 #include "sim/truth.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/path.h"
 #include "records/records.h"
@@ -15,7 +16,8 @@ uint64_t Truth::total() const {
 
 void Truth::ran(int domain, uint32_t rmid, uint64_t ns) {
     domains[domain].busy_ns += ns;
-    rmids[domain].insert(rmid);
+    if (std::exchange(last_rmid, std::pair(domain, rmid)) != std::pair(domain, rmid))
+        rmids[domain].insert(rmid);
 }
 
 void Truth::filled(int domain, uint64_t bytes, uint64_t local) {

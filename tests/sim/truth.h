@@ -37,6 +37,7 @@ struct Truth {
     bool globbed = false;
     std::vector<Amounts> domains;
     std::vector<std::set<uint32_t>> rmids;  // that it has run under, by domain
+    std::pair<int, uint32_t> last_rmid{-1, 0};
     std::deque<Mark> marks;
     uint64_t born_ns = 0;  // of its first cgroup
     uint64_t emptied_ns = 0;

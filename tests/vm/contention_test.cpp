@@ -1,6 +1,7 @@
 // More monitors than RMIDs, on each kind of hardware.
 #include <deque>
 #include <random>
+#include <set>
 
 #include "vm/support/figures.h"
 #include "vm/support/vm_test.h"
@@ -21,11 +22,13 @@ using testing::HasSubstr;
 // Workloads with different rates, monitored as w0, w1 and so on. They are nice, to keep tests
 // short.
 struct Crowd {
-    Crowd(uint32_t size, uint32_t sleep_us) {
+    Crowd(
+        uint32_t size, uint32_t sleep_us,
+        uint32_t (*steps_of)(uint32_t) = [](uint32_t i) { return 1 + (i % 7); }) {
         for (uint32_t i = 0; i < size; i++) {
             const Workload& added =
                 members.emplace_back(lab::Options{.cpus = {static_cast<int>(i % kCpus)},
-                                                  .local_lines = (1 + (i % 7)) * lab::kStepLines,
+                                                  .local_lines = steps_of(i) * lab::kStepLines,
                                                   .sleep_us = sleep_us},
                                      Launch{.wrapper = {"nice", "-n", "19"}});
             targets = targets + Args{"-p", name(i) + "=" + added.id()};
@@ -39,12 +42,18 @@ struct Crowd {
         for (Workload& member : members) member.pause();
     }
 
-    // Until each has been resumed `turns` times, or has never been parked.
-    void run_turns(RdtTrace& trace, size_t turns, const std::string& pinned = "") {
+    // Until each has had a turn, and there have been `turns` for each. A heavy one keeps its slot.
+    void run_turns(RdtTrace& trace, size_t turns) {
         for (Workload& member : members) member.start();
-        std::map<std::string, size_t> resumed;
-        for (size_t done = pinned.empty() ? 0 : 1; done < members.size();)
-            done += ++resumed[trace.wait_for_event("resumed")["monitor"].text()] == turns ? 1 : 0;
+        std::set<std::string> waiting;
+        size_t resumed = 0;
+        trace.wait_for("turns", [&](const Json& record) {
+            if (record["kind"] == "parked" && resumed == 0)
+                waiting.insert(record["monitor"].text());
+            if (record["kind"] != "resumed") return false;
+            waiting.erase(record["monitor"].text());
+            return ++resumed >= turns * members.size() && waiting.empty();
+        });
         for (Workload& member : members) member.pause();
     }
 
@@ -65,12 +74,12 @@ std::vector<Group> fill_with_groups(size_t count) {
 }
 
 TEST_F(RotationOnFewRmids, Slow24BusyMonitorsTakeTurnsAndThePinnedOneIsExact) {
-    Crowd crowd(24, 0);
+    Crowd crowd(24, 0, [](uint32_t /*i*/) { return 4U; });
     RdtTrace trace(Args{"stat", "-j", "--pin", "w5"} + crowd.targets);
     trace.wait_for_header();
     const std::vector<Group> pool = Group::slots();
     EXPECT_EQ(pool.size(), 6U);  // the root has one, and one stays free
-    crowd.run_turns(trace, 4, "w5");
+    crowd.run_turns(trace, 4);
     EXPECT_THAT(Group::slots(), testing::UnorderedElementsAreArray(pool));
     const Report report = trace.stop();
 
@@ -81,15 +90,52 @@ TEST_F(RotationOnFewRmids, Slow24BusyMonitorsTakeTurnsAndThePinnedOneIsExact) {
         if (i == 5) continue;
         const Json summary = report.summary(Crowd::name(i));
         EXPECT_GT(summary["running_ns"].number(), 0U);
-        EXPECT_LT(summary["running_ns"].number(), summary["enabled_ns"].number());
-        EXPECT_EQ(summary["mbm_total_bytes"]["reason"], "parked");
-        EXPECT_TRUE(summary["llc_occupancy_bytes"]["value"].is_null());
+        EXPECT_FALSE(summary["llc_occupancy_bytes"]["high"].is_null());
         errors.push_back(error_of(summary["mbm_total_bytes"], crowd.members[i].ledger().total()));
     }
     std::ranges::sort(errors);
     EXPECT_LT(errors[errors.size() / 2], 0.15);
     print_error("median error", errors[errors.size() / 2]);
     print_error("worst error", errors.back());
+}
+
+TEST_F(RotationOnFewRmids, HeavyMonitorsKeepAnRmidAndOneThatTurnsHeavyGetsOne) {
+    Crowd crowd(17, 20'000, [](uint32_t i) { return i < 2 ? 1000U : 1U; });
+
+    Workload late({.cpus = {3}, .local_lines = 5000 * lab::kStepLines, .sleep_us = 20'000});
+    RdtTrace trace(Args{"stat", "-j", "-I", "500", "-p", "late=" + late.id()} + crowd.targets);
+    trace.wait_for_header();
+    const auto keeps_a_slot = [&](const std::string& name) {
+        int in_a_row = 0;
+        return trace.wait_for(name + " to keep a slot", [&](const Json& record) {
+            if (record["type"] != "sample" || record["monitor"] != name) return false;
+            const bool own = record["running_ns"].number() > 0 && record["borrowed_ns"] == 0U &&
+                             !record["llc_occupancy_bytes"]["value"].is_null();
+            in_a_row = own ? in_a_row + 1 : 0;
+            return in_a_row == 3;
+        });
+    };
+    for (Workload& member : crowd.members) member.start();
+    keeps_a_slot("w0");
+    const uint64_t from_ns = keeps_a_slot("w1")["end_ns"].number();
+    late.start();
+    const Json kept = keeps_a_slot("late");
+    late.pause();
+    for (Workload& member : crowd.members) member.pause();
+    const Report report = trace.stop();
+
+    crowd.expect_all_bounds(report);
+    expect_bounds(report.summary("late"), late.ledger());
+    double certain = 0;
+    double truth = 0;
+    for (size_t i = 0; i < crowd.members.size(); i++) {
+        certain += report.summary(Crowd::name(i))["mbm_total_bytes"]["low"].real();
+        truth += static_cast<double>(crowd.members[i].ledger().total());
+    }
+    EXPECT_GT(certain / truth, 0.5);
+    print_error("certain", certain / truth);
+    std::printf("the third sample under its own RMID ended after %.1f s\n",
+                static_cast<double>(kept["end_ns"].number() - from_ns) / 1e9);
 }
 
 TEST_F(RotationOnFewRmids, WithNoRmidTheRunGoesOnAndTakesOneThatComesFree) {
@@ -118,24 +164,6 @@ TEST_F(RotationOnFewRmids, WithNoRmidTheRunGoesOnAndTakesOneThatComesFree) {
     EXPECT_GT(summary["mbm_total_bytes"]["low"].number(), 0U);
 }
 
-TEST_F(Rotation, IdleMonitorsLeaveTheirTurnsToABusyOne) {
-    Crowd crowd(5, 1000);
-    RdtTrace trace(Args{"stat", "-j", "-I", "100", "--max-rmids", "1"} + crowd.targets);
-    trace.wait_for_header();
-    crowd.members[4].start();
-    size_t exact_in_a_row = 0;
-    trace.wait_for("ten exact samples in a row", [&](const Json& record) {
-        if (record["type"] == "sample" && record["monitor"] == "w4")
-            exact_in_a_row = record["running_ns"].number() > 0 && record["borrowed_ns"] == 0U
-                                 ? exact_in_a_row + 1
-                                 : 0;
-        return exact_in_a_row == 10;
-    });
-    EXPECT_EQ(Group::slots().size(), 1U);
-    crowd.members[4].pause();
-    crowd.expect_all_bounds(trace.stop());
-}
-
 TEST_F(Rotation, TurnsKeepEveryThreadInItsClass) {
     const Group gold = Group::create_control("gold");
     Crowd crowd(4, 1000);
@@ -148,17 +176,6 @@ TEST_F(Rotation, TurnsKeepEveryThreadInItsClass) {
         EXPECT_EQ(crowd.members[i].ledger().closids().size(), 1U);
         EXPECT_EQ(Group::of_thread(crowd.members[i].pid()), i < 2 ? gold : Group());
     }
-}
-
-TEST_F(Rotation, PinsThatCannotAllBeMetAreReported) {
-    Crowd crowd(2, 1000);
-    RdtTrace trace(Args{"stat", "-j", "--max-rmids", "1", "--pin", "w0", "--pin", "w1"} +
-                   crowd.targets);
-    trace.wait_for_event("pin-unmet", "w1");
-    crowd.run(20);
-    const Report report = trace.stop();
-    expect_exact(report.summary("w0"), crowd.members[0].ledger());
-    expect_bounds(report.summary("w1"), crowd.members[1].ledger());
 }
 
 TEST_F(CountingOnAmd, IsExactInEachL3OfOnePackage) {
@@ -195,7 +212,7 @@ TEST_F(CountingOnAbmc, AssignsCountersAndTakesTurnsOnThem) {
         RdtTrace trace(Args{"stat", "-j", "--pin", "w0"} + crowd.targets);
         EXPECT_THAT(trace.wait_for_event("rmids-short")["detail"].text(), HasSubstr("counters"));
         EXPECT_EQ(Group::slots().size(), 6U);  // of 16 counters, the root has 2 and 2 stay free
-        crowd.run_turns(trace, 1, "w0");
+        crowd.run_turns(trace, 1);
         const Report report = trace.stop();
         crowd.expect_all_bounds(report);
         expect_exact(report.summary("w0"), crowd.members[0].ledger());

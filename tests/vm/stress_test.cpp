@@ -74,7 +74,7 @@ TEST_F(Stress, FullRingIsCountedAndReported) {
     EXPECT_THAT(shell("grep records-lost " + log), testing::HasSubstr("switch records"));
 }
 
-TEST_F(Stress, HoleInTheLedgerRemovesUpperBoundsAndIsReported) {
+TEST_F(Stress, HoleInTheLedgerRemovesACgroupsUpperBoundAndIsReported) {
     const Cgroup pod("pod");
     Workload spinner({.cpus = {3}, .sleep_us = 0});
     RdtTrace trace({"stat", "-j", "-G", "pod", "-p", "spin=" + spinner.id()});
@@ -90,10 +90,11 @@ TEST_F(Stress, HoleInTheLedgerRemovesUpperBoundsAndIsReported) {
     spinner.pause();
     trace.signal(SIGCONT);
     trace.wait_for_event("records-lost");
-    const Json summary = trace.stop().summary("spin");
-    expect_bounds(summary, spinner.ledger(), {"records-lost"});
-    EXPECT_EQ(summary["mbm_total_bytes"]["reason"], "records-lost");
-    EXPECT_TRUE(summary["mbm_total_bytes"]["high"].is_null());
+    const Report report = trace.stop();
+    expect_exact(report.summary("spin"), spinner.ledger());
+    const Json total = report.summary("pod")["mbm_total_bytes"];
+    EXPECT_EQ(total["reason"], "records-lost");
+    EXPECT_TRUE(total["high"].is_null());
 }
 
 TEST_F(Stress, SamplingEveryMillisecondDoesNotDrift) {
