@@ -100,13 +100,12 @@ Result<> recover(State& state, Machine& machine) {
     const auto unsure = [&](const Labels::Path& path) {
         for (const MonitorId id : path.monitors) {
             Monitor& monitor = state.monitor(id);
-            monitor.unseen_until = std::max(monitor.unseen_until, state.round + 1);
+            monitor.unseen_until = std::max(monitor.unseen_until, kUntilCensus);
             monitor.core.missed = true;
         }
     };
     for (const MonitorId id : state.membership.remainders)
-        if (state.membership.monitors[id].by_cgroup)
-            state.monitor(id).unseen_until = state.round + 1;
+        if (state.membership.monitors[id].by_cgroup) state.monitor(id).unseen_until = kUntilCensus;
     for (const auto& [name, path] : state.labels.paths) {
         const Result<uint64_t> cgroup = machine.host->cgroup_id(name);
         if (cgroup == path.cgroup) continue;
@@ -129,10 +128,10 @@ Result<> add_matches(State& state, Machine& machine, RunId run) {
             Monitor* monitor = TRY(add_match(state, machine, run, path, state.round_ns));
             if (monitor == nullptr) continue;
             TRY(bind_path(state, path, *cgroup));
+            std::ignore = open_core_counters(state, machine, *monitor);
             if (monitor->start_ns == 0) continue;
             // Its birth went unreported.
-            monitor->unseen_until = state.round + 1;
-            std::ignore = open_core_counters(state, machine, *monitor);
+            monitor->unseen_until = kUntilCensus;
             monitor->core.missed = true;
         }
     return {};

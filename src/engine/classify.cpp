@@ -123,6 +123,8 @@ std::map<MonitorId, std::set<std::string>> note_cells(State& state, const Findin
 
 void note_monitors(State& state, const std::map<MonitorId, std::set<std::string>>& classes) {
     for (Monitor* monitor : state.monitors) {
+        // The CPUs are refreshed next, after which every running task has the right scope.
+        if (monitor->unseen_until == kUntilCensus) monitor->unseen_until = state.round + 1;
         const auto found = classes.find(monitor->id);
         monitor->exited = found == classes.end();
         monitor->had_members = monitor->had_members || !monitor->exited;

@@ -198,6 +198,7 @@ void report_due(State& state) {
 
 Monitors report_ended(State& state) {
     Monitors ended;
+    if (state.schedule.levels_ns != state.round_ns) return ended;  // its occupancy would be stale
     for (Monitor* monitor : state.monitors) {
         if (monitor->end_ns == 0 || monitor->end_ns > state.round_ns) continue;
         ended.push_back(monitor->id);

@@ -19,6 +19,7 @@ using RunId = Engine::RunId;
 
 constexpr size_t kTrackedRmids = 64;     // by AMD hardware without assigned counters
 constexpr uint64_t kRoundsToExpire = 2;  // for so long, charges may still name a label or a cell
+constexpr uint64_t kUntilCensus = UINT64_MAX - 1;  // as a round
 constexpr const char* kEveryRmidTaken = "every RMID is taken (ENOSPC)";
 
 struct Run {

@@ -189,7 +189,10 @@ Result<> add_run(State& state, Machine& machine, RunId id) {
         if (state.monitor(monitor).by_task_id()) insert(tasks, monitor);
     TRY(tag_targets(state, *machine.ledger, tasks));
     for (const MonitorId monitor : run.monitors)
-        if (const Result<> opened = open_core_counters(state, machine, state.monitor(monitor));
+        if (const Result<> opened =
+                state.monitor(monitor).core.counters
+                    ? Result<>()
+                    : open_core_counters(state, machine, state.monitor(monitor));
             !opened && !(state.monitor(monitor).globbed && opened.error().code == ENOENT))
             return opened;
     return tell_ledger(state, *machine.ledger);

@@ -34,8 +34,8 @@ void add_child(Counters& child, PerCounter<Children>& sums) {
 }
 
 // Splits a control group's reading into its own bytes and its whole family's.
-void take_out_children(Track& track, const Children& sum, Reason why_removed, Figure& own,
-                       Figure& family) {
+void take_out_children(Track& track, const Children& sum, Figure& own, Figure& family) {
+    const Reason why_removed = std::exchange(track.removed_why, Reason::kNone);
     const uint64_t removed_bytes = std::exchange(track.removed_bytes, 0);
     const uint64_t removed_slack = std::exchange(track.removed_slack, 0);
     if (sum.jumped != Reason::kNone) own = family = Figure::unavailable(sum.jumped);
@@ -58,8 +58,8 @@ void take_out_children(Track& track, const Children& sum, Reason why_removed, Fi
     if (sum.missed != Reason::kNone) family = {family.low, family.low, {}, {}, sum.missed};
 }
 
-Bucket bucket_of(Groups& groups, Group& group, DomainId domain,
-                 const PerCounter<Children>& children, const ReadPlan& plan) {
+Bucket bucket_of(Group& group, DomainId domain, const PerCounter<Children>& children,
+                 const ReadPlan& plan) {
     Counters& counters = group.domains[domain];
     const Rmid rmid = group.id.rmid;
     const bool ran =
@@ -70,16 +70,13 @@ Bucket bucket_of(Groups& groups, Group& group, DomainId domain,
     bucket.skew_after = counters.tracks[kTotal].slack;
     bucket.skew_before = std::exchange(counters.skew, bucket.skew_after);
     bucket.residue = group.shared ? kUnlimited : counters.lines.residue;
-    Reason why_removed = Reason::kShared;
-    for (const auto& [gone, why] : groups.removed) why_removed = std::max(why_removed, why);
 
     for (const Counter counter : kBandwidth) {
         Track& track = counters.tracks[counter];
         Figure& own = bucket.bytes[counter] = track.delta;
         Figure& family = bucket.family[counter] = own;
         if (!plan.counters[counter]) continue;
-        if (group.is_control())
-            take_out_children(track, children[counter], why_removed, own, family);
+        if (group.is_control()) take_out_children(track, children[counter], own, family);
         for (Figure* bytes : {&own, &family}) {
             // Bytes that span earlier rounds too only bound this one's.
             if (counters.skipped && bytes->high != 0)
@@ -169,8 +166,8 @@ Interval close_round(Groups& groups, std::vector<Slice> slices, std::span<const 
             const Counters* parent = group == &control ? nullptr : &control.domains[domain];
             if (parent != nullptr && parent->read) add_child(counters, family[domain]);
             if (counters.read) {
-                Bucket& bucket = interval.buckets.emplace_back(
-                    bucket_of(groups, *group, domain, family[domain], plan));
+                Bucket& bucket =
+                    interval.buckets.emplace_back(bucket_of(*group, domain, family[domain], plan));
                 if (const Reason hole = interval.holes[domain].reason;
                     hole == Reason::kDomainOffline)
                     bucket.bytes =

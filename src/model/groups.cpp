@@ -36,6 +36,7 @@ void Groups::remove(Rmid rmid, Reason why) {
             else if (track.last)
                 track.last = saturating_sub(*track.last, *child.last - child.unsummed);
             if (track.pending == Reason::kCounterFell) track.pending = why;
+            track.removed_why = std::max(track.removed_why, why);
             track.removed_bytes += child.unsummed;
             track.removed_slack = saturating_add(track.removed_slack, child.slack_before);
         }

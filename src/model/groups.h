@@ -25,7 +25,8 @@ struct Track {
     // Of a control group, since it was last read:
     uint64_t removed_bytes = 0;  // the `unsummed` of children that have gone,
     uint64_t removed_slack = 0;  // and their `slack_before`;
-    uint64_t overdrawn = 0;      // by how much its children seemed to exceed it.
+    Reason removed_why = Reason::kNone;
+    uint64_t overdrawn = 0;  // by how much its children seemed to exceed it.
 };
 
 // The occupancy counter.
