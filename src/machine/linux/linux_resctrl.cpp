@@ -30,6 +30,12 @@ Result<T> LinuxResctrl::checked(Result<T> result) {
     return result;
 }
 
+// The path may lead to a newer group by now. Reads check afterwards, and changes beforehand.
+Result<> LinuxResctrl::check_same(const GroupEntry& group) const {
+    if (fs().inode_of(group.path) == group.inode) return {};
+    return fail(ENOENT, "the resctrl group {} has just been removed", group.path);
+}
+
 Result<> LinuxResctrl::attach() {
     errno = 0;
     const auto mount = find_mount("resctrl");
@@ -78,8 +84,8 @@ Result<std::vector<GroupEntry>> LinuxResctrl::groups() {
 Result<GroupId> LinuxResctrl::identify(const GroupEntry& group) {
     const Fd directory = TRY(checked(fs().directory(group.path)));
     Result<GroupId> id = ledger_.identify(directory.get());
-    if (fs().inode_of(group.path) == group.inode) return id;
-    return fail(ENOENT, "the resctrl group {} has just been removed", group.path);
+    TRY(check_same(group));
+    return id;
 }
 
 Result<GroupEntry> LinuxResctrl::create(const GroupEntry& control, const std::string& name) {
@@ -88,18 +94,26 @@ Result<GroupEntry> LinuxResctrl::create(const GroupEntry& control, const std::st
     return GroupEntry{path, fs().inode_of(path), fs().inode_of(control.path)};
 }
 
-Result<> LinuxResctrl::remove(const GroupEntry& group) { return checked(fs().remove(group.path)); }
+Result<> LinuxResctrl::remove(const GroupEntry& group) {
+    TRY(check_same(group));
+    return checked(fs().remove(group.path));
+}
 
 Result<std::vector<int>> LinuxResctrl::cpus(const GroupEntry& group) {
-    return checked(fs().cpus(group.path));
+    auto cpus = checked(fs().cpus(group.path));
+    TRY(check_same(group));
+    return cpus;
 }
 
 Result<> LinuxResctrl::set_cpus(const GroupEntry& group, const std::vector<int>& cpus) {
+    TRY(check_same(group));
     return checked(fs().set_cpus(group.path, cpus));
 }
 
 Result<std::vector<int>> LinuxResctrl::tasks(const GroupEntry& group) {
-    return checked(fs().tasks(group.path));
+    auto tids = checked(fs().tasks(group.path));
+    TRY(check_same(group));
+    return tids;
 }
 
 // The kernel has no write that depends on where a thread is, so this looks first. If this thread

@@ -54,6 +54,7 @@ private:
     [[nodiscard]] const ResctrlFs& fs() const { return held_->fs; }
     template <class T>
     Result<T> checked(Result<T> result);
+    Result<> check_same(const GroupEntry& group) const;
 
     BpfLedger& ledger_;
     std::optional<Held> held_;
