@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstring>
+#include <functional>
 #include <map>
 #include <string>
 #include <unordered_map>
@@ -42,6 +43,7 @@ struct BpfRing {
 class BpfHelpers {
 public:
     BpfContext context;
+    std::function<uint64_t()> clock;  // in place of context.now_ns, for time that moves meanwhile
     std::map<const void*, BpfRing> rings;
     bool woken = false;
 
@@ -81,7 +83,7 @@ protected:
         return what == BPF_RB_RING_SIZE ? map->max_entries : rings[map].bytes;
     }
 
-    [[nodiscard]] __u64 bpf_ktime_get_ns() const { return context.now_ns; }
+    [[nodiscard]] __u64 bpf_ktime_get_ns() const { return clock ? clock() : context.now_ns; }
     [[nodiscard]] __u32 bpf_get_smp_processor_id() const { return context.cpu; }
     [[nodiscard]] task_struct* bpf_get_current_task_btf() const { return context.task; }
     static void bpf_probe_read_kernel(void* to, size_t size, const void* from) {
