@@ -132,6 +132,10 @@ Result<> ResctrlModel::write_cpus(const SimGroup& group, const std::vector<int>&
         if (!world_.cpus[id].online ||
             (!group.is_control() && world_.cpus[id].ids.default_closid != group.id.closid))
             return fail(EINVAL, "cannot give CPU {} to /{}", id, group.path);
+    if (group.path.empty())
+        for (const int id : cpus_of(group))
+            if (std::ranges::count(cpus, id) == 0)
+                return fail(EINVAL, "cannot drop CPU {} from the default group", id);
     world_.log("RMID {} gets the CPUs [{}]", group.id.rmid, format_cpu_list(cpus));
     const auto give = [&](int id, GroupId to) {
         world_.cpus[id].ids.default_rmid = to.rmid;
