@@ -1,0 +1,1 @@
+target_link_libraries(vm_contract_test_objects PUBLIC rdt_machine)
