@@ -14,11 +14,6 @@ bool follow_signals(State& state, Ledger& ledger) {
     const ledger_signals before = std::exchange(state.signals, ledger.rearm());
     if (state.signals.regroups != before.regroups) plan_soon(state, Why::kMisplaced);
     if (state.signals.exits != before.exits) plan_soon(state, Why::kExit);
-    // A foreign group that is removed takes its unread bytes with it.
-    if (state.signals.group_exits != before.group_exits &&
-        std::ranges::count(state.groups.all(), GroupKind::kForeign, &Group::kind) > 0)
-        state.schedule.read_ns =
-            std::min(state.schedule.read_ns, state.round_ns + (5 * state.schedule.usual_round_ns));
     return state.signals.hotplugs != before.hotplugs;
 }
 
@@ -106,6 +101,7 @@ Observation observe(State& state, Machine& machine) {
     Observation seen;
     state.now_ns = state.schedule.ticked_ns = machine.clock->now_ns();
     const bool mounts_changed = machine.clock->acknowledge();
+    const uint32_t group_exits = state.signals.group_exits;
     const bool hotplug = follow_signals(state, *machine.ledger);
     const bool recheck = state.now_ns >= state.schedule.recheck_ns;
 
@@ -120,6 +116,9 @@ Observation observe(State& state, Machine& machine) {
         seen.others_leaving = machine.resctrl->leased_by_others(kLeavingLease);
         std::ignore = scan_groups(state, *machine.resctrl);
     }
+    if (state.signals.group_exits != group_exits &&
+        std::ranges::count(state.groups.all(), GroupKind::kForeign, &Group::kind) > 0)
+        rescue_soon(state);
     take_snapshot(state, machine);
     digest(state, machine.ledger->take_switches());
     return seen;

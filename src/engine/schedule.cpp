@@ -37,17 +37,34 @@ void plan_soon(State& state, Why why) {
     schedule.plan_ns = std::min(schedule.plan_ns, from_ns + wait_ns);
 }
 
+// A foreign group that is removed takes its unread bytes with it. These readings take at most a
+// fifth of the time, but a few may come at once: one container's exit asks for two or three.
+void rescue_soon(State& state) {
+    constexpr uint64_t kBurst = 4;
+    Schedule& schedule = state.schedule;
+    if (schedule.rescue_ns != kNever) return;
+    const uint64_t wait_ns = 5 * schedule.usual_round_ns;
+    schedule.rescues_paid_ns = std::max(schedule.rescues_paid_ns, state.now_ns) + wait_ns;
+    schedule.rescue_ns =
+        std::max(state.now_ns, saturating_sub(schedule.rescues_paid_ns, kBurst * wait_ns));
+}
+
 Agenda agenda_for(const State& state, const Observation& seen, Agenda asked) {
     const Schedule& schedule = state.schedule;
     const uint64_t now_ns = state.now_ns;
     Agenda agenda = asked;
+    // A rescue is a race, so a plan waits for the next tick.
+    agenda.rescue = now_ns >= schedule.rescue_ns;
+    const bool overdue = now_ns > saturating_add(schedule.plan_ns, kGlanceNs);
     // A run's last figures should say whether its targets have exited.
-    agenda.plan = asked.plan || now_ns >= schedule.plan_ns ||
+    agenda.plan = asked.plan || (now_ns >= schedule.plan_ns && (!agenda.rescue || overdue)) ||
                   (asked.last && state.signals.exits != state.supply.exits_planned);
     agenda.report = asked.report || now_ns >= samples_due_ns(state);
     agenda.levels = asked.levels || agenda.report || seen.unmounted || now_ns >= schedule.read_ns ||
                     now_ns >= levels_due_ns(state);
-    agenda.read = asked.read || agenda.levels || seen.others_leaving;
+    // A monitor that has ended is reported after the next round, and needs its last level.
+    agenda.levels = agenda.levels || (agenda.rescue && schedule.read_ns != kNever);
+    agenda.read = asked.read || agenda.levels || agenda.rescue || seen.others_leaving;
     agenda.idle_slots = asked.idle_slots || seen.unmounted ||
                         (agenda.read && now_ns >= schedule.idle_slots_ns + kIdleSlotsNs);
     return agenda;
@@ -86,6 +103,7 @@ void note_round(State& state, const Agenda& agenda) {
     schedule.stalled_rounds = repeat ? schedule.stalled_rounds + 1 : 0;
     schedule.usual_round_ns =
         std::min(took_ns, (2 * schedule.usual_round_ns) + (20 * kMillisecond));
+    if (agenda.rescue) schedule.rescue_ns = kNever;
     if (agenda.levels) schedule.levels_ns = state.round_ns;
     if (agenda.idle_slots) schedule.idle_slots_ns = state.round_ns;
 }
@@ -94,8 +112,8 @@ bool round_was_sharp(const State& state) { return state.schedule.stalled_rounds 
 
 uint64_t next_wake(const State& state) {
     const Schedule& schedule = state.schedule;
-    const uint64_t due_ns =
-        std::min({schedule.plan_ns, schedule.read_ns, schedule.recheck_ns, samples_due_ns(state)});
+    const uint64_t due_ns = std::min({schedule.plan_ns, schedule.read_ns, schedule.rescue_ns,
+                                      schedule.recheck_ns, samples_due_ns(state)});
     // A glance just before a tick would be wasted.
     const uint64_t glance_ns = schedule.ticked_ns + kGlanceNs;
     return due_ns > glance_ns + (kGlanceNs / 2) ? glance_ns : due_ns;

@@ -160,6 +160,7 @@ struct Schedule {
     // When each is next wanted.
     uint64_t plan_ns = kNever;
     uint64_t read_ns = kNever;
+    uint64_t rescue_ns = kNever;   // a reading of foreign groups that are about to be removed
     uint64_t recheck_ns = kNever;  // of the topology and the mount
 
     // When each was last done, and what it cost.
@@ -167,6 +168,7 @@ struct Schedule {
     uint64_t planned_ns = 0;
     uint64_t levels_ns = 0;
     uint64_t idle_slots_ns = 0;
+    uint64_t rescues_paid_ns = 0;  // when those so far will have been waited for
     uint64_t plan_cpu_ns = 0;
     uint64_t turn_ns = kShortestTurnNs;
     uint64_t usual_round_ns = 0;

@@ -14,6 +14,7 @@ struct Agenda {
     bool report = false;      // so the round ends an interval
     bool levels = false;      // with occupancy
     bool idle_slots = false;  // and with the late write-backs of slots in which nothing ran
+    bool rescue = false;      // of foreign groups that are about to be removed
     bool last = false;        // of a run
 };
 
@@ -78,6 +79,7 @@ Result<> add_matches(State& state, Machine& machine, RunId run);
 // schedule.cpp
 enum class Why : uint8_t { kMisplaced, kExit, kTurn, kRetry };
 void plan_soon(State& state, Why why);
+void rescue_soon(State& state);
 Agenda agenda_for(const State& state, const Observation& seen, Agenda asked);
 void note_plan(State& state, const Plan& plan, uint64_t cpu_ns);
 void note_round(State& state, const Agenda& agenda);
