@@ -45,8 +45,11 @@ static __always_inline const struct resctrl_pqr_state* follow_kernel(struct ledg
     return kernel;
 }
 
-/* A runtime removes a container's group, and its unread bytes, soon after its first process. */
-static __always_inline void note_last_switch(struct task_struct* task) {
+/*
+ * A runtime removes a container's group, and its unread bytes, soon after its first process. A
+ * reading as that begins to exit saves the bytes; only one after its last switch can bound them.
+ */
+static __always_inline void note_group_exit(struct task_struct* task) {
     if (task->rmid && !task->signal->live.counter && task->real_parent->rmid != task->rmid)
         raise_signal(&signals.group_exits);
 }
@@ -72,7 +75,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct* prev, struct task_stru
     struct task_struct** slot = outgoing_task();
 
     if (slot) *slot = prev;
-    if (prev->__state & TASK_DEAD) note_last_switch(prev);
+    if (prev->__state & TASK_DEAD) note_group_exit(prev);
     return 0;
 }
 
@@ -189,6 +192,7 @@ int BPF_PROG(on_exec, struct task_struct* task, int old_tid, struct linux_binprm
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct* task) {
     if (tag_of(task->pid)) signals.exits++;
+    if (counters) note_group_exit(task);
     return 0;
 }
 

@@ -62,8 +62,6 @@ Agenda agenda_for(const State& state, const Observation& seen, Agenda asked) {
     agenda.report = asked.report || now_ns >= samples_due_ns(state);
     agenda.levels = asked.levels || agenda.report || seen.unmounted || now_ns >= schedule.read_ns ||
                     now_ns >= levels_due_ns(state);
-    // A monitor that has ended is reported after the next round, and needs its last level.
-    agenda.levels = agenda.levels || (agenda.rescue && schedule.read_ns != kNever);
     agenda.read = asked.read || agenda.levels || agenda.rescue || seen.others_leaving;
     agenda.idle_slots = asked.idle_slots || seen.unmounted ||
                         (agenda.read && now_ns >= schedule.idle_slots_ns + kIdleSlotsNs);
