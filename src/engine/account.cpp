@@ -31,7 +31,7 @@ void credit_holes(State& state, const Interval& interval, Monitor& monitor) {
 }
 
 void credit(State& state, const Round& round, const Attribution& attribution) {
-    constexpr double kWellMeasuredNs = 200e6;
+    constexpr double kWellMeasuredNs = 10e6;  // soon, while it still does what it did then
     for (const Share& share : attribution.shares)
         if (Monitor& monitor = state.monitor(share.monitor); monitor.start_ns != 0)
             monitor.meter.add(share);

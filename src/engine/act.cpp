@@ -79,9 +79,11 @@ void refresh_defaults(const State& state, Ledger& ledger) {
             ledger.refresh(id);
 }
 
-// Bytes that came after its last reading would go with it.
-bool still_in_use(const State& state, Rmid rmid) {
-    return std::ranges::any_of(state.charges,
+// Bytes that came after its last reading would go with it. So a slot is emptied by one plan, and
+// removed by the next, whose census shows that no one was left in it.
+bool still_in_use(const State& state, const Plan& plan, Rmid rmid) {
+    return std::ranges::count(plan.members, rmid, &Member::group) > 0 ||
+           std::ranges::any_of(state.charges,
                                [&](const Charge& charge) { return charge.key.rmid == rmid; });
 }
 
@@ -184,11 +186,8 @@ Result<> finish_slots(State& state, Machine& machine, Lock& lock, const Plan& pl
     for (const Rmid rmid : plan.resize.remove) {
         const Group* slot = state.groups.at(rmid);
         if (!is(slot, GroupKind::kSlot)) continue;
-        // A member that could not be moved would go to the control group, and not to its home.
-        const bool stolen = home_of(state, *slot)->inode != slot->parent;
         Result<> removed = fail(EBUSY, "in use");
-        if (!still_in_use(state, rmid) && lock.share_time() && lock.exclusive() &&
-            (!stolen || machine.resctrl->tasks(*slot) == std::vector<int>()))
+        if (!still_in_use(state, plan, rmid) && lock.share_time() && lock.exclusive())
             removed = machine.resctrl->remove(*slot);
         if (!removed) {
             TRY(unless_forbidden(removed.error()));
@@ -196,6 +195,7 @@ Result<> finish_slots(State& state, Machine& machine, Lock& lock, const Plan& pl
             continue;
         }
         state.groups.remove(rmid, Reason::kUntagged);
+        state.groups.removed.erase(rmid);  // it was read after its last member had left
         state.supply.removed_ns.push_back(state.now_ns);
     }
     publish_slots(state, *machine.ledger);

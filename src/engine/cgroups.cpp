@@ -89,10 +89,13 @@ void follow_birth(State& state, Machine& machine, const CgroupChange& birth) {
             std::ignore = add_match(state, machine, id, birth.path, birth.time_ns);
     // A look at the hierarchy may have found this cgroup already, or its successor.
     const auto path = labels.paths.find(birth.path);
-    if (path == labels.paths.end() || path->second.cgroup > birth.id) return;
+    if (path == labels.paths.end()) return;
+    if (path->second.cgroup > birth.id) {
+        for (const MonitorId id : path->second.monitors) state.monitor(id).core.missed = true;
+        return;
+    }
     labels.scopes[birth.scope].cgroup = 0;
-    if (path->second.cgroup < birth.id)
-        begin_life(state, machine, birth.path, birth.id, birth.time_ns);
+    begin_life(state, machine, birth.path, birth.id, birth.time_ns);
 }
 
 // Births and removals have gone unreported. Only a cgroup that lived through it all is unharmed.

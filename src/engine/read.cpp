@@ -159,7 +159,9 @@ Round read_round(State& state, Machine& machine, Lock& lock, const Agenda& agend
     if (state.mount && std::ranges::any_of(slices, [&](const Slice& it) {
             return state.groups.at(it.rmid) == nullptr;
         }))
-        admit_new_groups(state, *machine.resctrl);
+        if (const Reason unlisted = admit_new_groups(state, *machine.resctrl);
+            unlisted != Reason::kNone)
+            state.unlisted = {state.round + 1, plan.unknown = unlisted};
     std::vector<Hole> holes;
     for (Domain& domain : state.domains)
         holes.push_back(plan.only_leaving ? domain.hole : std::exchange(domain.hole, {}));

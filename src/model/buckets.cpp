@@ -93,7 +93,7 @@ Bucket bucket_of(Group& group, DomainId domain, const PerCounter<Children>& chil
 }
 
 // Time under an RMID that no group has, or that another group had first, has lost its bytes.
-void attach_slices(const Groups& groups, Interval& interval, Reason unknown) {
+void attach_slices(const Groups& groups, Interval& interval) {
     const auto place = [](const auto& item) { return std::pair(item.rmid, item.domain); };
     std::ranges::sort(interval.slices, {}, place);
     std::ranges::sort(interval.buckets, {}, place);
@@ -106,9 +106,8 @@ void attach_slices(const Groups& groups, Interval& interval, Reason unknown) {
         while (at < known && place(interval.buckets[at]) < here) at++;
         const bool read = at < known && place(interval.buckets[at]) == here;
         const auto removed = groups.removed.find(here.first);
-        if (removed != groups.removed.end() || groups.at(here.first) == nullptr) {
-            const Figure gap =
-                Figure::unavailable(removed == groups.removed.end() ? unknown : removed->second);
+        if (removed != groups.removed.end()) {
+            const Figure gap = Figure::unavailable(removed->second);
             if (read) interval.buckets[at].bytes = {gap, gap};
             interval.buckets.push_back({.rmid = here.first,
                                         .domain = here.second,
@@ -177,7 +176,7 @@ Interval close_round(Groups& groups, std::vector<Slice> slices, std::span<const 
         }
         if (group == &control && regrouped != Reason::kNone) Groups::interrupt(control, regrouped);
     }
-    attach_slices(groups, interval, plan.unknown);
+    attach_slices(groups, interval);
     if (!plan.only_leaving) groups.removed.clear();
     return interval;
 }

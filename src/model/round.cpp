@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/time.h"
+
 namespace rdt {
 namespace {
 
@@ -110,6 +112,8 @@ void reread(Group& group, DomainId domain, Counter counter, CounterReader& reade
     if (track.blank && reading.gap == Reason::kCounterUnavailable) reading = {};
     if (reading.gap == Reason::kNone && reading.value < track.last)
         reading.gap = Reason::kCounterFell;
+    if (reading.gap == Reason::kNone && !plausible(reading.value - track.last.value_or(0), kSecond))
+        reading.gap = Reason::kCounterJumped;
     if (reading.gap == Reason::kNone) {
         track.slack = reading.value - track.last.value_or(0);
     } else {
@@ -156,6 +160,9 @@ void read_counters(Groups& groups, CounterReader& reader, std::span<const Slice>
             counters.ran = counters.used = counters.lines.outdated = true;
             counters.lines.wanted = counters.lines.wanted || slice.cell != kNoCell;
             counters.unread_ns += slice.ns;
+        } else {
+            // A group that is found after the reads comes too late for this time.
+            groups.removed.try_emplace(slice.rmid, plan.unknown);
         }
     // Reading one child means reading its control group, and so every child that ran.
     std::vector<bool> domains = plan.domains;

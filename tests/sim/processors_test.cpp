@@ -85,6 +85,23 @@ TEST(Xeon, UnderSubNumaClusteringAMaskAllowsOnlyTheNodesPart) {
     EXPECT_EQ(job.finish().allowed_bytes, Hardware().cache_bytes / 2);
 }
 
+TEST(SlowDomain, IsNamedAsTheCauseOfMissedTicksAndAStoppedEngineIsNot) {
+    Scene scene;
+    Client& client = scene.open(scene.declare({.targets = {{"all", TargetKind::kSystem}},
+                                               .interval_ns = 100 * kMillisecond,
+                                               .other = false}));
+    scene.stall(scene.tracers.front(), [&] { scene.world.pass(2 * kSecond); });
+    scene.world.pass(2 * kSecond);
+    EXPECT_THAT(client.events(EventKind::kTicksMissed), testing::SizeIs(1));
+    EXPECT_THAT(client.events(EventKind::kSlowRead), testing::IsEmpty());
+
+    scene.world.l3s[1].read_delay_ns = 100 * kMillisecond;
+    scene.world.pass(3 * kSecond);
+    EXPECT_THAT(client.events(EventKind::kSlowRead).at(0).detail,
+                testing::HasSubstr("reads of L3 1 took"));
+    EXPECT_EQ(scene.finish(), "");
+}
+
 TEST(DirtyLines, LateWriteBacksDoNotRaiseTheNextOwnersLow) {
     Scene scene(1, {.cpus = 2, .domains = 1});
     World& world = scene.world;

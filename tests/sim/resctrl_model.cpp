@@ -151,14 +151,17 @@ Result<> ResctrlModel::write_cpus(const SimGroup& group, const std::vector<int>&
 
 const SimGroup& ResctrlModel::group_of(const Task& task) { return *by_rmid_[task.rmid]; }
 
-Reading ResctrlModel::read_own(const SimGroup& group, int domain, Counter counter) {
-    const L3& l3 = world_.l3s[domain];
-    const L3::Counts& now = l3.counts[group.id.rmid];
+Reading ResctrlModel::read_own(const SimGroup& group, int domain, Counter counter, bool alone) {
+    L3& l3 = world_.l3s[domain];
+    L3::Counts& now = l3.counts[group.id.rmid];
     const L3::Counts& zero = group.zero[domain];
     const uint64_t unit = world_.hardware.unit_bytes;
     if (l3.fault != Reason::kNone) return {0, l3.fault};
     if (counter == kOccupancy) return {now.lines / unit * unit};
-    if (world_.hardware.on_demand && !now.ran) return {0, Reason::kCounterUnavailable};
+    // The first read after its first run says Unavailable too.
+    if (world_.hardware.on_demand &&
+        (!now.ran || (!std::exchange(now.tracked[counter], true) && alone)))
+        return {0, Reason::kCounterUnavailable};
     return {unit * (counter == kTotal ? (now.total / unit) - (zero.total / unit)
                                       : (now.local / unit) - (zero.local / unit))};
 }
@@ -171,7 +174,7 @@ Reading ResctrlModel::read(const SimGroup& group, int domain, Counter counter) {
     for (int cpu = std::max(0, (domain * per_domain) - world_.hardware.domains);
          cpu < world_.hardware.cpus && world_.cpus[cpu].domain <= domain; cpu++)
         if (world_.cpus[cpu].domain == domain) world_.catch_up(cpu);
-    Reading sum = read_own(group, domain, counter);
+    Reading sum = read_own(group, domain, counter, !group.is_control());
     if (!group.is_control()) return sum;
     for (const auto& [inode, child] : groups_)
         if (child.parent == group.inode && !child.is_control())

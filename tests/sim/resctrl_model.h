@@ -49,7 +49,7 @@ public:
 private:
     Result<SimGroup*> make(const std::string& path, uint64_t parent, uint16_t closid);
     void check_limbo();
-    Reading read_own(const SimGroup& group, int domain, Counter counter);
+    Reading read_own(const SimGroup& group, int domain, Counter counter, bool alone = false);
 
     World& world_;
     std::map<uint64_t, SimGroup> groups_;  // by inode

@@ -118,7 +118,7 @@ public:
     }
 
     Reading read(const GroupEntry& entry, int l3, Counter counter) override {
-        const Call call(process_);
+        const Call call(process_, process_.call_ns + process_.world.l3s[l3].read_delay_ns);
         process_.reads++;
         const Result<SimGroup*> group = open(call, entry);
         if (!group)

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <deque>
 #include <functional>
 #include <map>
@@ -84,6 +85,7 @@ struct L3 {
         uint64_t local = 0;
         uint64_t lines = 0;  // in bytes, as are the others
         bool ran = false;
+        std::array<bool, 2> tracked{};  // AMD: by bandwidth counter, from its first read after that
     };
     struct Fill {
         uint32_t rmid = 0;
@@ -98,6 +100,7 @@ struct L3 {
     uint64_t filled_bytes = 0;  // ever
     int online_cpus = 0;
     Reason fault = Reason::kNone;
+    uint64_t read_delay_ns = 0;  // as when a real-time task holds the CPU that reads it
 };
 
 class World {
