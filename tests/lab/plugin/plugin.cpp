@@ -41,6 +41,8 @@ struct Plugin {
 // QEMU passes nothing to the translation callback. Never freed: virtual CPUs outlive exit().
 Plugin* plugin = nullptr;
 
+bool is_qemu_7() noexcept { return qemu_plugin_scoreboard_new == nullptr; }
+
 uint32_t get(unsigned cpu, Register number) {
     GByteArray* buffer = g_byte_array_set_size(plugin->vcpus.at(cpu).buffer, 0);
     x86_cpu_gdb_read_register(qemu_get_cpu(static_cast<int>(cpu)), buffer, number);
@@ -60,12 +62,23 @@ Registers get_all(unsigned cpu) {
 
 void on_translate(uint64_t id, QemuBlock* block);
 
+// QEMU 7.2 leaves a CPU pointing at the access hooks of an instruction that ended its block. They
+// are freed with the translations, and the CPU's next interrupt would run them.
+void forget_access_hooks(uint64_t /*id*/) {
+    for (int index = 0; QemuCpu* cpu = qemu_get_cpu(index); ++index)
+        qemu_plugin_disable_mem_helpers(cpu);
+}
+
+void register_callbacks(uint64_t id) {
+    qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
+    if (is_qemu_7()) qemu_plugin_register_flush_cb(id, forget_access_hooks);
+}
+
 // Hooks on loads and stores are slow, so code has them only while the cache is simulated.
 void retranslate_if_needed() {
     const bool wanted = plugin->machine.simulates_cache();
     if (plugin->hooks_accesses.exchange(wanted) == wanted) return;
-    qemu_plugin_reset(plugin->id,
-                      [](uint64_t id) { qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate); });
+    qemu_plugin_reset(plugin->id, register_callbacks);
 }
 
 // A program that flushes a line is measuring the cache, as `doctor --self-test` does.
@@ -140,8 +153,6 @@ void on_access(unsigned cpu, uint32_t access, uint64_t address, void* /*data*/) 
     plugin->machine.access(
         cpu, qemu_plugin_hwaddr_phys_addr(qemu_plugin_get_hwaddr(access, address)), store);
 }
-
-bool is_qemu_7() noexcept { return qemu_plugin_scoreboard_new == nullptr; }
 
 // The first bytes of an instruction.
 struct Code {
@@ -265,7 +276,7 @@ extern "C" {
         }
     }
     plugin = new Plugin{id, Machine(config), config.simulate_cache != 0};
-    qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
+    register_callbacks(id);
     return 0;
 }
 }

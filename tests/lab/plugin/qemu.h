@@ -29,6 +29,8 @@ void qemu_plugin_register_vcpu_mem_cb(QemuInstruction*, QemuOnAccess*, int flags
                                       void* data);
 // Soon, with every CPU stopped: drops all translations and callbacks, and then calls `done`.
 void qemu_plugin_reset(uint64_t id, void (*done)(uint64_t id));
+// Calls `done` each time that all translations were dropped, with every CPU stopped.
+void qemu_plugin_register_flush_cb(uint64_t id, void (*done)(uint64_t id));
 bool qemu_plugin_mem_is_store(uint32_t access);
 size_t qemu_plugin_tb_n_insns(const QemuBlock*);
 QemuInstruction* qemu_plugin_tb_get_insn(const QemuBlock*, size_t index);
@@ -50,4 +52,5 @@ int x86_cpu_gdb_read_register(QemuCpu*, GByteArray* value, int number);
 int x86_cpu_gdb_write_register(QemuCpu*, void* value, int number);
 void tb_check_watchpoint(QemuCpu*, uintptr_t host_pc);
 [[noreturn]] void cpu_loop_exit_noexc(QemuCpu*);
+[[gnu::weak]] void qemu_plugin_disable_mem_helpers(QemuCpu*);  // 7.2 only
 }
