@@ -236,8 +236,10 @@ TEST_F(SlowChurn, PqosMonitorsAndAllocatesBesideARotatingEngine) {
 
     for (Workload& member : crowd) member.pause();
     const Report report = trace.stop();
+    // Those that wait are counted in the default group, from whose sum pqos removes a group.
     for (size_t member = 0; member < crowd.size(); member++)
-        expect_bounds(report.summary(fmt::format("w{}", member)), crowd[member].ledger());
+        expect_bounds(report.summary(fmt::format("w{}", member)), crowd[member].ledger(),
+                      {"group-removed"});
 }
 
 }  // namespace

@@ -54,7 +54,12 @@ TEST_F(Stress, SlowMillionSwitchesAnd20000TasksBreakNoBoundAndGrowNothing) {
     const Report report = trace.stop();
     EXPECT_THAT(report.summary("p0")["mbm_total_bytes"], IsExactly(game.bytes(0)));
     EXPECT_THAT(report.summary("p1")["mbm_total_bytes"], IsExactly(game.bytes(1)));
-    EXPECT_THAT(report.summary("c0")["mbm_total_bytes"], IsExactly(game.bytes(0) + game.bytes(1)));
+    // Each player may have begun a step of its counter before the CPU's monitor started.
+    const Json cpu = report.summary("c0")["mbm_total_bytes"];
+    const uint64_t played = game.bytes(0) + game.bytes(1);
+    EXPECT_EQ(cpu["value"], played);
+    EXPECT_EQ(cpu["high"], played);
+    EXPECT_GE(cpu["low"].number(), played - (2 * lab::kStepBytes));
     expect_exact(report.summary("pod"), storm.ledger());
     expect_bounds(report.summary("c2"), storm.ledger());
     EXPECT_EQ(report.summary("pod")["cost"]["lost_records"], 0U);
