@@ -101,8 +101,7 @@ TEST_F(RotationOnFewRmids, Slow24BusyMonitorsTakeTurnsAndThePinnedOneIsExact) {
 
 TEST_F(RotationOnFewRmids, HeavyMonitorsKeepAnRmidAndOneThatTurnsHeavyGetsOne) {
     Crowd crowd(17, 20'000, [](uint32_t i) { return i < 2 ? 1000U : 1U; });
-
-    Workload late({.cpus = {3}, .local_lines = 5000 * lab::kStepLines, .sleep_us = 20'000});
+    Workload late({.cpus = {3}, .local_lines = 4000 * lab::kStepLines, .sleep_us = 20'000});
     RdtTrace trace(Args{"stat", "-j", "-I", "500", "-p", "late=" + late.id()} + crowd.targets);
     trace.wait_for_header();
     const auto keeps_a_slot = [&](const std::string& name) {
