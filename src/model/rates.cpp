@@ -67,9 +67,15 @@ Equation equation_of(const Bucket& bucket, std::span<const Estimate> estimates,
     return equation;
 }
 
-void measure(Rate& rate, const Estimate& alone, uint64_t now_ns) {
+double straying(const Rate& rate, double per_ns) {
+    return per_ns > 0 || rate.usual() > 0 ? (per_ns - rate.usual()) / (per_ns + rate.usual()) : 0;
+}
+
+void measure(Rate& rate, Persistence& persistence, const Estimate& alone, uint64_t now_ns) {
     const auto age_ns = static_cast<double>(now_ns - std::exchange(rate.time_ns, now_ns));
     const auto ns = static_cast<double>(alone.busy_ns);
+    if (rate.known() && age_ns > kLatelyNs)
+        persistence.add(rate.strayed, straying(rate, std::ranges::max(alone.bytes) / ns));
     for (const auto& [mean, memory_ns] :
          {std::pair(&rate.lately, kLatelyNs), {&rate.usually, kUsuallyNs}}) {
         const double kept_ns = mean->ns * std::exp(-age_ns / memory_ns);
@@ -78,6 +84,12 @@ void measure(Rate& rate, const Estimate& alone, uint64_t now_ns) {
             mean->per_ns[counter] =
                 ((mean->per_ns[counter] * kept_ns) + alone.bytes[counter]) / mean->ns;
     }
+    rate.strayed = straying(rate, std::ranges::max(rate.lately.per_ns));
+    // A brief turn that strays may be chance, such as an interrupt charged to the task.
+    const double trust = std::clamp(rate.lately.ns / kLatelyNs, persistence.trust(), 1.0);
+    for (const Counter counter : kBandwidth)
+        rate.lately.per_ns[counter] =
+            std::lerp(rate.usually.per_ns[counter], rate.lately.per_ns[counter], trust);
     rate.measured_ns += ns;
     rate.suspect = false;
 }
@@ -99,6 +111,17 @@ void learn_from_shared(const Bucket& bucket, std::span<const Estimate> estimates
 }
 
 }  // namespace
+
+void Persistence::add(double before, double after) {
+    constexpr double kKept = 0.999;
+    repeated = (kKept * repeated) + (before * after);
+    strayed = (kKept * strayed) + (before * before);
+}
+
+// Full where half comes back: a straying lasts for longer than it takes to see it again.
+double Persistence::trust() const {
+    return strayed > 0 ? std::clamp(2 * repeated / strayed, 0.0, 1.0) : 0;
+}
 
 void estimate(const Bucket& bucket, const Membership& membership,
               std::vector<Estimate>& estimates) {
@@ -138,7 +161,8 @@ void learn_rates(const Interval& interval, Membership& membership, uint64_t now_
         for (const Counter counter : kBandwidth)
             estimates[0].bytes[counter] =
                 static_cast<double>(bucket.bytes[counter].value.value_or(0));
-        measure(membership.cells.at(estimates[0].cell).rate, estimates[0], now_ns);
+        measure(membership.cells.at(estimates[0].cell).rate, membership.persistence, estimates[0],
+                now_ns);
     }
 }
 

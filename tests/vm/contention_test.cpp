@@ -79,7 +79,7 @@ TEST_F(RotationOnFewRmids, Slow24BusyMonitorsTakeTurnsAndThePinnedOneIsExact) {
     trace.wait_for_header();
     const std::vector<Group> pool = Group::slots();
     EXPECT_EQ(pool.size(), 6U);  // the root has one, and one stays free
-    crowd.run_turns(trace, 4);
+    crowd.run_turns(trace, 7);  // the host stalls virtual CPUs, so single turns are noisy
     EXPECT_THAT(Group::slots(), testing::UnorderedElementsAreArray(pool));
     const Report report = trace.stop();
 
