@@ -156,7 +156,7 @@ TEST_F(Churn, AContainersOwnGroupIsReadBeforeItsRuntimeRemovesIt) {
                                                .interval_ns = kSecond,
                                                .other = false}));
     Task& runc = world.spawn({});
-    fmt::format_to_n(runc.comm, sizeof runc.comm, "runc{}", '\0');
+    std::snprintf(runc.comm, sizeof runc.comm, "runc");
     Task& init = world.spawn({}, &runc);
     world.move_to(cgroup, init);
     world.pass(kInterval);

@@ -92,7 +92,7 @@ Task& World::clone(Task& parent, Task* leader, Cgroup* cgroup, const Load& load)
     child.group_given = parent.group_given;
     child.load = load;
     child.cpus = parent.cpus;
-    fmt::format_to_n(child.comm, sizeof child.comm - 1, "task{}", child.pid);
+    std::snprintf(child.comm, sizeof child.comm, "task%d", static_cast<int>(child.pid));
     for (Truth* truth : parent.lineage)
         if (truth->target.kind != TargetKind::kThread) child.lineage.push_back(truth);
     parent.offspring.push_back(&child);
