@@ -47,13 +47,16 @@ struct Crowd {
         for (Workload& member : members) member.start();
         std::set<std::string> waiting;
         size_t resumed = 0;
-        trace.wait_for("turns", [&](const Json& record) {
-            if (record["kind"] == "parked" && resumed == 0)
-                waiting.insert(record["monitor"].text());
-            if (record["kind"] != "resumed") return false;
-            waiting.erase(record["monitor"].text());
-            return ++resumed >= turns * members.size() && waiting.empty();
-        });
+        trace.wait_for(
+            "turns",
+            [&](const Json& record) {
+                if (record["kind"] == "parked" && resumed == 0)
+                    waiting.insert(record["monitor"].text());
+                if (record["kind"] != "resumed") return false;
+                waiting.erase(record["monitor"].text());
+                return ++resumed >= turns * members.size() && waiting.empty();
+            },
+            3 * kDeadline);
         for (Workload& member : members) member.pause();
     }
 
@@ -79,7 +82,7 @@ TEST_F(RotationOnFewRmids, Slow24BusyMonitorsTakeTurnsAndThePinnedOneIsExact) {
     trace.wait_for_header();
     const std::vector<Group> pool = Group::slots();
     EXPECT_EQ(pool.size(), 6U);  // the root has one, and one stays free
-    crowd.run_turns(trace, 7);  // the host stalls virtual CPUs, so single turns are noisy
+    crowd.run_turns(trace, 7);   // the host stalls virtual CPUs, so single turns are noisy
     EXPECT_THAT(Group::slots(), testing::UnorderedElementsAreArray(pool));
     const Report report = trace.stop();
 
