@@ -33,11 +33,11 @@ void advance(Group& group, DomainId domain, Counter counter, CounterReader& read
     Track& track = counters.tracks[counter];
     const bool ran = counters.ran || counters.child_ran || counters.skipped;
     Reading reading = reader.read(group, domain, counter);
-    // The first read after an RMID's first run still says Unavailable, though nothing is lost.
-    if (track.blank && ran && reading.gap == Reason::kCounterUnavailable)
-        reading = reader.read(group, domain, counter);
     // A domain that has returned has new counters, and none has run yet.
     const bool renewed = plan.on_demand && track.pending == Reason::kDomainOffline;
+    // The first read after an RMID's first run still says Unavailable, though nothing is lost.
+    if ((track.blank || renewed) && ran && reading.gap == Reason::kCounterUnavailable)
+        reading = reader.read(group, domain, counter);
     track.blank =
         (track.blank || renewed) && counters.unread_ns == 0 && reading.gap != Reason::kNone;
     if (track.blank && reading.gap == Reason::kCounterUnavailable) reading = {};
