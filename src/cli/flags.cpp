@@ -187,6 +187,8 @@ std::vector<Subcommand> subcommands() {
                [](Options& o) { o.allow_users = true; }),
         {"--user-quota", "N", "Monitors for each such user (default 8)",
          [](Options& o, Text n) { return set_count(o.user_quota, n); }},
+        toggle("--stay-up", "If it cannot monitor, say why in a metric and keep trying",
+               [](Options& o) { o.stay_up = true; }),
     };
     const Flag writes = toggle("--writes", "Print every write, not only findings",
                                [](Options& o) { o.writes = true; });

@@ -18,6 +18,7 @@ Result<int> run_serve(const Options& options) {
     ServeOptions serving = {.own = options.request,
                             .listen = options.listen,
                             .allow_users = options.allow_users,
+                            .stay_up = options.stay_up,
                             .patience = patience_until(signals, messages),
                             .log = [&](const std::string& line) { messages.say(line); }};
     if (options.user_quota) serving.user_quota = *options.user_quota;

@@ -60,6 +60,7 @@ struct Options {
 
     std::string listen;
     bool allow_users = false;
+    bool stay_up = false;
     std::optional<uint32_t> user_quota;
     bool writes = false;
     bool self_test = false;

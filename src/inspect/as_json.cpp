@@ -33,6 +33,14 @@ Json engine_json(const PinnedEngine& engine) {
             {"monitors", array_of(engine.monitors, monitor_json)}};
 }
 
+Json server_json(const ServerAnswer& server) {
+    return {{"socket", server.socket},
+            {"engine", or_null(server.engine)},
+            {"rmids", or_null(server.rmids)},
+            {"rmids_used", or_null(server.rmids_used)},
+            {"error", server.refusal ? Json(printable(server.refusal->message)) : Json()}};
+}
+
 Json group_json(const GroupStatus& group) {
     return {{"path", group.path}, {"rmid", or_null(group.rmid)},     {"closid", group.closid},
             {"cpus", group.cpus}, {"engine", or_null(group.engine)}, {"owner", group.owner}};
@@ -48,7 +56,7 @@ Json check_json(const Check& check) {
 
 }  // namespace
 
-std::string as_json(const Inventory& inventory) {
+std::string as_json(const Inventory& inventory, const std::optional<ServerAnswer>& server) {
     const auto cpu_json = [&](const CpuStatus& cpu) -> Json {
         return {{"cpu", cpu.cpu},
                 {"owner", or_null(inventory.owner_of(cpu.default_rmid))},
@@ -63,7 +71,8 @@ std::string as_json(const Inventory& inventory) {
                 {"engines", array_of(inventory.engines, engine_json)},
                 {"rmids", or_null(inventory.rmids)},
                 {"groups", array_of(inventory.groups, group_json)},
-                {"cpus", array_of(inventory.cpus, cpu_json)}}
+                {"cpus", array_of(inventory.cpus, cpu_json)},
+                {"hidden_server", server ? server_json(*server) : Json()}}
         .dump();
 }
 

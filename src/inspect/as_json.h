@@ -6,12 +6,13 @@
 #include <vector>
 
 #include "bpf/audit.h"
+#include "inspect/ask_server.h"
 #include "inspect/check.h"
 #include "inspect/inventory.h"
 
 namespace rdt {
 
-std::string as_json(const Inventory& inventory);
+std::string as_json(const Inventory& inventory, const std::optional<ServerAnswer>& server);
 
 std::string audit_header_json(uint64_t time_ns);
 std::string as_json(const audit_write& write, const Inventory& inventory);

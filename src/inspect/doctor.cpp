@@ -2,11 +2,14 @@
 
 #include <ostream>
 
+#include "client/protocol.h"
 #include "inspect/as_json.h"
+#include "inspect/ask_server.h"
 #include "inspect/bug_report.h"
 #include "inspect/diagnose.h"
 #include "inspect/flush.h"
 #include "inspect/self_test.h"
+#include "machine/linux/mounts.h"
 
 namespace rdt {
 namespace {
@@ -25,6 +28,34 @@ bool can_self_test(const std::vector<Check>& checks) {
     return std::ranges::all_of(checks, [](const Check& check) {
         return check.verdict != Verdict::kFail || check.name == "sub-numa";
     });
+}
+
+// What only a process that runs an engine of its own must have.
+bool concerns_own_engine(const Check& check) {
+    return check.name == "kernel" || check.name == "mount" || check.name == "privileges" ||
+           check.name == "bpf";
+}
+
+// Follows Session::open(): where there is a server, its answer decides whether `stat` works.
+void consult_server(std::vector<Check>& checks) {
+    const auto server = ask_server(Question::kCountThisTask);
+    if (!server) return;
+    if (const auto& refusal = server->refusal) {
+        const bool bypassed = refusal->code == EACCES || refusal->code == kServerLacksCounters;
+        checks.push_back({"server", bypassed ? Verdict::kWarn : Verdict::kFail, refusal->message,
+                          refusal->code == EACCES ? "start the server with --allow-users" : ""});
+        return;
+    }
+    const size_t lacking = std::erase_if(checks, [](const Check& check) {
+        return check.verdict == Verdict::kFail && concerns_own_engine(check);
+    });
+    // Such as that the first run will mount resctrl, which the server has done out of sight.
+    if (!find_mount("resctrl"))
+        std::erase_if(checks, [](const Check& check) { return check.name == "mount"; });
+    checks.push_back(
+        {"server", Verdict::kOk,
+         fmt::format("engine {} at {} counts for this process{}", server->engine, server->socket,
+                     lacking > 0 ? ", which could not by itself" : "")});
 }
 
 Check write_report(const Facts& facts, const std::vector<Check>& checks) {
@@ -51,6 +82,8 @@ Result<bool> doctor(const DoctorOptions& options, std::ostream& out) {
             checks.push_back(
                 {"self-test", Verdict::kFail, "not run, because of the failures above"});
         checks.push_back(write_report(facts, checks));
+    } else {
+        consult_server(checks);
     }
     if (options.json)
         out << as_json(checks) << '\n';

@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "inspect/as_json.h"
+#include "inspect/ask_server.h"
 #include "inspect/flush.h"
 #include "inspect/inventory.h"
 #include "output/grid.h"
@@ -72,14 +73,33 @@ std::string cpus_table(const Inventory& inventory) {
     return grid.take();
 }
 
+std::string server_lines(const ServerAnswer& server) {
+    if (server.refusal)
+        return fmt::format("No engine is in sight, but there is a server's socket at {}: {}\n",
+                           server.socket, printable(server.refusal->message));
+    std::string text = fmt::format(
+        "Engine {} is running, and serves this process at {}.\n"
+        "Its monitors are out of sight here; run status where the server runs.\n",
+        server.engine, server.socket);
+    if (server.rmids && server.rmids_used)
+        text += fmt::format("{} of {} RMIDs are in use.\n", *server.rmids_used, *server.rmids);
+    return text;
+}
+
 }  // namespace
 
 Result<> status(const StatusOptions& options, std::ostream& out) {
     const Inventory inventory = TRY(Inspector().look_with_cpus());
+    // A container may have the server's socket, and neither its pins nor resctrl.
+    const auto server = std::ranges::none_of(inventory.engines, &PinnedEngine::live)
+                            ? ask_server(Question::kWhoIsThere)
+                            : std::nullopt;
     if (options.json) {
-        out << as_json(inventory) << '\n';
+        out << as_json(inventory, server) << '\n';
     } else {
-        out << engines_table(inventory) << '\n' << groups_table(inventory);
+        if (server) out << server_lines(*server);
+        if (!server || !inventory.engines.empty()) out << engines_table(inventory);
+        if (!server || inventory.rmids) out << '\n' << groups_table(inventory);
         if (!inventory.cpus.empty()) out << '\n' << cpus_table(inventory);
     }
     return flush(out);

@@ -66,6 +66,12 @@ public:
 
     void consume(const Records& records) override { totals_->add(records); }
 
+    void show_instead(std::shared_ptr<prometheus::Collectable> metrics) override {
+        exposer_.RemoveCollectable(shown_);
+        shown_ = metrics ? std::move(metrics) : totals_;
+        exposer_.RegisterCollectable(shown_);
+    }
+
     [[nodiscard]] std::string url() const override {
         return fmt::format("http://{}:{}/metrics", host_, exposer_.GetListeningPorts().at(0));
     }
@@ -73,6 +79,7 @@ public:
 private:
     std::string host_;
     std::shared_ptr<SharedTotals> totals_ = std::make_shared<SharedTotals>();
+    std::shared_ptr<prometheus::Collectable> shown_ = totals_;
     prometheus::Exposer exposer_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <prometheus/collectable.h>
+
 #include <memory>
 #include <string>
 
@@ -20,6 +22,9 @@ public:
 
     // A scrape sees all of these records or none.
     virtual void consume(const Records& records) = 0;
+
+    // Serves these metrics in place of the totals; null brings the totals back.
+    virtual void show_instead(std::shared_ptr<prometheus::Collectable> metrics) = 0;
 
     [[nodiscard]] virtual std::string url() const = 0;
 };

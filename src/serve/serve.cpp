@@ -12,6 +12,7 @@
 #include "records/names.h"
 #include "serve/exporter.h"
 #include "serve/listener.h"
+#include "serve/not_ready.h"
 #include "serve/server.h"
 
 namespace rdt {
@@ -50,6 +51,35 @@ Result<std::optional<Engine::RunId>> open_own_run(Engine& engine, const ServeOpt
     return TRY(engine.open(request, Trust::kRoot));
 }
 
+struct Started {
+    Listener listener;
+    std::unique_ptr<Engine> engine;
+    std::optional<Engine::RunId> own_run;
+};
+
+Result<Started> start(const ServeOptions& options, Waiting& waiting) {
+    Listener listener = TRY(Listener::open(socket_path(), options.allow_users));
+    auto engine = TRY(start_engine({.counters = options.own.counters,
+                                    .max_rmids = options.own.max_rmids,
+                                    .patience = std::ref(waiting)}));
+    auto own_run = open_own_run(*engine, options);
+    // A CPU that is not there must not be published as a machine without RDT.
+    if (!own_run && own_run.error().code == ENODEV) own_run.error().code = ENXIO;
+    if (!own_run) return Failure(own_run.error());
+    return Started{std::move(listener), std::move(engine), *own_run};
+}
+
+// Nothing if it was stopped first. Between tries there is no socket, so no client waits at it.
+Result<std::optional<Started>> keep_starting(const ServeOptions& options, Waiting& waiting,
+                                             Exporter* exporter, int stop_fd) {
+    for (NotReady not_ready(exporter, options.log);;) {
+        Result<Started> started = start(options, waiting);
+        if (started) return std::move(*started);
+        if (!options.stay_up || started.error().usage) return Failure(started.error());
+        if (!not_ready.wait(started.error(), stop_fd)) return std::nullopt;
+    }
+}
+
 // Turns at an RMID are routine, and would drown the rest.
 void log_events(const Records& records, const ServeOptions& options) {
     for (const Record& record : records) {
@@ -74,20 +104,17 @@ Result<> serve(const ServeOptions& options, int stop_fd) {
                     "processes descend from a user's");
     std::unique_ptr<Exporter> exporter;
     if (!options.listen.empty()) exporter = TRY(Exporter::listen(options.listen));
-    const std::string path = socket_path();
-    const Listener listener = TRY(Listener::open(path, options.allow_users));
+    if (exporter) options.log("metrics at " + exporter->url());
     Waiting waiting(options.patience);
-    const auto engine = TRY(start_engine({.counters = options.own.counters,
-                                          .max_rmids = options.own.max_rmids,
-                                          .patience = std::ref(waiting)}));
-    const auto own_run = TRY(open_own_run(*engine, options));
+    const auto started = TRY(keep_starting(options, waiting, exporter.get(), stop_fd));
+    if (!started) return {};
+    const auto& [listener, engine, own_run] = *started;
     Server server(*engine, listener.fd(),
                   {.counters = options.own.counters,
                    .owner = ::geteuid(),
                    .allow_users = options.allow_users,
                    .user_quota = options.user_quota});
-    if (exporter) options.log("metrics at " + exporter->url());
-    options.log("serving at " + printable(path));
+    options.log("serving at " + printable(socket_path()));
 
     Result<bool> running = true;
     while (running && *running) {

@@ -17,6 +17,7 @@ struct ServeOptions {
     std::string listen;        // ADDR:PORT for Prometheus; empty opens no port
     bool allow_users = false;  // others than root may monitor their own processes
     uint32_t user_quota = 8;   // monitors for each such user
+    bool stay_up = false;      // keep trying to start, instead of failing
     Patience patience;         // while starting
     std::function<void(const std::string& line)> log;
 };

@@ -13,7 +13,7 @@ _rdt_trace_flags() {
         record) echo "$targets $counting --as --duration -o --output --switches" ;;
         report) echo "$printing -x --field-separator --victim --from --to --summary --trace" \
             "--html --perfetto" ;;
-        serve) echo "$targets $counting --listen --allow-users --user-quota" ;;
+        serve) echo "$targets $counting --listen --allow-users --user-quota --stay-up" ;;
         status) echo '-j --json' ;;
         audit) echo '-j --json --duration --writes' ;;
         doctor) echo '-j --json --self-test' ;;
