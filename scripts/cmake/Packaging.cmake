@@ -38,6 +38,12 @@ install(CODE "
 install(FILES ${generated}/rdt-trace.service ${templates}/sys-fs-resctrl.mount
         DESTINATION lib/systemd/system)
 
+# For scripts/archive. It needs a static C library, which other builds can do without.
+add_executable(launcher EXCLUDE_FROM_ALL ${templates}/launcher.c)
+target_compile_definitions(launcher PRIVATE _GNU_SOURCE)
+target_link_options(launcher PRIVATE -static)
+set_target_properties(launcher PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${generated})
+
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The rdt-trace authors")
 set(CPACK_STRIP_FILES ON)

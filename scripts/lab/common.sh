@@ -28,3 +28,13 @@ python_tools() {
     fi
     echo "$venv/bin"
 }
+
+# build_image CONTAINERFILE CONTEXT NAME OUTPUT.tar: an image that starts from scratch, as a file.
+build_image() (
+    store=$(mktemp -d)
+    trap 'rm -rf "$store"' EXIT
+    buildah=(buildah --root "$store/root" --runroot "$store/run" --storage-driver vfs)
+    id=$("${buildah[@]}" build --quiet --isolation chroot --pull-never --format docker --file "$1" "$2")
+    "${buildah[@]}" push --quiet "$id" "docker-archive:$store/image.tar:$3"
+    mv "$store/image.tar" "$4"
+)

@@ -1,5 +1,5 @@
 # One `rdt-trace serve` on each node, exporting a monitor for each pod to Prometheus.
-# Build the image from the Containerfile beside this file, and put its name below.
+# Make the image with scripts/image, and put its name below. See docs/kubernetes.md.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -18,7 +18,8 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9910"
     spec:
-      # resctrl takes thread ids as the writer's pid namespace sees them.
+      # resctrl takes thread ids as the writer's pid namespace sees them. The pods' names are in
+      # the host's files, which this also shows, under /proc/1/root.
       hostPID: true
       automountServiceAccountToken: false
       nodeSelector:
@@ -27,12 +28,13 @@ spec:
       containers:
         - name: rdt-trace
           image: rdt-trace:0.1.0
-          # The globs are for the kubelet's systemd driver: guaranteed pods, then the other classes.
           args:
             - serve
             - --listen=0.0.0.0:9910
-            - --for-each-cgroup=kubepods.slice/kubepods-pod*.slice
-            - --for-each-cgroup=kubepods.slice/*/kubepods-*-pod*.slice
+            - --for-each-cgroup=kubepods/pod*
+            - --for-each-cgroup=kubepods*/*/*pod*
+            # On a node without RDT, say so in the metric rdt_not_ready.
+            - --stay-up
           ports:
             - name: metrics
               containerPort: 9910

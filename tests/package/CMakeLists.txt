@@ -1,4 +1,4 @@
-foreach(name deb clone)
+foreach(name deb clone portable)
     add_test(NAME package/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${PROJECT_BINARY_DIR})
     set_tests_properties(package/${name} PROPERTIES LABELS package TIMEOUT 1800 RUN_SERIAL ON)
 endforeach()

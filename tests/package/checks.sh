@@ -12,11 +12,12 @@ expect_equal() {
     [[ $1 == "$2" ]] || { echo "expected '$2', got '$1'" >&2 && return 1; }
 }
 
-# eventually COMMAND...: until it succeeds, for a minute at most.
+# eventually COMMAND...: until it succeeds, for $patience seconds at most.
+patience=60
 eventually() {
-    local deadline=$((SECONDS + 60))
+    local deadline=$((SECONDS + patience))
     until "$@"; do
-        ((SECONDS < deadline)) || return 1
+        ((SECONDS < deadline)) || { echo "waited in vain for: $*" >&2 && return 1; }
         sleep 0.2
     done
 }
@@ -31,4 +32,15 @@ main_job() {
 
 expect_nothing_left() {
     expect_equal "$(find /sys/fs/resctrl /sys/fs/bpf -name 'rdt-trace*')" ''
+}
+
+# start_systemd UNIT: the system manager has to be process 1. It sees the units in /run/units alone.
+start_systemd() {
+    cat >/run/init <<END
+#!/bin/sh
+export SYSTEMD_UNIT_PATH=/run/units SYSTEMD_GENERATOR_PATH=/nonexistent
+exec /lib/systemd/systemd --unit=$1 --show-status=no
+END
+    chmod +x /run/init
+    kill -USR1 1
 }
