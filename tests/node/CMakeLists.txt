@@ -1,0 +1,18 @@
+set(images ${CMAKE_CURRENT_BINARY_DIR}/images)
+add_test(NAME node/images COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/images ${PROJECT_BINARY_DIR} ${images})
+set_tests_properties(node/images PROPERTIES LABELS node FIXTURES_SETUP images)
+
+# add_node_test(NAME PROFILE): one boot, which runs the script of that name.
+function(add_node_test name profile)
+    add_test(NAME node/${name}
+             COMMAND ${PROJECT_SOURCE_DIR}/scripts/vm --build ${PROJECT_BINARY_DIR} --timeout 1700
+                     --profile ${profile} --output ${CMAKE_CURRENT_BINARY_DIR}/logs/${name}
+                     -- ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${images})
+    set_tests_properties(node/${name} PROPERTIES
+                         LABELS node FIXTURES_REQUIRED images TIMEOUT 1800 RUN_SERIAL ON)
+endfunction()
+
+add_node_test(systemd-driver intel)
+add_node_test(cgroupfs-driver intel)
+add_node_test(without-rdt no-rdt)
+add_node_test(docker-and-podman intel)
