@@ -10,11 +10,18 @@ groups:
           summary: "rdt-trace on {{ $labels.instance }} has stopped sampling; see its log"
 
       - alert: RdtRmidsExhausted
-        expr: rdt_rmids_used >= rdt_rmids
+        expr: rdt_rmids_used >= rdt_rmids or rdt_monitors_waiting > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Every RMID on {{ $labels.instance }} is taken; rdt-trace status shows by whom"
+          summary: "RMIDs are short on {{ $labels.instance }}; rdt-trace status shows who has them"
+
+      - alert: RdtPatternUnmatched
+        expr: rdt_pattern_unmatched
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.pattern }} matches nothing on {{ $labels.instance }}"
 
       - alert: RdtWrittenBehindKernel
         # The second part catches the first write, which creates the series.
@@ -26,7 +33,7 @@ groups:
           summary: "Something on {{ $labels.instance }} sets RMIDs directly; run rdt-trace audit"
 
       - alert: RdtCounterGaps
-        expr: rate(rdt_mbm_total_gap_seconds_total[5m]) > 0.5
+        expr: rate(rdt_mbm_total_gap_seconds_total{monitor!="(other)"}[5m]) > 0.5
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -34,7 +41,7 @@ groups:
 
       - alert: RdtMostlyEstimated
         expr: >-
-          sum without (l3, package) (rate(rdt_mbm_total_low_bytes_total[5m]))
+          sum without (l3, package) (rate(rdt_mbm_total_low_bytes_total{monitor!="(other)"}[5m]))
           < 0.25 * sum without (l3, package) (rate(rdt_mbm_total_bytes_total[5m]))
         for: 30m
         labels: {severity: info}
@@ -44,7 +51,7 @@ groups:
       - alert: RdtCacheHog
         # One monitor certainly holds most of an L3 while another is busy there.
         expr: >-
-          rdt_llc_occupancy_low_bytes
+          rdt_llc_occupancy_low_bytes{monitor!="(other)"}
           > on (job, instance, l3) group_left 0.8 * rdt_l3_size_bytes
           and on (job, instance, l3)
           count by (job, instance, l3) (rate(rdt_enabled_seconds_total[5m]) > 0.5) > 1

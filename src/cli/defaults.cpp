@@ -3,52 +3,43 @@
 #include <algorithm>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/text.h"
 #include "cli/targets.h"
 #include "cli/values.h"
+#include "cli/workloads.h"
+#include "machine/linux/linux_host.h"
 
 namespace rdt {
 namespace {
 
 constexpr uint64_t kVictimIntervalNs = 500 * kMillisecond;
 
-// Services and containers where systemd, Docker and Kubernetes put them, and whatever else is at
-// the top of the hierarchy. No two of these overlap.
-std::vector<std::string> services_and_containers() {
-    const std::map<std::string, std::vector<std::string>> parents = {
-        {"system.slice", {"*.service", "*.scope", "*.slice"}},
-        {"machine.slice", {"*"}},
-        {"user.slice", {"*"}},
-        {"docker", {"*"}},
-        {"kubepods", {"pod*", "b*/pod*"}},
-        {"kubepods.slice", {"kubepods-pod*", "kubepods-b*/*"}},
-    };
-    std::vector<std::string> globs;
-    bool known_layout = false;
-    for (const auto& top : subdirectories("/sys/fs/cgroup").value_or(std::vector<Subdirectory>())) {
-        const auto parent = parents.find(top.name);
-        if (parent != parents.end()) {
-            known_layout = true;
-            for (const std::string& child : parent->second) globs.push_back(top.name + '/' + child);
-        } else if (!top.name.ends_with(".mount")) {
-            globs.emplace_back();
-            for (const char c : top.name)
-                globs.back() += std::string_view("*?[\\").find(c) == std::string_view::npos
-                                    ? std::string{c}
-                                    : std::string{'\\', c};
-        }
-    }
-    return known_layout ? globs : std::vector<std::string>{"*"};
+// A victim that is no monitor of the run becomes one. Alone, it brings its neighbours.
+Result<> add_victim(Options& options, bool alone) {
+    Request& request = options.request;
+    LinuxHost host;
+    const Result<Located> located = locate(host, options.victim);
+    if (!located) return Failure(located.error());
+    if (alone) add_neighbours(request.patterns, located->identity.path);
+    request.patterns.push_back(located->pattern);
+    options.victim = printable(name_as(located->identity, located->pattern.kind));
+    return {};
 }
 
-Result<> complete_targets(Options& options) {
+// Returns whether it chose the usual workloads.
+Result<bool> complete_targets(Options& options) {
     Request& request = options.request;
-    if (options.target_flags.empty() && request.cgroup_globs.empty() && options.command.empty()) {
-        if (options.verb == Verb::kTop && !options.split_lists)
-            request.cgroup_globs = services_and_containers();
-        else if (options.verb != Verb::kServe)
-            options.target_flags.push_back({TargetKind::kSystem});
-    }
+    const bool none = options.target_flags.empty() && request.patterns.empty();
+    const std::string usual = options.command.empty() ? "system" : "command";
+    const bool victim_alone =
+        !options.victim.empty() && trim(options.victim) != usual && options.command_name.empty();
+    const bool workloads =
+        none && !options.split_lists && (options.verb == Verb::kTop || victim_alone);
+    LinuxHost host;
+    if (workloads)
+        request.patterns = usual_workloads(host);
+    else if (none && options.command.empty() && options.verb != Verb::kServe)
+        options.target_flags.push_back({TargetKind::kSystem});
     const auto is_list = [](const TargetFlag& it) {
         return it.kind != TargetKind::kCgroup && it.kind != TargetKind::kResctrlGroup;
     };
@@ -58,12 +49,21 @@ Result<> complete_targets(Options& options) {
     request.events = TRY(parse_events(options.event_names));
     request.targets = TRY(make_targets(options));
     for (std::string& pin : request.pins) pin = TRY(find_monitor(request, pin));
-    return {};
+    return workloads;
 }
 
-Result<> complete_victim(Options& options) {
+Result<> complete_victim(Options& options, bool alone) {
     Request& request = options.request;
-    options.victim = TRY(find_monitor(request, options.victim));
+    const Result<std::string> monitor = find_monitor(request, options.victim);
+    if (monitor && !alone) {
+        options.victim = *monitor;
+    } else if (const Result<> added = add_victim(options, alone); !added) {
+        if (added.error().usage) return added;
+        return fail_usage("{}", alone
+                                    ? fmt::format("cannot find '{}': {}", printable(options.victim),
+                                                  added.error().message)
+                                    : monitor.error().message);
+    }
     if (!request.counters) return fail_usage("--victim needs counters; leave out --no-counters");
     if (!request.events.total && !request.events.local)
         return fail_usage("--victim ranks by traffic; add mbm_total_bytes to -e");
@@ -106,18 +106,18 @@ Result<> complete_options(Options& options) {
         return {};
 
     Request& request = options.request;
-    TRY(complete_targets(options));
+    const bool usual = TRY(complete_targets(options));
     request.owners = verb == Verb::kTop || verb == Verb::kRecord;
     if (request.interval_ns == 0 && (request.owners || format == FormatName::kPqosCsv))
         request.interval_ns = kSecond;
-    if (!options.victim.empty()) TRY(complete_victim(options));
+    if (!options.victim.empty()) TRY(complete_victim(options, usual));
 
     // Beside a monitor of the whole machine, nothing would be left for (other).
     const bool covered = std::ranges::any_of(request.targets, [](const Target& it) {
         return it.kind == TargetKind::kSystem || (it.kind == TargetKind::kCpu && it.ids.empty());
     });
-    request.other = verb != Verb::kServe && !covered &&
-                    (format == FormatName::kTable || request.owners || !options.victim.empty());
+    request.other =
+        !covered && (format == FormatName::kTable || request.owners || !options.victim.empty());
     return {};
 }
 

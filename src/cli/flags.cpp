@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/targets.h"
 #include "cli/values.h"
 
 namespace rdt {
@@ -33,6 +34,11 @@ Flag text(std::string names, std::string value, std::string help,
 Flag target(std::string names, std::string value, std::string help, TargetKind kind) {
     return text(std::move(names), std::move(value), std::move(help),
                 [kind](Options& o, Text typed) { o.target_flags.push_back({kind, typed}); });
+}
+
+Flag pattern(std::string names, std::string help, PatternKind kind) {
+    return {std::move(names), "GLOB,..", std::move(help),
+            [kind](Options& o, Text typed) { return add_patterns(o.request, kind, typed); }};
 }
 
 Result<> set_time(uint64_t& time_ns, Text typed, uint64_t unit_ns, uint64_t least_ms) {
@@ -75,8 +81,12 @@ Flags target_flags() {
         target("-C,--cpu", "[NAME=]CPULIST", "CPUs, like 0-3,8", TargetKind::kCpu),
         toggle("-a,--all-cpus", "The whole machine",
                [](Options& o) { o.target_flags.push_back({TargetKind::kSystem}); }),
-        text("--for-each-cgroup", "GLOB", "A monitor per matching cgroup, as they come and go",
-             [](Options& o, Text glob) { o.request.cgroup_globs.emplace_back(trim(glob)); }),
+        pattern("--unit", "A monitor per systemd unit, like redis or 'db-*'", PatternKind::kUnit),
+        pattern("--pod", "A monitor per Kubernetes pod, like shop/web or '*'", PatternKind::kPod),
+        pattern("--container", "A monitor per container or libvirt machine, by name or id",
+                PatternKind::kContainer),
+        pattern("--for-each-cgroup", "A monitor per matching cgroup, as they come and go",
+                PatternKind::kCgroup),
         target("--resctrl-group", "[NAME=]PATH", "An existing resctrl group, which is only read",
                TargetKind::kResctrlGroup),
         toggle("-A,--no-aggr", "Split lists into one monitor per CPU, pid or tid",

@@ -17,9 +17,13 @@ namespace {
 class Recorder : public Consumer {
 public:
     Recorder(Printer& printer, Messages& messages, bool show_progress)
-        : printer_(&printer), progress_(show_progress, &messages) {}
+        : printer_(&printer), messages_(&messages), progress_(show_progress, &messages) {}
 
     Result<> take(Records records) override {
+        for (const Record& record : records)
+            if (const auto* it = std::get_if<Event>(&record);
+                it != nullptr && it->kind == EventKind::kNoMatch)
+                messages_->say(it->detail);
         TRY(printer_->take(std::move(records)));
         if (progress_.due())
             progress_.show(
@@ -33,6 +37,7 @@ public:
 
 private:
     Printer* printer_;
+    Messages* messages_;
     Progress progress_;
     uint64_t start_ns_ = now_ns();
 };

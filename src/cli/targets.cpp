@@ -10,6 +10,8 @@
 
 #include "base/text.h"
 #include "cli/values.h"
+#include "cli/workloads.h"
+#include "machine/linux/linux_host.h"
 #include "records/records.h"
 
 namespace rdt {
@@ -105,10 +107,13 @@ bool names_a_cpu(std::string_view name) {
     return name.starts_with("cpu") && parse_number(name.substr(3));
 }
 
-bool matches_a_glob(const Request& request, const std::string& name) {
-    return std::ranges::any_of(request.cgroup_globs, [&](const std::string& glob) {
-        return fnmatch(name_of_path(glob).c_str(), name.c_str(), FNM_PATHNAME) == 0;
-    });
+// Whether a pattern may yet make a monitor that was called so.
+bool may_match(const Pattern& pattern, const std::string& typed) {
+    if (pattern.kind == PatternKind::kWorkload) return false;
+    return pattern.by_path()
+               ? fnmatch(name_of_path(pattern.glob).c_str(), typed.c_str(), FNM_PATHNAME) == 0
+               : fits_name(pattern, typed) || fits_name(pattern, typed + ".service") ||
+                     (!has_wildcard(pattern.glob) && is_short_for(typed, pattern.glob));
 }
 
 Result<std::vector<Target>> name_apart(Drafts drafts) {
@@ -142,10 +147,28 @@ Result<std::vector<Target>> make_targets(const Options& options) {
     const bool named = !options.command_name.empty();
     if (named && options.command.empty())
         return fail_usage("--as names a command, but none is given; add -- COMMAND");
-    if (named ||
-        (!options.command.empty() && drafts.empty() && options.request.cgroup_globs.empty()))
+    if (named || (!options.command.empty() && drafts.empty() && options.request.patterns.empty()))
         drafts.push_back({{named ? options.command_name : "command", TargetKind::kCommand}, named});
     return name_apart(std::move(drafts));
+}
+
+Result<> add_patterns(Request& request, PatternKind kind, std::string_view list) {
+    const size_t before = request.patterns.size();
+    for (size_t start = 0, at = 0; start < list.size(); at++) {
+        const bool ends = at == list.size() || list[at] == '\n' ||
+                          (list[at] == ',' && (at == 0 || list[at - 1] != '\\'));
+        if (!ends) continue;
+        Pattern pattern{kind, std::string(trim(list.substr(start, at - start)))};
+        while (!pattern.by_path() && pattern.glob.ends_with('/')) pattern.glob.pop_back();
+        if (!pattern.by_path() && pattern.glob.starts_with('/')) pattern.glob.erase(0, 1);
+        if (pattern.glob.size() > kMaxNameBytes || request.patterns.size() >= kMaxMonitors)
+            return fail_usage("there may be {} patterns, of {} bytes each", kMaxMonitors,
+                              kMaxNameBytes);
+        if (!pattern.glob.empty()) request.patterns.push_back(std::move(pattern));
+        start = at + 1;
+    }
+    if (request.patterns.size() == before) return fail_usage("its value is empty");
+    return {};
 }
 
 Result<std::string> find_monitor(const Request& request, std::string_view typed) {
@@ -155,9 +178,22 @@ Result<std::string> find_monitor(const Request& request, std::string_view typed)
                 return every_cpu(it) ? names_a_cpu(name) : it.name == name;
             }))
             return name;
-    if (std::string name = name_of_path(typed); matches_a_glob(request, name)) return name;
+    std::string name = name_of_path(typed);
+    if (std::ranges::any_of(request.patterns,
+                            [&](const auto& it) { return it.by_path() && may_match(it, name); }))
+        return name;
+    LinuxHost host;
+    const Result<Located> located =
+        request.patterns.empty() ? fail(ENOENT, "") : locate(host, typed);
+    if (!located && located.error().usage) return Failure(located.error());
+    for (const Pattern& pattern : request.patterns)
+        if (located && match(pattern, located->identity) == Match::kYes)
+            return printable(name_as(located->identity, pattern.kind));
+    if (std::ranges::any_of(request.patterns, [&](const auto& it) { return may_match(it, name); }))
+        return name;
 
-    std::vector<std::string> names = request.cgroup_globs;
+    std::vector<std::string> names;
+    for (const Pattern& it : request.patterns) names.push_back(it.glob);
     for (const Target& it : request.targets) names.push_back(every_cpu(it) ? "cpuN" : it.name);
     if (names.size() > kListed) {
         names.resize(kListed);

@@ -23,7 +23,7 @@
 
 namespace rdt {
 
-constexpr unsigned kProtocolVersion = 1;
+constexpr unsigned kProtocolVersion = 2;
 
 // The error of a server that has no counters, to a client that wants them.
 constexpr int kServerLacksCounters = EREMOTE;

@@ -2,54 +2,10 @@
 // accounted from its birth however late this runs.
 #include <algorithm>
 
-#include "base/path.h"
-#include "base/text.h"
 #include "engine/steps.h"
 
 namespace rdt {
 namespace {
-
-Result<std::vector<std::string>> expand(Host& host, const std::string& glob) {
-    std::vector<std::string> paths{""};
-    for (size_t at = 0; at < glob.size();) {
-        const std::string part = glob.substr(at, glob.find('/', at) - at);
-        at += part.size() + 1;
-        std::vector<std::string> deeper;
-        for (const std::string& path : paths) {
-            const auto names = host.cgroups_in(path);
-            if (!names && (names.error().code == ENOENT || names.error().code == ENODEV)) continue;
-            for (const std::string& name : TRY(names))
-                if (matches_glob(part, name)) deeper.push_back(group_file(path, name));
-        }
-        paths = std::move(deeper);
-    }
-    std::ranges::sort(paths);
-    return paths;
-}
-
-// A run that has yet to start fails; one that has, says so and goes on.
-Result<Monitor*> add_match(State& state, Machine& machine, RunId id, const std::string& path,
-                           uint64_t since_ns) {
-    Run& run = state.runs.at(id);
-    const std::string name = path.empty() ? "/" : path;
-    if (run.by_name.contains(printable(name))) return nullptr;
-    Result<Monitor*> added =
-        add_monitor(state, machine, id, {name, TargetKind::kCgroup, {}, path}, true);
-    if (run.start_ns == 0) return added;
-    if (!added) {
-        run.outbox.emplace_back(Event{EventKind::kMonitorRefused, printable(name), state.now_ns,
-                                      added.error().message});
-        return nullptr;
-    }
-    Monitor& monitor = **added;
-    monitor.start_ns = monitor.levels_ns = std::max(since_ns, run.start_ns);
-    tell(state, {&monitor.id, 1},
-         {.kind = EventKind::kMonitorAdded,
-          .time_ns = monitor.start_ns,
-          .detail = "its cgroup has appeared",
-          .added = monitor.info});
-    return added;
-}
 
 // A service that restarts gets a new cgroup under the old path.
 void begin_life(State& state, Machine& machine, const std::string& path, uint64_t cgroup,
@@ -66,27 +22,33 @@ void begin_life(State& state, Machine& machine, const std::string& path, uint64_
     }
 }
 
-void end_life(State& state, const std::string& path, uint64_t time_ns) {
+void end_life(State& state, Machine& machine, const std::string& path, uint64_t time_ns) {
     constexpr uint64_t kTogetherNs = 100 * kMillisecond;  // many share one last round
     std::ignore = bind_path(state, path, 0);
-    for (const MonitorId id : state.labels.paths.at(path).monitors)
-        if (Monitor& monitor = state.monitor(id); monitor.globbed) {
+    for (const MonitorId id : state.labels.paths.at(path).monitors) {
+        Monitor& monitor = state.monitor(id);
+        if (const auto left = live_paths(state, monitor); !left.empty()) {
+            // Core counters follow one cgroup at a time.
+            monitor.core.missed = true;
+            if (std::exchange(monitor.target.path, left.back()) != left.back())
+                std::ignore = open_core_counters(state, machine, monitor);
+        } else if (monitor.found && (!monitor.found->lasts || monitor.hidden())) {
             monitor.end_ns = time_ns;
             state.schedule.read_ns =
                 std::min(state.schedule.read_ns, std::max(time_ns, state.round_ns + kTogetherNs));
         }
+    }
 }
 
-void follow_birth(State& state, Machine& machine, const CgroupChange& birth) {
+void follow_birth(State& state, Machine& machine, const CgroupChange& birth,
+                  const Identity& identity) {
     Labels& labels = state.labels;
     if (!labels.scopes
              .insert_or_assign(birth.scope, Labels::Scope{birth.path, birth.id, state.round})
              .second)
         state.cell_of_labels.clear();
     for (const auto& [id, run] : state.runs)
-        if (std::ranges::any_of(run.request.cgroup_globs,
-                                [&](const auto& glob) { return matches_glob(glob, birth.path); }))
-            std::ignore = add_match(state, machine, id, birth.path, birth.time_ns);
+        std::ignore = add_matches(state, machine, id, identity, birth.time_ns);
     // A look at the hierarchy may have found this cgroup already, or its successor.
     const auto path = labels.paths.find(birth.path);
     if (path == labels.paths.end()) return;
@@ -113,41 +75,28 @@ Result<> recover(State& state, Machine& machine) {
         const Result<uint64_t> cgroup = machine.host->cgroup_id(name);
         if (cgroup == path.cgroup) continue;
         if (cgroup) begin_life(state, machine, name, *cgroup, 0);
-        if (!cgroup && path.cgroup != 0) end_life(state, name, state.now_ns);
+        if (!cgroup && path.cgroup != 0) end_life(state, machine, name, state.now_ns);
         unsure(path);
     }
-    for (const auto& [id, run] : state.runs) TRY(add_matches(state, machine, id));
+    for (const auto& [id, run] : state.runs) TRY(find_matches(state, machine, id));
     return {};
 }
 
 }  // namespace
 
-Result<> add_matches(State& state, Machine& machine, RunId run) {
-    for (const std::string& glob : state.runs.at(run).request.cgroup_globs)
-        for (const std::string& path : TRY(expand(*machine.host, glob))) {
-            const Result<uint64_t> cgroup = machine.host->cgroup_id(path);
-            if (!cgroup && cgroup.error().code == ENOENT) continue;
-            TRY(cgroup);
-            Monitor* monitor = TRY(add_match(state, machine, run, path, state.round_ns));
-            if (monitor == nullptr) continue;
-            TRY(bind_path(state, path, *cgroup));
-            std::ignore = open_core_counters(state, machine, *monitor);
-            if (monitor->start_ns == 0) continue;
-            // Its birth went unreported.
-            monitor->unseen_until = kUntilCensus;
-            monitor->core.missed = true;
-        }
-    return {};
-}
-
 void follow_cgroups(State& state, Machine& machine) {
     const uint32_t lost = machine.ledger->lost_cgroup_changes() - state.lost_cgroup_changes;
-    for (const CgroupChange& change : machine.ledger->take_cgroup_changes()) {
+    const std::vector<CgroupChange> changes = machine.ledger->take_cgroup_changes();
+    std::vector<Identity> born;
+    for (const CgroupChange& change : changes)
+        if (change.born) born.push_back(identify(change.path));
+    if (!born.empty()) machine.host->look_up_names(born);
+    for (size_t births = 0; const CgroupChange& change : changes) {
         if (change.born) {
-            follow_birth(state, machine, change);
+            follow_birth(state, machine, change, born[births++]);
         } else if (const auto path = state.labels.path_of_cgroup.find(change.id);
                    path != state.labels.path_of_cgroup.end()) {
-            end_life(state, std::string(path->second), change.time_ns);
+            end_life(state, machine, std::string(path->second), change.time_ns);
         }
     }
     if (lost == 0 || !recover(state, machine)) return;

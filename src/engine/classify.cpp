@@ -16,7 +16,7 @@ struct Findings {
 bool steals(const State& state, std::span<const MonitorId> monitors) {
     return std::ranges::any_of(monitors, [&](MonitorId id) {
         const Monitor& monitor = state.monitor(id);
-        return (monitor.start_ns == 0 || (monitor.globbed && !monitor.had_members)) &&
+        return (monitor.start_ns == 0 || (monitor.found && !monitor.had_members)) &&
                monitor.counts && state.runs.at(monitor.run).request.steal;
     });
 }

@@ -76,7 +76,7 @@ public:
 
     [[nodiscard]] bool exhausted(RunId id) const override {
         const Run& run = state_.runs.at(id);
-        return run.request.cgroup_globs.empty() && !run.request.targets.empty() &&
+        return run.request.patterns.empty() && !run.request.targets.empty() &&
                std::ranges::all_of(run.monitors, [&](MonitorId monitor_id) {
                    const Monitor& monitor = state_.monitor(monitor_id);
                    return monitor.remainder || (monitor.by_task_id() && monitor.exited);
@@ -88,6 +88,7 @@ public:
         Run& run = state_.runs.at(id);
         run.due_ns = kNever;
         const Result<> read = read_now({.idle_slots = true, .last = true});
+        remove_monitors(state_, *machine_.ledger, follow_names(state_, machine_, id));
         report_end(state_, run);
         Records records = take(id);
         drop(id);

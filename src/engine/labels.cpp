@@ -108,6 +108,14 @@ Result<bool> tag_once(State& state, std::vector<ledger_thread> census, const Mon
     return untagged;
 }
 
+void leave_path(State& state, MonitorId id, const std::string& path) {
+    Monitors& of_path = state.labels.paths.at(path).monitors;
+    std::erase(of_path, id);
+    if (!of_path.empty()) return;
+    std::ignore = bind_path(state, path, 0);
+    state.labels.paths.erase(path);
+}
+
 }  // namespace
 
 const Tag& tag_at(const State& state, uint16_t id) {
@@ -141,12 +149,33 @@ Result<> bind_path(State& state, const std::string& name, uint64_t cgroup) {
     if (path.cgroup == cgroup) return {};
     if (path.scope != 0) labels.scopes.at(std::exchange(path.scope, 0)).retired_round = state.round;
     labels.path_of_cgroup.erase(std::exchange(path.cgroup, cgroup));
+    path.ended_round = state.round;
     if (cgroup == 0) return {};
     labels.path_of_cgroup[cgroup] = name;
     path.scope = TRY(next_id(labels.scopes, labels.last_scope, LEDGER_NEWBORN_SCOPES));
     labels.scopes[path.scope] = {name, cgroup};
     labels.new_scopes.emplace_back(cgroup, path.scope);
     return {};
+}
+
+// An earlier path stays until the last of its time has come in.
+void add_path(State& state, Monitor& monitor, const std::string& path) {
+    std::erase_if(monitor.paths, [&](const std::string& name) {
+        const Labels::Path& old = state.labels.paths.at(name);
+        if (old.cgroup != 0 || state.round <= old.ended_round + kRoundsToExpire) return false;
+        leave_path(state, monitor.id, name);
+        return true;
+    });
+    monitor.paths.insert(monitor.target.path = path);
+    insert(state.labels.paths[path].monitors, monitor.id);
+    state.cell_of_labels.clear();
+}
+
+std::vector<std::string> live_paths(const State& state, const Monitor& monitor) {
+    std::vector<std::string> paths;
+    std::ranges::copy_if(monitor.paths, std::back_inserter(paths),
+                         [&](const auto& path) { return state.labels.paths.at(path).cgroup != 0; });
+    return paths;
 }
 
 void forget_labels(State& state, const Monitors& monitors) {
@@ -156,15 +185,8 @@ void forget_labels(State& state, const Monitors& monitors) {
         return std::ranges::any_of(entry.first.monitors, gone);
     });
     for (auto& [id, entry] : labels.tags) std::erase_if(entry.tag.monitors, gone);
-    for (const MonitorId id : monitors) {
-        const Target& target = state.monitor(id).target;
-        if (target.kind != TargetKind::kCgroup) continue;
-        Monitors& of_path = labels.paths.at(target.path).monitors;
-        std::erase(of_path, id);
-        if (!of_path.empty()) continue;
-        std::ignore = bind_path(state, target.path, 0);
-        labels.paths.erase(target.path);
-    }
+    for (const MonitorId id : monitors)
+        for (const std::string& path : state.monitor(id).paths) leave_path(state, id, path);
 }
 
 void expire_tags(State& state, std::span<ledger_thread> threads) {

@@ -188,6 +188,8 @@ void announce(State& state, const Plan& plan) {
                                                    ? "; monitors get only bounds until one is free"
                                                    : "; monitors take turns")});
 
+    state.supply.waiting = static_cast<uint32_t>(
+        std::ranges::count_if(parked, [](const auto& it) { return !it.second; }));
     for (Monitor* monitor : state.monitors) {
         if (const auto all = in_turns.find(monitor->id); all != in_turns.end())
             monitor->in_turns = all->second;
@@ -221,7 +223,12 @@ Plan plan_slots(State& state, std::vector<Member> members, uint32_t free_counter
     const Thrift thrift{
         .keep_busy = !removed_ns.empty(),
         .keep_free = removed_ns.size() > capacity / 4 && !state.labels.paths.empty()};
-    plan.resize = resize(plan.demands, slots_of(state), capacity, state.now_ns, thrift);
+    std::vector<Slot> slots = slots_of(state);
+    for (Slot& slot : slots)
+        slot.vacated = slot.cell != kNoCell &&
+                       std::ranges::all_of(state.membership.monitors_of(slot.cell),
+                                           [&](MonitorId id) { return state.monitor(id).exited; });
+    plan.resize = resize(plan.demands, slots, capacity, state.now_ns, thrift);
     plan.shortage =
         state.groups.all().size() + plan.resize.create.size() >= state.features.rmids
             ? kEveryRmidTaken

@@ -76,9 +76,10 @@ void send(State& state, Sample sample, Monitor& monitor, const std::set<std::str
 }
 
 // Every event has a figure in every sample, if only to say that nothing could be counted.
-void complete_core(Monitor& monitor, const Events& events) {
+void complete_core(const State& state, Monitor& monitor, const Events& events) {
     Core& core = monitor.core;
-    const bool missed = std::exchange(core.missed, false);
+    const bool missed = std::exchange(core.missed, false) ||
+                        (monitor.paths.size() > 1 && live_paths(state, monitor).size() > 1);
     for (const std::string& event : monitor.remainder ? std::vector<std::string>() : events.core)
         add_core(core,
                  {{event, missed ? Figure::unavailable(Reason::kUntagged) : Figure::exact(0)}});
@@ -91,10 +92,11 @@ uint64_t end_of(const State& state, const Monitor& monitor, uint64_t start_ns) {
 
 void send_sample(State& state, Monitor& monitor, std::span<const DomainInfo> domains) {
     const Run& run = state.runs.at(monitor.run);
-    Sample sample{.start_ns = std::max(monitor.start_ns, run.interval_start_ns)};
+    const bool overdue = monitor.found && std::exchange(monitor.found->overdue, false);
+    Sample sample{.start_ns = std::max(monitor.start_ns, overdue ? 0 : run.interval_start_ns)};
     sample.end_ns = end_of(state, monitor, sample.start_ns);
     monitor.meter.take_interval(sample, run.request.events, domains);
-    complete_core(monitor, run.request.events);
+    complete_core(state, monitor, run.request.events);
     sample.core = std::exchange(monitor.core.interval, {});
     send(state, std::move(sample), monitor, monitor.classes);
 }
@@ -108,7 +110,7 @@ void send_summary(State& state, Monitor& monitor, std::span<const DomainInfo> do
         sample.end_ns = std::min(sample.end_ns, monitor.ran_ns);
     monitor.meter.revise(state.membership, 0);
     monitor.meter.summarize(sample, run.request.events, domains);
-    complete_core(monitor, run.request.events);
+    complete_core(state, monitor, run.request.events);
     sample.core = monitor.core.total;
     send(state, std::move(sample), monitor, monitor.all_classes);
 }
@@ -124,12 +126,18 @@ void send_owners(const State& state, Run& run) {
 }
 
 Tick tick_of(const State& state, const Run& run, uint64_t start_ns) {
-    return {start_ns, state.round_ns, static_cast<uint32_t>(state.groups.all().size()),
-            static_cast<uint32_t>(state.groups.slots()), cost_of(state, run)};
+    Tick tick{start_ns, state.round_ns, static_cast<uint32_t>(state.groups.all().size()),
+              static_cast<uint32_t>(state.groups.slots()), cost_of(state, run)};
+    if (state.supply.waiting > 0 && run.trust == Trust::kRoot) tick.waiting = state.supply.waiting;
+    std::vector<std::string> unmatched;
+    for (const Pattern& pattern : unmatched_patterns(state, run))
+        unmatched.push_back(flag_of(pattern));
+    if (!unmatched.empty()) tick.unmatched = std::move(unmatched);
+    return tick;
 }
 
 bool started(const State& state, const Monitor& monitor) {
-    return monitor.start_ns != 0 && monitor.start_ns < state.round_ns;
+    return monitor.start_ns != 0 && monitor.start_ns < state.round_ns && !monitor.hidden();
 }
 
 // resctrl reads a counter on a CPU of its L3, and holds one mutex for the whole machine meanwhile.
@@ -169,7 +177,7 @@ void report_header(State& state, RunId id, uint64_t realtime_ns) {
                   .domains = domains_of(state)};
     if (run.request.counters) header.unit_bytes = state.features.unit_bytes;
     for (const MonitorId monitor : run.monitors)
-        if (!state.monitor(monitor).remainder)
+        if (!state.monitor(monitor).remainder && !state.monitor(monitor).hidden())
             header.monitors.push_back(state.monitor(monitor).info);
     run.outbox.emplace(run.outbox.begin(), std::move(header));
 }
@@ -196,18 +204,21 @@ void report_due(State& state) {
     }
 }
 
+void report_monitor_end(State& state, Monitor& monitor, const std::string& why) {
+    if (monitor.start_ns == 0 || monitor.hidden()) return;
+    const std::vector<DomainInfo> domains = domains_of(state);
+    if (state.runs.at(monitor.run).sampled) send_sample(state, monitor, domains);
+    send_summary(state, monitor, domains);
+    tell(state, {&monitor.id, 1}, {.kind = EventKind::kMonitorEnded, .detail = why});
+}
+
 Monitors report_ended(State& state) {
     Monitors ended;
     if (state.schedule.levels_ns != state.round_ns) return ended;  // its occupancy would be stale
     for (Monitor* monitor : state.monitors) {
         if (monitor->end_ns == 0 || monitor->end_ns > state.round_ns) continue;
         ended.push_back(monitor->id);
-        if (monitor->start_ns == 0) continue;
-        const std::vector<DomainInfo> domains = domains_of(state);
-        if (state.runs.at(monitor->run).sampled) send_sample(state, *monitor, domains);
-        send_summary(state, *monitor, domains);
-        tell(state, {&monitor->id, 1},
-             {.kind = EventKind::kMonitorEnded, .detail = "its cgroup has gone"});
+        report_monitor_end(state, *monitor, "its cgroup has gone");
     }
     return ended;
 }

@@ -6,6 +6,7 @@ namespace rdt {
 void tell(State& state, std::span<const MonitorId> monitors, Event event) {
     if (event.time_ns == 0) event.time_ns = state.now_ns;
     for (const MonitorId id : monitors) {
+        if (state.monitor(id).hidden()) continue;
         event.monitor = state.monitor(id).info.name;
         state.runs.at(state.monitor(id).run).outbox.emplace_back(event);
     }

@@ -26,7 +26,8 @@ struct Run {
     Request request;  // with its globs clean
     Trust trust = Trust::kRoot;
     std::map<std::string, MonitorId> by_name;
-    std::vector<MonitorId> monitors;  // in the order of their samples
+    std::vector<MonitorId> monitors;                 // in the order of their samples
+    std::set<std::pair<size_t, MonitorId>> matches;  // by the index of the pattern
     Records outbox;
     Episodes episodes;
     std::map<std::pair<int, std::string>, uint64_t> owners;  // this interval's busy time
@@ -49,6 +50,20 @@ struct Core {
     bool missed = false;  // it ran between those two times
 };
 
+// Of a monitor that a pattern made.
+struct Found {
+    PatternKind named_as = PatternKind::kCgroup;
+    std::set<size_t> patterns;     // that are sure to match it
+    bool lasts = false;            // it was asked for by name, so it waits for its next cgroup
+    uint64_t hidden_since_ns = 0;  // while it waits for a name
+    bool overdue = false;          // so its first sample reaches back to its birth
+
+    void add(size_t index, const Pattern& pattern) {
+        patterns.insert(index);
+        lasts = lasts || (!pattern.by_path() && !has_wildcard(pattern.glob));
+    }
+};
+
 struct Monitor {
     MonitorId id = 0;
     RunId run = 0;
@@ -57,11 +72,16 @@ struct Monitor {
     bool counts = false;  // its run has counters
     Priority priority = Priority::kShares;
     bool remainder = false;    // it is "(other)"
-    bool globbed = false;      // it ends with its cgroup
     uint64_t group_inode = 0;  // of a kResctrlGroup
 
+    // Of a kCgroup. Its target and its identity are those of its latest path.
+    std::set<std::string> paths;
+    std::optional<Found> found;
+    Identity identity;
+    uint64_t look_up_ns = 0;  // when to look again for a name that it lacks
+
     uint64_t start_ns = 0;  // 0 until it counts
-    uint64_t end_ns = 0;    // when a globbed one's cgroup was removed
+    uint64_t end_ns = 0;    // when it lost its last cgroup, if it ends with that
     uint64_t ran_ns = 0;    // when it last ran
     uint64_t levels_ns = 0;
     uint64_t unseen_until = 0;   // a round, up to which some of its time may have gone unseen
@@ -77,6 +97,7 @@ struct Monitor {
     Footprint footprint;
     Core core;
 
+    [[nodiscard]] bool hidden() const { return found && found->hidden_since_ns != 0; }
     [[nodiscard]] bool by_task_id() const { return target.kind <= TargetKind::kThread; }
     [[nodiscard]] bool of_group() const { return target.kind >= TargetKind::kSystem && !remainder; }
 };
@@ -104,6 +125,7 @@ struct Labels {
         Monitors monitors;
         uint64_t cgroup = 0;  // 0 while there is none
         uint16_t scope = 0;
+        uint64_t ended_round = 0;  // when it last had one
     };
     struct Retag {
         uint32_t tid = 0;
@@ -184,6 +206,7 @@ struct Supply {
     uint64_t loads_ns = 0;
     uint64_t locked_out_ns = 0;  // since when another program has held the lock
     bool lock_reported = false;
+    uint32_t waiting = 0;    // monitors, for an RMID
     Result<> census;         // how the last one went
     bool newcomers = false;  // as in Plan
     bool dying = false;      // a thread was in mid-exit, or in mid-fork

@@ -74,7 +74,16 @@ Result<> scan_groups(State& state, Resctrl& resctrl);
 Reason admit_new_groups(State& state, Resctrl& resctrl);
 Result<Group*> add_slot(State& state, Resctrl& resctrl, const GroupEntry& entry);
 void follow_cgroups(State& state, Machine& machine);
-Result<> add_matches(State& state, Machine& machine, RunId run);
+
+// patterns.cpp and naming.cpp
+// Returns the monitors that did not cover that cgroup before.
+Result<std::vector<Monitor*>> add_matches(State& state, Machine& machine, RunId id,
+                                          const Identity& identity, uint64_t since_ns);
+Result<> find_matches(State& state, Machine& machine, RunId id);
+std::vector<Pattern> unmatched_patterns(const State& state, const Run& run);
+void warn_of_unmatched(State& state, Machine& machine, RunId id);
+// Just after a round with occupancy. Returns the monitors that are over.
+Monitors follow_names(State& state, Machine& machine, std::optional<RunId> closing);
 
 // schedule.cpp
 enum class Why : uint8_t { kMisplaced, kExit, kTurn, kRetry };
@@ -122,6 +131,7 @@ void find_group_monitors(State& state);
 void account(State& state, const Round& round);
 void report_header(State& state, RunId id, uint64_t realtime_ns);
 void report_due(State& state);
+void report_monitor_end(State& state, Monitor& monitor, const std::string& why);
 Monitors report_ended(State& state);
 void report_interval(State& state, Run& run);
 void report_end(State& state, Run& run);
@@ -129,7 +139,10 @@ void report_end(State& state, Run& run);
 // targets.cpp
 Result<> add_run(State& state, Machine& machine, RunId id);
 Result<Monitor*> add_monitor(State& state, Machine& machine, RunId run, Target target,
-                             bool globbed);
+                             std::optional<Found> found = {});
+bool is_pinned(const Request& request, const std::string& name, const std::optional<Found>& found);
+void describe(State& state, Ledger& ledger, Monitor& monitor, const Identity& identity);
+void announce_monitor(State& state, const Monitor& monitor);
 Result<> open_core_counters(State& state, Machine& machine, Monitor& monitor);
 void start_monitors(State& state, RunId id);
 void remove_monitors(State& state, Ledger& ledger, Monitors monitors);
@@ -139,6 +152,8 @@ const Tag& tag_at(const State& state, uint16_t id);
 Result<> retag(State& state, ledger_thread& thread, const Tag& tag);
 Result<> tag_targets(State& state, Ledger& ledger, const Monitors& monitors);
 Result<> bind_path(State& state, const std::string& path, uint64_t cgroup);
+void add_path(State& state, Monitor& monitor, const std::string& path);
+std::vector<std::string> live_paths(const State& state, const Monitor& monitor);
 void forget_labels(State& state, const Monitors& monitors);
 void expire_tags(State& state, std::span<ledger_thread> threads);
 void expire_scopes(State& state);

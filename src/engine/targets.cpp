@@ -6,13 +6,14 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "engine/steps.h"
+#include "machine/cgroup_tree.h"
 #include "machine/names.h"
 
 namespace rdt {
 namespace {
 
 Result<> check(const State& state, const Request& request) {
-    if (state.monitors.size() + request.targets.size() > kMaxMonitors)
+    if (state.monitors.size() + request.targets.size() + request.patterns.size() > kMaxMonitors)
         return fail(E2BIG, "cannot run more than {} monitors at once; monitor a cgroup above them",
                     kMaxMonitors);
     if (names_cgroups(request) && !state.options.cgroups)
@@ -84,11 +85,28 @@ Monitor& enter(State& state, Monitor draft) {
     if (monitor.remainder) insert(membership.remainders, monitor.id);
     if (monitor.target.kind == TargetKind::kCpu)
         for (const int cpu : monitor.target.ids) insert(membership.of_cpu[cpu], monitor.id);
-    if (monitor.target.kind == TargetKind::kCgroup) {
-        insert(state.labels.paths[monitor.target.path].monitors, monitor.id);
-        state.cell_of_labels.clear();
-    }
+    if (monitor.target.kind == TargetKind::kCgroup) add_path(state, monitor, monitor.target.path);
     return monitor;
+}
+
+void publish(Ledger& ledger, const Monitor& monitor) {
+    ledger_monitor published{.kind = static_cast<uint32_t>(monitor.info.kind),
+                             .pinned = monitor.info.pinned ? 1U : 0U};
+    copy_name(monitor.info.name, published.name);
+    copy_name(monitor.info.target, published.target);
+    if (!monitor.remainder) ledger.publish_monitor(monitor.id, published);
+}
+
+Failure no_such_cgroup(Host& host, const std::string& typed, const std::string& mount) {
+    if (host.in_cgroup_v1(typed))
+        return fail(ENOENT, "cannot monitor '{}': {}", printable(typed), kNotCgroupV1);
+    const Pattern pattern{PatternKind::kCgroup, path_within(mount, typed).value_or(typed)};
+    const std::string hint =
+        suggest(pattern, list_cgroups(host, std::nullopt).value_or(std::vector<Identity>()));
+    const bool unit = typed.ends_with(".service") && !hint.starts_with("use ");
+    return fail(ENOENT, "there is no cgroup '{}'; {}give a directory under {}{}", printable(typed),
+                hint.empty() ? "" : hint + ", or ", mount,
+                unit ? "; --unit waits for a service that is not running" : "");
 }
 
 Result<> add_cgroup(State& state, Machine& machine, RunId run, Target target) {
@@ -96,21 +114,23 @@ Result<> add_cgroup(State& state, Machine& machine, RunId run, Target target) {
     const auto path = path_within(mount, target.path);
     const Result<uint64_t> cgroup = path ? machine.host->cgroup_id(*path) : fail(ENOENT, "outside");
     if (!cgroup && cgroup.error().code == ENOENT)
-        return fail(ENOENT, "there is no cgroup '{}'; give a directory under {}", target.path,
-                    mount);
-    target.path = path.value_or("");
+        return no_such_cgroup(*machine.host, target.path, mount);
     const uint64_t id = TRY(cgroup);
-    return bind_path(
-        state, TRY(add_monitor(state, machine, run, std::move(target), false))->target.path, id);
+    Identity identity = identify(target.path = path.value_or(""));
+    machine.host->look_up_names({&identity, 1});
+    describe(state, *machine.ledger, *TRY(add_monitor(state, machine, run, std::move(target))),
+             identity);
+    return bind_path(state, identity.path, id);
 }
 
 // From before the first look at the hierarchy, so that no birth falls between the two.
 Result<> watch_cgroups(Machine& machine, Request& request) {
     const std::string mount = TRY(machine.host->cgroup_mount());
-    for (std::string& glob : request.cgroup_globs) {
-        const auto pattern = path_within(mount, glob);
-        if (!pattern) return fail_usage("the pattern '{}' leads out of {}", glob, mount);
-        glob = *pattern;
+    for (Pattern& pattern : request.patterns) {
+        if (!pattern.by_path()) continue;
+        const auto glob = path_within(mount, pattern.glob);
+        if (!glob) return fail_usage("the pattern '{}' leads out of {}", pattern.glob, mount);
+        pattern.glob = *glob;
     }
     machine.ledger->watch_cgroups(TRY(machine.host->cgroup_id("")));
     return {};
@@ -118,14 +138,21 @@ Result<> watch_cgroups(Machine& machine, Request& request) {
 
 }  // namespace
 
+bool is_pinned(const Request& request, const std::string& name, const std::optional<Found>& found) {
+    const bool by_name = found && found->named_as > PatternKind::kWorkload;
+    return std::ranges::any_of(request.pins, [&](const std::string& pin) {
+        return by_name ? is_short_for(pin, name) : pin == name;
+    });
+}
+
 Result<Monitor*> add_monitor(State& state, Machine& machine, RunId id, Target target,
-                             bool globbed) {
+                             std::optional<Found> found) {
     if (state.monitors.size() >= kMaxMonitors)
         return fail(E2BIG, "cannot run more than {} monitors at once; use a narrower pattern",
                     kMaxMonitors);
     const Run& run = state.runs.at(id);
     const Events& events = run.request.events;
-    const bool pinned = std::ranges::count(run.request.pins, target.name) > 0;
+    const bool pinned = is_pinned(run.request, target.name, found);
     const bool traffic = events.total || events.local || events.remote;
     Monitor draft{
         .run = id,
@@ -133,8 +160,8 @@ Result<Monitor*> add_monitor(State& state, Machine& machine, RunId id, Target ta
                  TRY(resolve(state, target, run.request.counters)), pinned},
         .counts = run.request.counters,
         .priority = pinned ? Priority::kPinned : (traffic ? Priority::kShares : Priority::kKeeps),
-        .remainder = target.name == kOtherMonitor && !globbed,
-        .globbed = globbed};
+        .remainder = target.name == kOtherMonitor,
+        .found = std::move(found)};
     draft.target = std::move(target);
     if (run.by_name.contains(draft.info.name))
         return fail_usage("two monitors are named '{}'; name them with NAME=", draft.info.name);
@@ -144,12 +171,36 @@ Result<Monitor*> add_monitor(State& state, Machine& machine, RunId id, Target ta
                            .first_serial = state.groups.next_serial()};
 
     Monitor& monitor = enter(state, std::move(draft));
-    ledger_monitor published{.kind = static_cast<uint32_t>(monitor.info.kind),
-                             .pinned = pinned ? 1U : 0U};
-    copy_name(monitor.info.name, published.name);
-    copy_name(monitor.info.target, published.target);
-    if (!monitor.remainder) machine.ledger->publish_monitor(monitor.id, published);
+    publish(*machine.ledger, monitor);
     return &monitor;
+}
+
+void describe(State& state, Ledger& ledger, Monitor& monitor, const Identity& identity) {
+    const auto known = [](const std::string& name) {
+        return name.empty() ? std::nullopt : std::optional(printable(name));
+    };
+    MonitorInfo& info = monitor.info;
+    const MonitorInfo before = info;
+    monitor.identity = identity;
+    info.target = printable(name_as(identity, PatternKind::kCgroup));
+    info.pod_namespace = known(identity.pod.empty() ? "" : identity.pod_namespace);
+    info.pod = known(identity.pod);
+    info.container = known(identity.container);
+    publish(ledger, monitor);
+    if (info == before || monitor.start_ns == 0) return;
+    tell(state, {&monitor.id, 1},
+         {.kind = EventKind::kMonitorChanged,
+          .detail =
+              info.target == before.target ? "its runtime has named it" : "it has a new cgroup",
+          .added = info});
+}
+
+void announce_monitor(State& state, const Monitor& monitor) {
+    tell(state, {&monitor.id, 1},
+         {.kind = EventKind::kMonitorAdded,
+          .time_ns = monitor.start_ns,
+          .detail = "its cgroup has appeared",
+          .added = monitor.info});
 }
 
 Result<> open_core_counters(State& state, Machine& machine, Monitor& monitor) {
@@ -171,18 +222,18 @@ Result<> add_run(State& state, Machine& machine, RunId id) {
         if (target.kind == TargetKind::kCgroup)
             TRY(add_cgroup(state, machine, id, target));
         else if (target.kind != TargetKind::kCpu || !target.ids.empty())
-            TRY(add_monitor(state, machine, id, target, false));
+            TRY(add_monitor(state, machine, id, target));
         else
             for (const int cpu : online_cpus(state))
                 TRY(add_monitor(state, machine, id,
-                                {fmt::format("cpu{}", cpu), TargetKind::kCpu, {cpu}}, false));
+                                {fmt::format("cpu{}", cpu), TargetKind::kCpu, {cpu}}));
     }
-    TRY(add_matches(state, machine, id));
+    TRY(find_matches(state, machine, id));
+    warn_of_unmatched(state, machine, id);
     const bool covered =
         std::ranges::count(run.request.targets, TargetKind::kSystem, &Target::kind) > 0;
     if (run.request.other && !covered && run.trust == Trust::kRoot)
-        TRY(add_monitor(state, machine, id, {std::string(kOtherMonitor), TargetKind::kSystem},
-                        false));
+        TRY(add_monitor(state, machine, id, {std::string(kOtherMonitor), TargetKind::kSystem}));
 
     Monitors tasks;
     for (const MonitorId monitor : run.monitors)
@@ -193,7 +244,7 @@ Result<> add_run(State& state, Machine& machine, RunId id) {
                 state.monitor(monitor).core.counters
                     ? Result<>()
                     : open_core_counters(state, machine, state.monitor(monitor));
-            !opened && !(state.monitor(monitor).globbed && opened.error().code == ENOENT))
+            !opened && !(state.monitor(monitor).found && opened.error().code == ENOENT))
             return opened;
     return tell_ledger(state, *machine.ledger);
 }
@@ -231,7 +282,10 @@ void remove_monitors(State& state, Ledger& ledger, Monitors monitors) {
     std::erase_if(state.membership.remainders, gone);
     std::erase_if(state.membership.of_groups,
                   [&](const auto& group) { return gone(group.monitor); });
-    for (auto& [id, run] : state.runs) std::erase_if(run.monitors, gone);
+    for (auto& [id, run] : state.runs) {
+        std::erase_if(run.monitors, gone);
+        std::erase_if(run.matches, [&](const auto& match) { return gone(match.second); });
+    }
     std::erase_if(state.monitors, [&](const Monitor* monitor) { return gone(monitor->id); });
     for (const MonitorId id : monitors) {
         ledger.publish_monitor(id, std::nullopt);

@@ -56,6 +56,7 @@ Result<> tick(State& state, Machine& machine, Agenda asked) {
     if (state.mount) machine.resctrl->hold_lease(kReadingLease, !seen.others_leaving);
     if (seen.unmounted) detach(state, machine);
 
+    if (agenda.levels) remove_monitors(state, *machine.ledger, follow_names(state, machine, {}));
     remove_monitors(state, *machine.ledger, report_ended(state));
     if (agenda.report && round_was_sharp(state)) report_due(state);
     return tell_ledger(state, *machine.ledger);

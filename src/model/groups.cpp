@@ -35,7 +35,9 @@ void Groups::remove(Rmid rmid, Reason why) {
                 track.pending = std::max(why, lost);
             else if (track.last)
                 track.last = saturating_sub(*track.last, *child.last - child.unsummed);
-            if (track.pending == Reason::kCounterFell) track.pending = why;
+            // Our own removals are planned, so a fall is the mark of someone else's.
+            if (track.pending == Reason::kCounterFell && why != Reason::kUntagged)
+                track.pending = why;
             track.removed_why = std::max(track.removed_why, why);
             track.removed_bytes += child.unsummed;
             track.removed_slack = saturating_add(track.removed_slack, child.slack_before);

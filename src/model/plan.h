@@ -31,6 +31,7 @@ struct Slot {
     HomeId home = 0;
     CellId cell = kNoCell;  // a cell without a demand keeps its slot, and its lines, until needed
     bool shared = false;
+    bool vacated = false;  // its monitors have no members, but their lines would blur a newcomer's
     bool operator==(const Slot&) const = default;
 };
 

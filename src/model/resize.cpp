@@ -9,6 +9,7 @@ namespace {
 
 struct Quota {
     size_t slots = 0;    // it has
+    size_t vacated = 0;  // of those
     size_t demands = 0;  // it has
     size_t granted = 0;
 };
@@ -58,7 +59,10 @@ std::vector<Claim> claims_of(std::span<const Demand> demands, std::map<HomeId, Q
 Resize resize(std::span<const Demand> demands, std::span<const Slot> slots, size_t capacity,
               uint64_t now_ns, Thrift thrift) {
     std::map<HomeId, Quota> quotas;
-    for (const Slot& slot : slots) quotas[slot.home].slots++;
+    for (const Slot& slot : slots) {
+        quotas[slot.home].slots++;
+        quotas[slot.home].vacated += slot.vacated && !thrift.keep_free ? 1 : 0;
+    }
     std::vector<Claim> claims = claims_of(demands, quotas, now_ns);
     claims.resize(std::min(claims.size(), capacity));
 
@@ -67,10 +71,10 @@ Resize resize(std::span<const Demand> demands, std::span<const Slot> slots, size
     size_t unmet_busy = 0;
     for (const Claim& claim : claims) {
         Quota& quota = quotas[claim.home];
-        if (++quota.granted <= quota.slots) continue;
+        if (++quota.granted <= quota.slots - quota.vacated) continue;
         if (slots.size() + resize.create.size() < capacity) {
             resize.create.push_back(claim.home);
-        } else {
+        } else if (quota.granted > quota.slots) {
             unmet++;
             unmet_busy += claim.tier < kIdleTier ? 1 : 0;
         }

@@ -105,6 +105,9 @@ void fields(auto& io, Is<MonitorInfo> auto& it) {
     io("kind", it.kind);
     io("target", it.target);
     io("pinned", it.pinned);
+    io("namespace", it.pod_namespace);
+    io("pod", it.pod);
+    io("container", it.container);
 }
 
 void fields(auto& io, Is<Header> auto& it) {
@@ -128,6 +131,8 @@ void fields(auto& io, TickOrEnd& it) {
     io("rmids_used", it.rmids_used);
     io("rmids_owned", it.rmids_owned);
     io("cost", it.cost);
+    io("waiting", it.waiting);
+    io("unmatched", it.unmatched);
 }
 
 void fields(auto& io, Is<Conflict> auto& it) {
@@ -182,9 +187,14 @@ void fields(auto& io, Is<Target> auto& it) {
     io("path", it.path);
 }
 
+void fields(auto& io, Is<Pattern> auto& it) {
+    io("kind", it.kind);
+    io("glob", it.glob);
+}
+
 void fields(auto& io, Is<Request> auto& it) {
     io("targets", it.targets);
-    io("cgroup_globs", it.cgroup_globs);
+    io("patterns", it.patterns);
     io("pins", it.pins);
     io("events", it.events);
     io("interval_ns", it.interval_ns);

@@ -21,6 +21,11 @@ constexpr auto names_of(TargetKind /*tag*/) {
 }
 static_assert(names_of(TargetKind{}).size() == static_cast<size_t>(TargetKind::kResctrlGroup) + 1);
 
+constexpr auto names_of(PatternKind /*tag*/) {
+    return std::to_array<std::string_view>({"cgroup", "workload", "unit", "pod", "container"});
+}
+static_assert(names_of(PatternKind{}).size() == static_cast<size_t>(PatternKind::kContainer) + 1);
+
 constexpr auto names_of(Reason /*tag*/) {
     return std::to_array<std::string_view>({
         "",
@@ -57,11 +62,12 @@ static_assert(names_of(Reason{}).size() == static_cast<size_t>(Reason::kNoCounte
 
 constexpr auto names_of(EventKind /*tag*/) {
     return std::to_array<std::string_view>({
-        "parked",        "resumed",       "displaced",       "stolen",        "class-changed",
-        "group-removed", "rmids-short",   "pin-unmet",       "counter-gap",   "msr-write",
-        "cpu-offline",   "cpu-online",    "domain-offline",  "domain-online", "unmounted",
-        "mounted",       "lock-wait",     "records-lost",    "ticks-missed",  "counters-still",
-        "slow-read",     "monitor-added", "monitor-refused", "monitor-ended",
+        "parked",        "resumed",     "displaced",      "stolen",          "class-changed",
+        "group-removed", "rmids-short", "pin-unmet",      "counter-gap",     "msr-write",
+        "cpu-offline",   "cpu-online",  "domain-offline", "domain-online",   "unmounted",
+        "mounted",       "lock-wait",   "records-lost",   "ticks-missed",    "counters-still",
+        "slow-read",     "no-match",    "monitor-added",  "monitor-changed", "monitor-refused",
+        "monitor-ended",
     });
 }
 static_assert(names_of(EventKind{}).size() == static_cast<size_t>(EventKind::kMonitorEnded) + 1);

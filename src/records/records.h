@@ -35,6 +35,10 @@ struct MonitorInfo {
     TargetKind kind = TargetKind::kProcess;
     std::string target;  // the ids as a list, or the path from the root of its hierarchy
     bool pinned = false;
+    // Of a cgroup that is, or is in, a pod or a container.
+    std::optional<std::string> pod_namespace;
+    std::optional<std::string> pod;
+    std::optional<std::string> container;
     bool operator==(const MonitorInfo&) const = default;
 };
 
@@ -114,6 +118,8 @@ struct Tick {
     uint32_t rmids_used = 0;   // by every group in the machine
     uint32_t rmids_owned = 0;  // by this engine
     Cost cost;
+    std::optional<uint32_t> waiting;                    // monitors that are short of an RMID
+    std::optional<std::vector<std::string>> unmatched;  // patterns, with their flags
     bool operator==(const Tick&) const = default;
 };
 
@@ -162,7 +168,9 @@ enum class EventKind : uint8_t {
     kTicksMissed,
     kCountersStill,
     kSlowRead,
+    kNoMatch,
     kMonitorAdded,
+    kMonitorChanged,
     kMonitorRefused,
     kMonitorEnded,
 };
@@ -174,7 +182,7 @@ struct Event {
     std::string detail;  // a sentence for people
     std::string holder;  // the other party, if there is one
     std::optional<int> cpu;
-    std::optional<MonitorInfo> added;  // with monitor-added
+    std::optional<MonitorInfo> added;  // with monitor-added and monitor-changed
     bool operator==(const Event&) const = default;
 };
 

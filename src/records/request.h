@@ -32,6 +32,23 @@ struct Target {
     bool operator==(const Target&) const = default;
 };
 
+enum class PatternKind : uint8_t {
+    kCgroup,    // a glob of paths, which also name the monitors
+    kWorkload,  // the same, but a unit, pod or container goes by its own name
+    kUnit,
+    kPod,
+    kContainer,
+};
+
+// A monitor per match, as they come and go.
+struct Pattern {
+    PatternKind kind = PatternKind::kCgroup;
+    std::string glob;
+
+    [[nodiscard]] bool by_path() const { return kind <= PatternKind::kWorkload; }
+    bool operator==(const Pattern&) const = default;
+};
+
 struct Events {
     bool occupancy = true;
     bool total = true;
@@ -43,8 +60,8 @@ struct Events {
 
 struct Request {
     std::vector<Target> targets;
-    std::vector<std::string> cgroup_globs;  // a monitor per match, as they come and go
-    std::vector<std::string> pins;          // monitor names; one may name a future glob match
+    std::vector<Pattern> patterns;
+    std::vector<std::string> pins;  // monitor names; one may name a future glob match
     Events events;
     uint64_t interval_ns = 0;  // 0: no samples, unless asked for
     std::optional<uint32_t> max_rmids;
@@ -57,7 +74,7 @@ struct Request {
 };
 
 inline bool names_cgroups(const Request& request) {
-    return !request.cgroup_globs.empty() ||
+    return !request.patterns.empty() ||
            std::ranges::count(request.targets, TargetKind::kCgroup, &Target::kind) > 0;
 }
 

@@ -1,8 +1,14 @@
 #include "serve/exporter.h"
 
+#include <CivetServer.h>
 #include <arpa/inet.h>
-#include <prometheus/exposer.h>
+#include <malloc.h>
+#include <prometheus/counter.h>
+#include <prometheus/registry.h>
+#include <prometheus/summary.h>
+#include <prometheus/text_serializer.h>
 
+#include <array>
 #include <mutex>
 #include <utility>
 
@@ -35,45 +41,88 @@ Result<Address> parse_address(std::string_view text) {
     return Address{host, *port};
 }
 
-class SharedTotals final : public prometheus::Collectable {
+// Sends what is written to it as the chunks of a reply, so that no scrape is in memory whole.
+class Chunks final : public std::streambuf {
 public:
-    void add(const Records& records) {
+    explicit Chunks(mg_connection* connection) : connection_(connection) {
+        setp(buffer_.begin(), buffer_.end());
+    }
+    size_t sent = 0;
+
+private:
+    int sync() override {
+        const auto size = static_cast<unsigned>(pptr() - pbase());
+        setp(buffer_.begin(), buffer_.end());
+        sent += size;
+        return size == 0 || mg_send_chunk(connection_, buffer_.data(), size) > 0 ? 0 : -1;
+    }
+    int_type overflow(int_type c) override {
+        return sync() == 0 ? sputc(traits_type::to_char_type(c)) : traits_type::eof();
+    }
+
+    mg_connection* connection_;
+    std::array<char, 16384> buffer_{};
+};
+
+class HttpExporter final : public Exporter, CivetHandler {
+public:
+    explicit HttpExporter(const Address& address)
+        : host_(address.host),
+          server_({"listening_ports", fmt::format("{}:{}", address.host, address.port),
+                   "num_threads", "4", "request_timeout_ms", "5000"}) {
+        server_.addHandler("/metrics", this);
+    }
+
+    void consume(const Records& records) override {
         const std::lock_guard lock(mutex_);
         for (const Record& record : records) totals_.add(record);
     }
 
-    // Formats a copy, so that the engine's thread never waits for that.
-    std::vector<prometheus::MetricFamily> Collect() const override {
-        std::unique_lock lock(mutex_);
-        const Totals copy = totals_;
-        lock.unlock();
-        return metrics_of(copy);
-    }
-
-private:
-    mutable std::mutex mutex_;
-    Totals totals_;
-};
-
-class HttpExporter final : public Exporter {
-public:
-    explicit HttpExporter(const Address& address)
-        : host_(address.host),
-          exposer_({"listening_ports", fmt::format("{}:{}", address.host, address.port),
-                    "num_threads", "4", "request_timeout_ms", "5000"}) {
-        exposer_.RegisterCollectable(totals_);
-    }
-
-    void consume(const Records& records) override { totals_->add(records); }
-
     [[nodiscard]] std::string url() const override {
-        return fmt::format("http://{}:{}/metrics", host_, exposer_.GetListeningPorts().at(0));
+        return fmt::format("http://{}:{}/metrics", host_, port_);
     }
 
 private:
+    // Formats a copy, so that the engine's thread never waits for that.
+    bool handleGet(CivetServer* /*server*/, mg_connection* connection) override {
+        const uint64_t start_ns = now_ns();
+        mg_send_http_ok(connection, "text/plain; version=0.0.4; charset=utf-8", -1);
+        Chunks chunks(connection);
+        std::ostream out(&chunks);
+        prometheus::TextSerializer().Serialize(out, own_.Collect());
+        write_metrics(copy_of_totals(), out);
+        out.flush();
+        mg_send_chunk(connection, "", 0);
+        scrapes_.Increment();
+        bytes_.Increment(static_cast<double>(chunks.sent));
+        latencies_.Observe(static_cast<double>(now_ns() - start_ns) / 1000);
+        ::malloc_trim(0);  // or each of the server's threads would keep a scrape's worth
+        return true;
+    }
+
+    Totals copy_of_totals() {
+        const std::lock_guard lock(mutex_);
+        return totals_;
+    }
+
+    prometheus::Counter& counter(const char* name, const char* help) {
+        return prometheus::BuildCounter().Name(name).Help(help).Register(own_).Add({});
+    }
+
+    std::mutex mutex_;
+    Totals totals_;
+    prometheus::Registry own_;
+    prometheus::Counter& scrapes_ = counter("exposer_scrapes_total", "Scrapes.");
+    prometheus::Counter& bytes_ = counter("exposer_transferred_bytes_total", "Bytes scraped.");
+    prometheus::Summary& latencies_ =
+        prometheus::BuildSummary()
+            .Name("exposer_request_latencies")
+            .Help("Time for a scrape, in microseconds.")
+            .Register(own_)
+            .Add({}, prometheus::Summary::Quantiles{{0.5, 0.05}, {0.9, 0.01}, {0.99, 0.001}});
     std::string host_;
-    std::shared_ptr<SharedTotals> totals_ = std::make_shared<SharedTotals>();
-    prometheus::Exposer exposer_;
+    CivetServer server_;  // after all that its threads use
+    int port_ = server_.getListeningPorts().at(0);
 };
 
 }  // namespace

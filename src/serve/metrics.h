@@ -1,14 +1,13 @@
 #pragma once
 
-#include <prometheus/metric_family.h>
-
-#include <vector>
+#include <ostream>
 
 #include "serve/totals.h"
 
 namespace rdt {
 
-// Every metric that `serve` exports. A figure that is null now has no series.
-std::vector<prometheus::MetricFamily> metrics_of(const Totals& totals);
+// Every metric that `serve` exports, in Prometheus's text format. A figure that is null now has no
+// series.
+void write_metrics(const Totals& totals, std::ostream& out);
 
 }  // namespace rdt

@@ -42,7 +42,7 @@ private:
 // Without targets there is still the machine to export: its RMIDs, and the engine's cost.
 Result<std::optional<Engine::RunId>> open_own_run(Engine& engine, const ServeOptions& options) {
     Request request = options.own;
-    if (request.targets.empty() && request.cgroup_globs.empty()) {
+    if (request.targets.empty() && request.patterns.empty()) {
         if (options.listen.empty()) return std::nullopt;
         request.other = false;
     }
@@ -65,9 +65,6 @@ void log_events(const Records& records, const ServeOptions& options) {
 }  // namespace
 
 Result<> serve(const ServeOptions& options, int stop_fd) {
-    if (!options.own.events.core.empty())
-        return fail_usage("serve does not export perf events such as '{}'; count them with stat",
-                          printable(options.own.events.core.front()));
     if (options.allow_users && ::access("/proc/thread-self/children", F_OK) != 0)
         return fail(ENOSYS,
                     "--allow-users needs a kernel with CONFIG_PROC_CHILDREN, to check whose "

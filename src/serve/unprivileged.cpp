@@ -17,7 +17,7 @@ Failure not_yours(std::string_view what, int id) {
 }  // namespace
 
 Result<Request> restrict_to_own_tasks(Request request) {
-    if (!request.cgroup_globs.empty() || !std::ranges::all_of(request.targets, is_task))
+    if (!request.patterns.empty() || !std::ranges::all_of(request.targets, is_task))
         return root_only("monitor CPUs, cgroups, resctrl groups or the whole machine");
     if (request.steal) return root_only("use --steal");
     if (!request.pins.empty()) return root_only("pin a monitor");

@@ -9,6 +9,9 @@ tests:
       - {series: 'rdt_rmids{instance="well"}', values: "32+0x40"}
       - {series: 'rdt_rmids_used{instance="sick"}', values: "32+0x40"}
       - {series: 'rdt_rmids_used{instance="well"}', values: "28+0x40"}
+      - {series: 'rdt_monitors_waiting{instance="capped"}', values: "4+0x40"}
+      - {series: 'rdt_monitors_waiting{instance="well"}', values: "0+0x40"}
+      - {series: 'rdt_pattern_unmatched{instance="sick",pattern="--unit rediss"}', values: "1+0x40"}
       - {series: 'rdt_events_total{instance="sick",kind="msr-write"}', values: "_x12 1+0x17 2+0x9"}
       - {series: 'rdt_events_total{instance="well",kind="parked"}', values: "0+9x40"}
     alert_rule_test:
@@ -21,7 +24,14 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, instance: sick}
-            exp_annotations: {summary: Every RMID on sick is taken; rdt-trace status shows by whom}
+            exp_annotations: {summary: RMIDs are short on sick; rdt-trace status shows who has them}
+          - exp_labels: {severity: warning, instance: capped}
+            exp_annotations: {summary: RMIDs are short on capped; rdt-trace status shows who has them}
+      - alertname: RdtPatternUnmatched
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: info, instance: sick, pattern: --unit rediss}
+            exp_annotations: {summary: --unit rediss matches nothing on sick}
       - alertname: RdtWrittenBehindKernel
         eval_time: 13m
         exp_alerts: &written
@@ -38,6 +48,8 @@ tests:
       - {series: 'rdt_mbm_total_bytes_total{monitor="well",l3="0"}', values: "0+1000x40"}
       - {series: 'rdt_mbm_total_low_bytes_total{monitor="sick",l3="0"}', values: "0+100x40"}
       - {series: 'rdt_mbm_total_low_bytes_total{monitor="well",l3="0"}', values: "0+1000x40"}
+      - {series: 'rdt_mbm_total_bytes_total{monitor="(other)",l3="0"}', values: "0+1000x40"}
+      - {series: 'rdt_mbm_total_low_bytes_total{monitor="(other)",l3="0"}', values: "0+0x40"}
     alert_rule_test:
       - alertname: RdtCounterGaps
         eval_time: 25m

@@ -50,6 +50,25 @@ TEST_F(Churn, AServiceThatRestartsWhileTheEngineIsStoppedIsCounted) {
     EXPECT_EQ(summary.core.at("task-clock"), Figure::unavailable(Reason::kUntagged));
 }
 
+TEST_F(Churn, ANewcomerGetsAFreshRmidBeforeThatOfAnEmptyCgroup) {
+    Cgroup& pod = world.make_cgroup("pod");
+    Task& first = world.spawn(kBusy, nullptr, &pod);
+    scene.open(scene.declare({.targets = {{"pod", TargetKind::kCgroup, {}, "pod"}}}));
+    world.start(first);
+    world.pass(kSecond);
+    world.kill(first);
+    world.pass(kSecond);
+
+    Task& second = world.spawn(kBusy);
+    Client& client =
+        scene.open(scene.declare({.targets = {{"new", TargetKind::kCommand, {second.pid}}}}));
+    world.start(second);
+    world.pass(kInterval);
+    scene.close(client);
+    EXPECT_EQ(client.summary("new").total->quality, Quality::kExact);
+    EXPECT_EQ(client.summary("new").occupancy->quality, Quality::kExact);
+}
+
 TEST_F(Churn, CoreCountersFollowARemadeCgroup) {
     Cgroup& first = world.make_cgroup("svc");
     Client& client = scene.open(scene.declare({.targets = {{"svc", TargetKind::kCgroup, {}, "svc"}},
@@ -66,7 +85,7 @@ TEST_F(Churn, CoreCountersFollowARemadeCgroup) {
 
 TEST_F(Churn, ACgroupThatIsGoneBeforeTheEngineWakesHasItsOwnSummary) {
     Client& client =
-        scene.open(scene.declare({.cgroup_globs = {"pods/*"}, .interval_ns = kInterval}));
+        scene.open(scene.declare({.patterns = {{.glob = "pods/*"}}, .interval_ns = kInterval}));
     const uint64_t born_ns = world.now();
     scene.stall(tracer(), [&] {
         live_in("pods/brief", 50 * kMillisecond);
@@ -81,7 +100,7 @@ TEST_F(Churn, ACgroupThatIsGoneBeforeTheEngineWakesHasItsOwnSummary) {
 
 TEST_F(Churn, AHundredBirthsASecondAreAllAccountedAndNothingGrows) {
     Client& client =
-        scene.open(scene.declare({.cgroup_globs = {"pods/*"}, .interval_ns = kSecond}));
+        scene.open(scene.declare({.patterns = {{.glob = "pods/*"}}, .interval_ns = kSecond}));
     for (int pod = 0; pod < 1000; pod++) live_in(fmt::format("pods/p{}", pod), 10 * kMillisecond);
     world.pass(5 * kSecond);
     EXPECT_THAT(client.events(EventKind::kMonitorEnded), SizeIs(1000));
@@ -96,7 +115,7 @@ TEST_F(Churn, AHundredBirthsASecondAreAllAccountedAndNothingGrows) {
 TEST_F(Churn, BirthsPastWhatTheRingHoldsAreReportedAndCostOnlyTheAffectedTheirBounds) {
     world.start(world.spawn(kBusy, nullptr, &world.make_cgroup("pods/old")));
     Client& client =
-        scene.declare({.cgroup_globs = {"pods/*"}, .interval_ns = kInterval, .other = false});
+        scene.declare({.patterns = {{.glob = "pods/*"}}, .interval_ns = kInterval, .other = false});
     scene.add_tracer().process.cgroup_ring_bytes = 4096;
     scene.open(client);
     scene.excuse(Reason::kRecordsLost, true);

@@ -11,7 +11,7 @@ Crowd::Crowd(const CrowdOptions& options) : scene(options.seed, options.hardware
     const int per_domain = hardware.cpus / hardware.domains;
     scene.checks = options.checks;
     client = &scene.declare(
-        {.cgroup_globs = {"pods/*"}, .interval_ns = kSecond, .other = options.other});
+        {.patterns = {{.glob = "pods/*"}}, .interval_ns = kSecond, .other = options.other});
     std::vector<int> ranks(options.monitors);
     for (int made = 0; made < options.monitors; made++) {
         ranks[made] = made;

@@ -105,7 +105,7 @@ private:
         }
         for (const char* path : {"pods", "pods/a", "pods/a/inner", "svc"})
             if (world_.one_in(3)) add(TargetKind::kCgroup, {}, path);
-        if (world_.one_in(2)) request.cgroup_globs = {"pods/*"};
+        if (world_.one_in(2)) request.patterns = {{.glob = "pods/*"}};
         for (int cpu = 0; !dirty_ && cpu < world_.hardware.cpus; cpu++)
             if (world_.one_in(5)) add(TargetKind::kCpu, {cpu});
         if (!dirty_ && world_.one_in(5)) add(TargetKind::kSystem, {});

@@ -63,8 +63,8 @@ Client& Scene::declare(Request request, Trust trust) {
         if (target.kind <= TargetKind::kThread)
             for (const int tid : target.ids) cover(world.tasks[tid - 1], truth);
     }
-    for (const std::string& glob : client.request.cgroup_globs)
-        world.truths.add_glob(client.id, glob);
+    for (const Pattern& pattern : client.request.patterns)
+        if (pattern.by_path()) world.truths.add_glob(client.id, pattern.glob);
     for (const auto& [path, cgroup] : world.cgroups)
         world.truths.cgroup_changed(path, true, world.now(), domains);
     if (client.request.other)
@@ -121,7 +121,7 @@ void Scene::mark(const Tracer& tracer, uint64_t time_ns) {
     world.log("engine {} takes a snapshot", tracer.process.pid);
     for (Client& client : clients) {
         if (client.tracer != &tracer || !checks) continue;
-        if (client.truths.empty() || !client.request.cgroup_globs.empty())
+        if (client.truths.empty() || !client.request.patterns.empty())
             client.truths = world.truths.of_run(client.id);
         for (Truth* truth : client.truths) {
             if (truth->globbed && !client.checked.contains(truth->target.name) &&

@@ -75,6 +75,14 @@ public:
         return names;
     }
 
+    bool in_cgroup_v1(const std::string& /*typed*/) override { return false; }
+
+    void look_up_names(std::span<Identity> identities) override {
+        for (Identity& identity : identities)
+            if (const auto found = world_.named.find(identity.path); found != world_.named.end())
+                identity = found->second;
+    }
+
 private:
     Process& process_;
     World& world_;

@@ -154,6 +154,7 @@ public:
     std::vector<L3> l3s;
     std::deque<Task> tasks;  // by tid, from 1; the dead stay
     std::map<std::string, Cgroup*> cgroups;
+    std::map<std::string, Identity> named;  // by path: what runtimes have written down
     Truths truths;
     std::vector<BpfPrograms*> attached;
     std::function<void()> on_wake;

@@ -1,6 +1,5 @@
 // Prints what only a running engine would, from made-up data: the metrics of the recording on
 // standard input, and the JSON of status, audit and doctor.
-#include <prometheus/text_serializer.h>
 
 #include <iostream>
 
@@ -19,7 +18,7 @@ Result<> print_metrics() {
         const auto* sample = std::get_if<Sample>(&*record);
         if (sample == nullptr || !sample->summary) totals.add(*record);
     }
-    std::cout << prometheus::TextSerializer().Serialize(metrics_of(totals));
+    write_metrics(totals, std::cout);
     return {};
 }
 

@@ -101,7 +101,9 @@ TEST_F(Figures, SystemGroupsAndEachCpuAreExactWithoutTakingTasks) {
     for (Workload* workload : {&plain, &classed, &watched}) workload->run(30);
 
     const Report by_group = groups.stop();
-    expect_exact(by_group.summary("system"), plain.ledger() + classed.ledger() + watched.ledger());
+    // The root, both groups and a slot for each CPU, of which three have the traffic.
+    expect_exact(by_group.summary("system"), plain.ledger() + classed.ledger() + watched.ledger(),
+                 kCpus);
     expect_exact(by_group.summary("gold"), classed.ledger() + watched.ledger());
     expect_exact(by_group.summary("theirs"), watched.ledger());
     const Report by_cpu = cpus.stop();

@@ -1,2 +1,2 @@
 add_bpf_skeleton(ledger)
-add_part(machine rdt_records PkgConfig::libbpf PRIVATE ledger_skeleton)
+add_part(machine rdt_records PkgConfig::libbpf PRIVATE ledger_skeleton nlohmann_json::nlohmann_json)

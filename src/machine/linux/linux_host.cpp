@@ -1,10 +1,15 @@
 #include "machine/linux/linux_host.h"
 
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <filesystem>
 
 #include "base/file.h"
 #include "machine/linux/lease.h"
 #include "machine/linux/mounts.h"
+#include "machine/linux/runtime_names.h"
 #include "machine/linux/topology.h"
 
 namespace rdt {
@@ -17,8 +22,9 @@ Result<std::string> LinuxHost::cgroup_mount() {
     if (!mount_) mount_ = find_mount("cgroup2");
     if (mount_) return *mount_;
     return fail(ENOENT,
-                "cannot monitor a cgroup: cgroup v2 is not mounted; boot with "
-                "systemd.unified_cgroup_hierarchy=1, or monitor its processes with -p");
+                "cannot monitor a cgroup: {}cgroup v2 is not mounted; boot with "
+                "systemd.unified_cgroup_hierarchy=1, or monitor its processes with -p",
+                find_mount("cgroup") ? "this host uses cgroup v1, and " : "");
 }
 
 Result<uint64_t> LinuxHost::cgroup_id(const std::string& path) {
@@ -34,6 +40,21 @@ Result<std::vector<std::string>> LinuxHost::cgroups_in(const std::string& path) 
     for (Subdirectory& child : TRY(subdirectories(TRY(cgroup_mount()) + "/" + path)))
         names.push_back(std::move(child.name));
     return names;
+}
+
+bool LinuxHost::in_cgroup_v1(const std::string& typed) {
+    for (const char* base : {"/", "/sys/fs/cgroup/"})
+        for (std::filesystem::path path = base + typed; path.has_relative_path();
+             path = path.parent_path())
+            if (struct statfs status{};
+                ::statfs(path.c_str(), &status) == 0 && status.f_type == CGROUP_SUPER_MAGIC)
+                return true;
+    return false;
+}
+
+// In a container, the host's files are those of process 1.
+void LinuxHost::look_up_names(std::span<Identity> identities) {
+    for (const char* root : {"/", "/proc/1/root"}) read_runtime_names(root, identities);
 }
 
 }  // namespace rdt

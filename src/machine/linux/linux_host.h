@@ -15,6 +15,9 @@ public:
     Result<std::string> cgroup_mount() override;
     Result<uint64_t> cgroup_id(const std::string& path) override;
     Result<std::vector<std::string>> cgroups_in(const std::string& path) override;
+    bool in_cgroup_v1(const std::string& typed) override;
+
+    void look_up_names(std::span<Identity> identities) override;
 
 private:
     std::optional<std::string> mount_;

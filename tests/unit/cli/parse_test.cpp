@@ -37,6 +37,18 @@ Words names(const Words& arguments) {
     return all;
 }
 
+TEST(Targets, GlobsComeInListsAsTyped) {
+    using enum PatternKind;
+    EXPECT_THAT(
+        parsed({"stat", "--for-each-cgroup", R"(a.service, b\,c,)", "--pod", "/shop/web/\r\n"})
+            .request.patterns,
+        ElementsAre(Pattern{kCgroup, "a.service"}, Pattern{kCgroup, R"(b\,c)"},
+                    Pattern{kPod, "shop/web"}));
+    EXPECT_THAT(refusal({"stat", "--unit", " , "}), HasSubstr("empty"));
+    EXPECT_THAT(parsed({"stat", "--unit", "db-*", "--pin", "db-7"}).request.pins,
+                ElementsAre("db-7"));
+}
+
 TEST(Targets, KeepTheirOrderAndGetDistinctNames) {
     EXPECT_THAT(names({"stat", "-p", "7", "-C0-3", "-G", "a,db=b", "-p7", "-a", "-t", "x=8,9",
                        "--resctrl-group=/sys/fs/resctrl/gold/"}),
@@ -89,7 +101,7 @@ TEST(CommandLine, OutputsAskOnlyForWhatTheyUse) {
     EXPECT_TRUE(parsed({"stat", "-p1"}).request.other);
     EXPECT_FALSE(parsed({"stat", "-p1", "-j"}).request.other);
     EXPECT_TRUE(parsed({"record", "-o", "f"}).request.owners);
-    EXPECT_FALSE(parsed({"top"}).request.cgroup_globs.empty());
+    EXPECT_FALSE(parsed({"top"}).request.patterns.empty());
     EXPECT_TRUE(parsed({"serve"}).request.targets.empty());
     const Options victim =
         parsed({"stat", "-j", "--for-each-cgroup", "pods/*", "--victim", "pods/web/"});

@@ -31,14 +31,14 @@ TEST(Protocol, AnErrorKeepsItsCodeAndStaysOneLine) {
 }
 
 TEST(Protocol, AnotherVersionIsRefusedBeforeItsRequestIsRead) {
-    const auto command = decode_command("open 2 something else entirely");
+    const auto command = decode_command("open 3 something else entirely");
     ASSERT_FALSE(command);
     EXPECT_EQ(command.error().code, EPROTONOSUPPORT);
-    EXPECT_THAT(command.error().message, HasSubstr("speaks protocol 1, not 2"));
+    EXPECT_THAT(command.error().message, HasSubstr("speaks protocol 2, not 3"));
 }
 
 TEST(Protocol, RejectsMalformedLines) {
-    for (const char* line : {"", "open", "open x {}", "open 1", "open 1 [", "sample ", "done"})
+    for (const char* line : {"", "open", "open x {}", "open 2", "open 2 [", "sample ", "done"})
         EXPECT_FALSE(decode_command(line)) << line;
     for (const char* line : {"", "{", "error", "error 1", "error 99999999999 0 x", "sample"})
         EXPECT_FALSE(decode_reply(line)) << line;

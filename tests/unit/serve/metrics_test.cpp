@@ -2,10 +2,8 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <prometheus/text_serializer.h>
 
 #include "base/clock.h"
-#include "serve/cgroup_labels.h"
 #include "serve/exporter.h"
 
 namespace rdt {
@@ -22,7 +20,9 @@ Sample second_of(const Figure& total, const std::string& monitor = "web") {
 }
 
 std::string text_of(const Totals& totals) {
-    return prometheus::TextSerializer().Serialize(metrics_of(totals));
+    std::ostringstream text;
+    write_metrics(totals, text);
+    return text.str();
 }
 
 std::optional<double> series(const Totals& totals, const std::string& name) {
@@ -115,6 +115,48 @@ TEST(Metrics, ANameThatComesBackCountsOn) {
     EXPECT_EQ(series(totals, "rdt_mbm_total_bytes_total"), 105);
 }
 
+TEST(Metrics, ARestartedContainerBeginsNewSeriesAndTheOldOnesStay) {
+    Totals totals;
+    const auto live = [&](char id, uint64_t bytes) {
+        const MonitorInfo info{
+            "web", TargetKind::kCgroup, std::string(64, id), false, "shop", "web", "app"};
+        totals.add(Event{.kind = EventKind::kMonitorChanged, .added = info});
+        totals.add(second_of(Figure::exact(bytes)));
+        return fmt::format(
+                   R"(rdt_mbm_total_bytes_total{{monitor="web",container="app",)"
+                   R"(container_id="{}",namespace="shop",pod="web",l3="16",package="1"}} {})",
+                   info.target, bytes) +
+               "\n";
+    };
+    const std::string first = live('a', 100);
+    const std::string second = live('b', 7);
+    EXPECT_THAT(text_of(totals), testing::AllOf(HasSubstr(first), HasSubstr(second)));
+    totals.add(Tick{});
+    totals.add(Tick{.end_ns = Totals::kLingerNs});
+    EXPECT_THAT(text_of(totals), testing::AllOf(Not(HasSubstr(first)), HasSubstr(second)));
+}
+
+TEST(Metrics, ClassesRemoteBytesCoreCountersAndShortages) {
+    Totals totals{.counters = true};
+    Sample sample = second_of(Figure::exact(100));
+    sample.domains[0].remote = {20, 0, 40, Quality::kEstimated, Reason::kReadSkew};
+    sample.classes = {"gold"};
+    sample.allowed_bytes = 4096;
+    sample.core = {{"page-faults", Figure::exact(3)},
+                   {"cycles", Figure::unavailable(Reason::kNoPmu)}};
+    totals.add(sample);
+    totals.add(sample);
+    totals.add(Tick{.waiting = 5, .unmatched = {{"--unit rediss"}}});
+    EXPECT_EQ(series(totals, "rdt_mbm_remote_bytes_total"), 40);
+    for (const char* line :
+         {R"(rdt_class_info{monitor="web",class="gold"} 1)",
+          R"(rdt_llc_allowed_bytes{monitor="web"} 4096)",
+          R"(rdt_core_events_total{monitor="web",event="page-faults"} 6)",
+          R"(rdt_pattern_unmatched{pattern="--unit rediss"} 1)", "rdt_monitors_waiting 5"})
+        EXPECT_THAT(text_of(totals), HasSubstr(line));
+    EXPECT_THAT(text_of(totals), Not(HasSubstr("cycles")));
+}
+
 Totals after_churn(uint64_t per_second) {
     Totals totals;
     for (uint64_t second = 0; second < 300; ++second) {
@@ -155,21 +197,23 @@ TEST(Metrics, OccupancyWithoutAValueStillHasItsBounds) {
     EXPECT_THAT(text_of(totals), Not(HasSubstr("llc_occupancy")));
 }
 
+Labels labels_at(const std::string& path) { return cgroup_labels({.target = path}); }
+
 TEST(CgroupLabels, KnowsSystemdKubernetesAndContainerRuntimes) {
     const std::string id(64, 'c');
     const std::string uid = "0a1b2c3d-1111-2222-3333-444455556666";
     const std::string slice = "kubepods-burstable-pod0a1b2c3d_1111_2222_3333_444455556666.slice";
     const std::string scope = "cri-containerd-" + id + ".scope";
-    EXPECT_EQ(cgroup_labels("/system.slice/nginx.service/workers"),
+    EXPECT_EQ(labels_at("/system.slice/nginx.service/workers"),
               (Labels{{"unit", "nginx.service"}}));
-    EXPECT_EQ(cgroup_labels("kubepods.slice/" + slice + "/" + scope),
+    EXPECT_EQ(labels_at("kubepods.slice/" + slice + "/" + scope),
               (Labels{{"unit", scope}, {"pod_uid", uid}, {"container_id", id}}));
-    EXPECT_EQ(cgroup_labels("/kubepods/besteffort/pod" + uid + "/" + id),
+    EXPECT_EQ(labels_at("/kubepods/besteffort/pod" + uid + "/" + id),
               (Labels{{"pod_uid", uid}, {"container_id", id}}));
-    EXPECT_EQ(cgroup_labels("docker/" + id), (Labels{{"container_id", id}}));
-    EXPECT_FALSE(cgroup_labels("crio-conmon-" + id + ".scope").contains("container_id"));
-    EXPECT_EQ(cgroup_labels("pods/podcast/abc"), Labels{});
-    EXPECT_EQ(cgroup_labels(".slice/-"), (Labels{{"unit", ".slice"}}));
+    EXPECT_EQ(labels_at("docker/" + id), (Labels{{"container_id", id}}));
+    EXPECT_FALSE(labels_at("crio-conmon-" + id + ".scope").contains("container_id"));
+    EXPECT_EQ(labels_at("pods/podcast/abc"), Labels{});
+    EXPECT_EQ(labels_at(".slice/-"), (Labels{{"unit", ".slice"}}));
 }
 
 TEST(Exporter, TakesAnAddressAsTypedAndRefusesAnythingElse) {

@@ -132,7 +132,7 @@ TEST_F(ServerTest, ABadMessageEndsOnlyItsOwnConnection) {
     const auto good = open().value();
     const std::string opening = encode(watch_self());
     EXPECT_THAT(answer_to("GET / HTTP/1.1\r\n"), HasSubstr("malformed"));
-    EXPECT_THAT(answer_to("open 7 {}\n"), HasSubstr("speaks protocol 1, not 7"));
+    EXPECT_THAT(answer_to("open 7 {}\n"), HasSubstr("speaks protocol 2, not 7"));
     EXPECT_THAT(answer_to("sample\n"), HasSubstr("must open one run"));
     EXPECT_THAT(answer_to(opening + opening), HasSubstr("must open one run"));
     EXPECT_THAT(answer_to(opening + "\xff\n"), HasSubstr("malformed"));
@@ -151,7 +151,7 @@ TEST_F(ServerTest, AnswersCommandsThatArriveTogether) {
 
 TEST_F(ServerTest, AClientThatStopsInMidMessageHoldsUpNoOne) {
     start();
-    const Fd stalled = send_raw("open 1 {");
+    const Fd stalled = send_raw("open 2 {");
     EXPECT_TRUE(open().value()->sample());
 }
 
@@ -233,7 +233,7 @@ TEST_F(ServerTest, AUserMayAskForNothingThatTouchesOthers) {
         [](Request& r) { r.targets[0].kind = TargetKind::kSystem; },
         [](Request& r) { r.targets[0].kind = TargetKind::kResctrlGroup; },
         [](Request& r) { r.targets[0].ids.resize(kMaxUserIds + 1, getpid()); },
-        [](Request& r) { r.cgroup_globs = {"*"}; },
+        [](Request& r) { r.patterns = {{PatternKind::kUnit, "*"}}; },
         [](Request& r) { r.pins = {"0"}; },
         [](Request& r) { r.events.core = {"cycles"}; },
         [](Request& r) { r.interval_ns = kMillisecond; },

@@ -13,7 +13,7 @@ void for_each_part(const Json& summary, const Ledger& truth,
 
 bool on_amd() { return must(read_file("/proc/cpuinfo")).find("AuthenticAMD") != std::string::npos; }
 
-void expect_tight_remote(const Json& remote, const Ledger& truth) {
+void expect_tight_remote(const Json& remote, const Ledger& truth, size_t quiet_rmids) {
     EXPECT_THAT(remote, Bounds(truth.remote()));
     if (remote["quality"] == "exact") return;
     if (on_amd()) {
@@ -21,8 +21,8 @@ void expect_tight_remote(const Json& remote, const Ledger& truth) {
         EXPECT_EQ(remote["high"], truth.remote());
         return;
     }
-    // Two steps for each RMID and L3, and a monitor can also run under an RMID without traffic.
-    const uint64_t slack = 2 * lab::kStepBytes * 2 * (truth.rmids().size() + 1);
+    // Two steps for each RMID and L3.
+    const uint64_t slack = 2 * lab::kStepBytes * 2 * (truth.rmids().size() + quiet_rmids);
     EXPECT_EQ(remote["reason"], "counter-step") << remote;
     EXPECT_EQ(remote["value"], truth.remote());
     EXPECT_LE(remote["high"].number(), truth.remote() + slack);
@@ -31,11 +31,11 @@ void expect_tight_remote(const Json& remote, const Ledger& truth) {
 
 }  // namespace
 
-void expect_exact(const Json& summary, const Ledger& truth) {
-    for_each_part(summary, truth, [](const Json& usage, const Ledger& part) {
+void expect_exact(const Json& summary, const Ledger& truth, size_t quiet_rmids) {
+    for_each_part(summary, truth, [&](const Json& usage, const Ledger& part) {
         EXPECT_THAT(usage["mbm_total_bytes"], IsExactly(part.total()));
         EXPECT_THAT(usage["mbm_local_bytes"], IsExactly(part.local()));
-        expect_tight_remote(usage["mbm_remote_bytes"], part);
+        expect_tight_remote(usage["mbm_remote_bytes"], part, quiet_rmids);
     });
 }
 
