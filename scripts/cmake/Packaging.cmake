@@ -15,7 +15,7 @@ install(FILES LICENSE RENAME copyright TYPE DOC)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(DIRECTORY ${templates}/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples
-        FILES_MATCHING PATTERN *.yml)
+        FILES_MATCHING PATTERN *.yml PATTERN *.json)
 
 install(TARGETS rdt-trace-shared EXPORT rdt-trace)
 install(DIRECTORY include/rdt_trace TYPE INCLUDE)

@@ -31,8 +31,7 @@ spec:
           args:
             - serve
             - --listen=0.0.0.0:9910
-            - --for-each-cgroup=kubepods/pod*
-            - --for-each-cgroup=kubepods*/*/*pod*
+            - --pod=*
             # On a node without RDT, say so in the metric rdt_not_ready.
             - --stay-up
           ports:

@@ -12,7 +12,9 @@ namespace {
 Result<Records> brief_run(const Request& request) {
     const auto session =
         TRY(open_remote_session(TRY(connect_to_server(socket_path())), request, {}));
-    return session->finish();
+    Records records = TRY(session->sample());  // the Header, and a Tick
+    TRY(session->finish());
+    return records;
 }
 
 }  // namespace

@@ -74,7 +74,7 @@ END
 }
 
 # The labels of that pod's series.
-pod() { local d=(/var/log/pods/shop_$1-lab_*); echo "${d##*_}"; }
+pod() { printf 'monitor="shop/%s",namespace="shop",pod="%s"' "$1-lab" "$1-lab"; }
 
 # our_pod_is "READY RESTARTS": in the kubelet's eyes.
 our_pod_is() {
