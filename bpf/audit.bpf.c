@@ -12,15 +12,15 @@
 // clang-format off
 #include "kernel_types.h"
 #include <bpf/bpf_helpers.h>
+#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_tracing.h>
+#include "kernel_compat.h"
 #include "audit.h"
 // clang-format on
 
 #define REQUEST_LIFE_NS 1000000000ULL
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-extern const struct resctrl_pqr_state pqr_state __ksym;
 
 const volatile bool every_write = true;
 
@@ -74,8 +74,8 @@ SEC("tp_btf/write_msr")
 int BPF_PROG(on_write_msr, unsigned int msr, __u64 value, int failed) {
     if (msr != MSR_IA32_PQR_ASSOC || failed) return 0;
 
-    const struct resctrl_pqr_state* kernel = bpf_this_cpu_ptr(&pqr_state);
-    bool finding = value != ((__u64)kernel->cur_closid << 32 | kernel->cur_rmid);
+    struct resctrl_pqr_state kernel = kernel_ids();
+    bool finding = value != ((__u64)kernel.cur_closid << 32 | kernel.cur_rmid);
     __u32 zero = 0;
     struct audit_counts* count = bpf_map_lookup_elem(&counts, &zero);
 
@@ -89,8 +89,8 @@ int BPF_PROG(on_write_msr, unsigned int msr, __u64 value, int failed) {
         .cpu = bpf_get_smp_processor_id(),
         .rmid = value,
         .closid = value >> 32,
-        .implied_rmid = kernel->cur_rmid,
-        .implied_closid = kernel->cur_closid,
+        .implied_rmid = kernel.cur_rmid,
+        .implied_closid = kernel.cur_closid,
         .running.id = bpf_get_current_pid_tgid(),
     };
     struct request* request = bpf_map_lookup_elem(&requests, &write.cpu);

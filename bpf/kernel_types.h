@@ -33,6 +33,7 @@ struct cgroup_root {
 
 struct cgroup {
     struct cgroup_subsys_state self;
+    int level;
     struct kernfs_node* kn;
     struct cgroup_root* root;
 };
@@ -101,16 +102,17 @@ struct rdtgroup {
     struct mongroup mon;
 };
 
+#ifdef __bpf__
+#pragma clang attribute pop
+#endif
+
+/* It has never changed, and the programs keep copies of it, which CO-RE would not suit. */
 struct resctrl_pqr_state {
     __u32 cur_rmid;
     __u32 cur_closid;
     __u32 default_rmid;
     __u32 default_closid;
 };
-
-#ifdef __bpf__
-#pragma clang attribute pop
-#endif
 
 /* An iterator's context is fixed. Leaving it out of CO-RE spares a search of the kernel's BTF. */
 struct bpf_iter_meta {

@@ -8,9 +8,8 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_tracing.h>
+#include "kernel_compat.h"
 #include "ledger.h"
-
-extern const struct resctrl_pqr_state pqr_state __ksym __weak;
 
 #include "ledger_classify.h"
 #include "ledger_pages.h"
@@ -41,7 +40,7 @@ struct {
 /* The CLOSID and RMID of the resctrl group that the caller has open, which no file shows. */
 SEC("raw_tp")
 int BPF_PROG(identify, __u64 fd) {
-    struct task_struct* task = (struct task_struct*)bpf_get_current_task();
+    struct task_struct* task = current_task();
     struct file** table = BPF_CORE_READ(task, files, fdt, fd);
     struct file* file = NULL;
 

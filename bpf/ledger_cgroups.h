@@ -22,21 +22,20 @@ __u32 births;
 __u32 lost_cgroup_changes;
 struct ledger_cgroup change; /* too large for the stack */
 
-static long post_move(__u32 cpu_id, struct ledger_move* move) {
-    struct ledger_cpu* cpu = bpf_map_lookup_elem(&cpus, &cpu_id);
+__noinline int post_move(__u32 cpu_id, __u64 time_ns, __u32 id, __u32 scope, __u32 group) {
+    struct ledger_cpu* cpu = cpu_at(cpu_id);
 
-    if (!cpu || move->id != (move->group ? cpu->incoming_tgid : cpu->incoming_tid)) return 0;
+    if (!cpu || id != (group ? cpu->incoming_tgid : cpu->incoming_tid)) return 0;
 
     __u32 waiting = cpu->moves_posted - cpu->moves_applied;
     struct ledger_move* last = &cpu->moves[(cpu->moves_posted - 1) % LEDGER_MOVES];
 
-    if (waiting && last->id == move->id && last->group == move->group && last->scope == move->scope)
-        return 0;
+    if (waiting && last->id == id && last->group == group && last->scope == scope) return 0;
     if (waiting >= LEDGER_MOVES) {
         cpu->lost_moves++;
         return 0;
     }
-    cpu->moves[cpu->moves_posted % LEDGER_MOVES] = *move;
+    cpu->moves[cpu->moves_posted % LEDGER_MOVES] = (struct ledger_move){time_ns, id, scope, group};
     barrier();
     cpu->moves_posted++;
     if (waiting) wake_reader();
@@ -48,37 +47,27 @@ int BPF_PROG(on_cgroup_move, struct cgroup* to, const char* path, struct task_st
              bool group) {
     if (!scope_generation) return 0;
 
-    struct ledger_move move = {bpf_ktime_get_ns(), group ? task->tgid : task->pid, scope_of(task),
-                               group};
+    __u64 now = bpf_ktime_get_ns();
+    __u32 id = group ? task->tgid : task->pid;
+    __u16 scope = scope_of(task);
 
-    bpf_loop(cpu_count, post_move, &move, 0);
-    if (move.scope || (counters && task->rmid)) raise_signal(&signals.regroups);
+    for (__u32 cpu_id = 0; cpu_id < cpu_count; cpu_id++) post_move(cpu_id, now, id, scope, group);
+    if (scope || (counters && task->rmid)) raise_signal(&signals.regroups);
     return 0;
-}
-
-struct search {
-    struct cgroup* cgroup;
-    __u32 depth; /* 0 until the watched root is found */
-};
-
-static long seek_root(__u32 level, struct search* search) {
-    struct cgroup* parent = search->cgroup = parent_of(search->cgroup);
-
-    if (parent && BPF_CORE_READ(parent, kn, id) == watched_root) search->depth = level + 1;
-    return !parent || search->depth;
 }
 
 /* Begins `change`, if the cgroup is below the watched root. */
 static __always_inline bool describe(struct cgroup* cgroup) {
-    struct search search = {.cgroup = cgroup};
-
     if (!watched_root || BPF_CORE_READ(cgroup, root, hierarchy_id)) return false;
-    bpf_loop(LEDGER_MAX_CGROUP_DEPTH, seek_root, &search, 0);
+
+    struct cgroup* root = (struct cgroup*)climb((__u64)cgroup, watched_root);
+
+    if (!root || BPF_CORE_READ(root, kn, id) != watched_root) return false;
     change.time_ns = bpf_ktime_get_ns();
     change.id = BPF_CORE_READ(cgroup, kn, id);
     change.scope = 0;
-    change.depth = search.depth;
-    return search.depth;
+    change.depth = BPF_CORE_READ(cgroup, level) - BPF_CORE_READ(root, level);
+    return change.depth;
 }
 
 static __always_inline bool report_change(__u64 path_size) {

@@ -17,7 +17,6 @@ struct {
 /* By cgroup id. User space adds the monitored cgroups, and ledger_cgroups.h the newborn. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
     __uint(max_entries, LEDGER_MAX_LABELS / 2);
     __type(key, __u64);
     __type(value, __u16);
@@ -29,6 +28,13 @@ struct ledger_heirs heirs[LEDGER_MAX_LABELS];
 
 /* Each is 24 bits of a cgroup's id, 24 of the generation, and the scope: one word, so no lock. */
 __u64 scope_cache[LEDGER_CACHED_SCOPES];
+
+/* A tracepoint's task is `typed`, and is read directly. The current task takes a helper's call. */
+#define TASK_FIELD(task, typed, field) ((typed) ? (task)->field : BPF_CORE_READ(task, field))
+
+static __always_inline struct task_struct* current_task(void) {
+    return (struct task_struct*)bpf_get_current_task();
+}
 
 static __always_inline __u16* tag_slot(__u32 tid) {
     __u32 index = tid / 4;
@@ -43,46 +49,59 @@ static __always_inline __u16 tag_of(__u32 tid) {
     return tag ? *tag : 0;
 }
 
-static __always_inline struct cgroup* parent_of(struct cgroup* cgroup) {
-    char* parent_self = (char*)BPF_CORE_READ(cgroup, self.parent);
-
-    return parent_self ? (struct cgroup*)(parent_self - bpf_core_field_offset(cgroup->self)) : NULL;
-}
-
-struct ascent {
-    struct cgroup* cgroup;
-    __u32 scope;
-};
-
-static long ascend(__u32 level __attribute__((unused)), struct ascent* ascent) {
-    struct cgroup* cgroup = ascent->cgroup;
+/* The parent, unless this is the cgroup `goal` or, if that is 0, has a scope. */
+__noinline __u64 step_up(__u64 address, __u64 goal) {
+    struct cgroup* cgroup = (struct cgroup*)address;
     __u64 id = BPF_CORE_READ(cgroup, kn, id);
-    __u16* scope = bpf_map_lookup_elem(&scopes, &id);
 
-    if (scope) {
-        ascent->scope = *scope;
-        return 1;
-    }
-    ascent->cgroup = parent_of(cgroup);
-    return !ascent->cgroup;
+    if (goal ? id == goal : !!bpf_map_lookup_elem(&scopes, &id)) return address;
+
+    __u64 parent_self = (__u64)BPF_CORE_READ(cgroup, self.parent);
+
+    return parent_self ? parent_self - bpf_core_field_offset(cgroup->self) : 0;
 }
 
-/* Global, so that the verifier walks it once; that is also why it takes an address. */
-__noinline int find_scope(__u64 task_address) {
-    struct task_struct* task = (struct task_struct*)task_address;
-    struct ascent ascent = {.cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp)};
+/* The verifier walks every turn of a loop, but a global function only once. So the loops nest. */
+#define STEPS 16
+#define REPEAT(step, cgroup, goal)                         \
+    for (int turn = 0; turn < STEPS && (cgroup); turn++) { \
+        __u64 from = cgroup;                               \
+        (cgroup) = step(from, goal);                       \
+        if ((cgroup) == from) break;                       \
+    }
 
-    bpf_loop(LEDGER_MAX_CGROUP_DEPTH, ascend, &ascent, 0);
-    return (int)ascent.scope;
+__noinline __u64 steps_up(__u64 cgroup, __u64 goal) {
+    if (cgroups) REPEAT(step_up, cgroup, goal);
+    return cgroup;
+}
+
+/* Where step_up() stops, or 0. After LEDGER_MAX_CGROUP_DEPTH steps, it is wherever it has got to.
+ */
+__noinline __u64 climb(__u64 cgroup, __u64 goal) {
+    if (cgroups) REPEAT(steps_up, cgroup, goal);
+    return cgroup;
+}
+
+__noinline int find_scope(__u64 cgroup) {
+    /* User space may take a scope away as soon as it is found; the search then goes on above. */
+    for (int tries = 0; tries < 3; tries++) {
+        cgroup = climb(cgroup, 0);
+        if (!cgroup) break;
+
+        __u64 id = BPF_CORE_READ((struct cgroup*)cgroup, kn, id);
+        __u16* scope = bpf_map_lookup_elem(&scopes, &id);
+
+        if (scope) return *scope;
+    }
+    return 0;
+}
+
+static __always_inline __u64 cgroup_of(struct task_struct* task) {
+    return (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp);
 }
 
 static __always_inline __u16 scope_of(struct task_struct* task) {
-    __u64 address = 0;
-
-    if (!cgroups || !scope_generation) return 0;
-    /* The verifier lets no pointer into a global function, but will let its bytes be copied. */
-    bpf_probe_read_kernel(&address, sizeof(address), &task);
-    return find_scope(address);
+    return cgroups && scope_generation ? find_scope(cgroup_of(task)) : 0;
 }
 
 static __always_inline __u16 cached_scope_of(struct task_struct* task) {

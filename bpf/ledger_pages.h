@@ -32,6 +32,10 @@ struct {
 
 struct ledger_signals signals;
 
+static __always_inline struct ledger_cpu* cpu_at(__u32 cpu_id) {
+    return bpf_map_lookup_elem(&cpus, &cpu_id);
+}
+
 static __always_inline __u64 key_bits(const struct ledger_key* key) { return *(const __u64*)key; }
 
 static __always_inline void wake_reader(void) {
@@ -43,12 +47,14 @@ static __always_inline void wake_reader(void) {
 }
 
 static __always_inline void raise_signal(__u32* counter) {
-    __sync_fetch_and_add(counter, 1);
+    increment(counter);
     wake_reader();
 }
 
 /* Charges the open slice up to `end_ns`, and lets it go on from there. */
-__noinline int charge(struct ledger_cpu* cpu, __u32 cpu_id, __u64 end_ns) {
+__noinline int charge(__u32 cpu_id, __u64 end_ns) {
+    struct ledger_cpu* cpu = cpu_at(cpu_id);
+
     if (!cpu) return 0;
 
     struct ledger_slice* slice = &cpu->running;

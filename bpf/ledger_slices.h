@@ -31,14 +31,16 @@ static __always_inline void mark_conflict(struct ledger_key* key, __u32 watch) {
 }
 
 /* Splits the open slice where its task changed cgroup. */
-__noinline int apply_move(struct ledger_cpu* cpu, __u32 cpu_id) {
+__noinline int apply_move(__u32 cpu_id) {
+    struct ledger_cpu* cpu = cpu_at(cpu_id);
+
     if (!cpu) return 0;
 
     struct ledger_move* move = &cpu->moves[cpu->moves_applied % LEDGER_MOVES];
     struct ledger_slice* slice = &cpu->running;
 
     if (move->id == (move->group ? slice->tgid : slice->tid) && move->scope != slice->key.scope) {
-        charge(cpu, cpu_id, move->time_ns);
+        charge(cpu_id, move->time_ns);
         slice->key.scope = move->scope;
         mark_conflict(&slice->key, cpu->watch);
     }
@@ -64,15 +66,14 @@ static __always_inline void log_switch(struct ledger_cpu* cpu, const struct open
 }
 
 /* Closes the open slice and begins the next. */
-__noinline int cut(struct ledger_cpu* cpu, struct opening* next) {
-    if (!cpu || !next) return 0;
+static __noinline int cut(struct ledger_cpu* cpu, struct opening* next) {
     if (cpu->sequence & 1) {
         /* This interrupted a cut, which CPU hotplug and a write to `cpus` can make possible. */
         cpu->lost_slices++;
         return 0;
     }
     /* A full barrier: the reader sees this, or else we see the page it has turned. */
-    __sync_fetch_and_add(&cpu->sequence, 1);
+    increment(&cpu->sequence);
 
     __u64 now = bpf_ktime_get_ns();
     __u16 logged_rmid = cpu->running.key.rmid;
@@ -80,9 +81,9 @@ __noinline int cut(struct ledger_cpu* cpu, struct opening* next) {
     /* The task was moved in mid-switch, so the predicted write never came. */
     if (cpu->running.predicted) cpu->running.key.rmid = cpu->rmid;
     for (int i = 0; cgroups && i < LEDGER_MOVES && cpu->moves_applied != next->moves_posted; i++)
-        apply_move(cpu, next->cpu_id);
+        apply_move(next->cpu_id);
     if (cpu->running.start_ns) {
-        charge(cpu, next->cpu_id, now);
+        charge(next->cpu_id, now);
         now = cpu->running.start_ns;
     }
     next->slice.start_ns = now;
@@ -94,45 +95,51 @@ __noinline int cut(struct ledger_cpu* cpu, struct opening* next) {
 }
 
 static __always_inline struct ledger_key key_of(struct task_struct* task, __u32 tid, __u32 rmid,
-                                                __u32 watch, bool with_rdt) {
-    struct ledger_key key = {.rmid = rmid, .flags = with_rdt && task->rmid ? 0 : LEDGER_CPU_RMID};
+                                                __u32 watch, bool typed, bool with_rdt) {
+    bool own_rmid = with_rdt && TASK_FIELD(task, typed, rmid);
+    struct ledger_key key = {.rmid = rmid, .flags = own_rmid ? 0 : LEDGER_CPU_RMID};
 
     if (!tid) {
         key.flags |= LEDGER_IDLE;
         return key;
     }
     key.tag = tag_of(tid);
-    key.scope = cached_scope_of(task);
-    if (with_rdt && (key.tag || key.scope)) key.closid = task->closid;
+    key.scope = typed ? cached_scope_of(task) : scope_of(task);
+    if (with_rdt && (key.tag || key.scope)) key.closid = TASK_FIELD(task, typed, closid);
     if (watch) mark_conflict(&key, watch);
     return key;
 }
 
 /* The tid goes last: a reader knows the name is whole once that matches `incoming_tid`. */
-static __always_inline void name_task(struct ledger_slice* slice, struct task_struct* task) {
-    slice->tgid = task->tgid;
-    ((__u64*)slice->comm)[0] = ((__u64*)task->comm)[0];
-    ((__u64*)slice->comm)[1] = ((__u64*)task->comm)[1];
+static __always_inline void name_task(struct ledger_slice* slice, struct task_struct* task,
+                                      bool typed) {
+    slice->tgid = TASK_FIELD(task, typed, tgid);
+    if (typed) {
+        ((__u64*)slice->comm)[0] = ((__u64*)task->comm)[0];
+        ((__u64*)slice->comm)[1] = ((__u64*)task->comm)[1];
+    } else {
+        bpf_probe_read_kernel(slice->comm, sizeof(slice->comm), task->comm);
+    }
     barrier();
-    slice->tid = task->pid;
+    slice->tid = TASK_FIELD(task, typed, pid);
 }
 
-/* `task` runs from now on, under `rmid`. */
+/* `task` runs from now on, under `rmid`. It is typed only if it was `switched` to. */
 static __always_inline void now_running(struct ledger_cpu* cpu, __u32 cpu_id,
                                         struct task_struct* task, __u32 rmid, bool switched,
                                         bool with_rdt) {
-    __u32 tid = task->pid;
+    __u32 tid = TASK_FIELD(task, switched, pid);
 
     /* In this order, a cgroup move is either seen here or posted to this CPU afterwards. */
     cpu->incoming_tid = tid;
-    cpu->incoming_tgid = task->tgid;
+    cpu->incoming_tgid = TASK_FIELD(task, switched, tgid);
     barrier();
 
     __u32 moves_posted = cpu->moves_posted;
 
     barrier();
 
-    struct ledger_key key = key_of(task, tid, rmid, cpu->watch, with_rdt);
+    struct ledger_key key = key_of(task, tid, rmid, cpu->watch, switched, with_rdt);
     /* One test, because a context switch leaves little in the branch predictor. */
     __u64 changed = (key_bits(&key) ^ key_bits(&cpu->running.key)) | cpu->running.predicted |
                     (moves_posted ^ cpu->moves_applied) |
@@ -140,7 +147,7 @@ static __always_inline void now_running(struct ledger_cpu* cpu, __u32 cpu_id,
 
     barrier_var(changed);
     if (!changed) {
-        name_task(&cpu->running, task);
+        name_task(&cpu->running, task, switched);
         return;
     }
 
@@ -152,6 +159,6 @@ static __always_inline void now_running(struct ledger_cpu* cpu, __u32 cpu_id,
         .moves_posted = moves_posted,
     };
 
-    name_task(&next.slice, task);
+    name_task(&next.slice, task, switched);
     cut(cpu, &next);
 }

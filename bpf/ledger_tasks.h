@@ -28,19 +28,18 @@ static __always_inline bool in_mid_switch(__u32 cpu_id) {
     struct task_struct* prev = slot ? *slot : NULL;
 
     return bpf_core_field_exists(prev->on_cpu) && prev &&
-           BPF_CORE_READ_BITFIELD_PROBED(prev, on_cpu) &&
-           BPF_CORE_READ(prev, thread_info.cpu) == cpu_id;
+           BPF_CORE_READ_BITFIELD_PROBED(prev, on_cpu) && cpu_of(prev) == cpu_id;
 }
 
-static __always_inline const struct resctrl_pqr_state* follow_kernel(struct ledger_cpu* cpu) {
-    const struct resctrl_pqr_state* kernel = bpf_this_cpu_ptr(&pqr_state);
+static __always_inline struct resctrl_pqr_state follow_kernel(struct ledger_cpu* cpu) {
+    struct resctrl_pqr_state kernel = kernel_ids();
 
-    cpu->default_rmid = kernel->default_rmid;
+    cpu->default_rmid = kernel.default_rmid;
     if (!cpu->overridden) {
         /* The kernel skips on_write_msr for an interrupt that lands in that very program. */
-        if (cpu->rmid != kernel->cur_rmid && cpu->running.tid) cpu->lost_slices++;
-        cpu->rmid = kernel->cur_rmid;
-        cpu->closid = kernel->cur_closid;
+        if (cpu->rmid != kernel.cur_rmid && cpu->running.tid) cpu->lost_slices++;
+        cpu->rmid = kernel.cur_rmid;
+        cpu->closid = kernel.cur_closid;
     }
     return kernel;
 }
@@ -61,28 +60,28 @@ static __always_inline void note_group_exit(struct task_struct* task) {
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct* prev, struct task_struct* next) {
     __u32 cpu_id = bpf_get_smp_processor_id();
-    struct ledger_cpu* cpu = bpf_map_lookup_elem(&cpus, &cpu_id);
+    struct ledger_cpu* cpu = cpu_at(cpu_id);
 
     if (!cpu) return 0;
 
-    const struct resctrl_pqr_state* kernel = follow_kernel(cpu);
-    __u32 rmid = next->rmid ?: kernel->default_rmid;
+    struct resctrl_pqr_state kernel = follow_kernel(cpu);
+    __u32 rmid = next->rmid ?: kernel.default_rmid;
 
-    now_running(cpu, cpu_id, next, rmid == kernel->cur_rmid ? cpu->rmid : rmid, true, true);
+    now_running(cpu, cpu_id, next, rmid == kernel.cur_rmid ? cpu->rmid : rmid, true, true);
     if ((__u32)prev->pid == guard.tid && guard.tid) guard.text[0] = '!';
     if (!cpu->running.predicted) return 0;
 
     struct task_struct** slot = outgoing_task();
 
     if (slot) *slot = prev;
-    if (prev->__state & TASK_DEAD) note_group_exit(prev);
+    if (state_of(prev) & TASK_DEAD) note_group_exit(prev);
     return 0;
 }
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch_bare, bool preempt, struct task_struct* prev, struct task_struct* next) {
     __u32 cpu_id = bpf_get_smp_processor_id();
-    struct ledger_cpu* cpu = bpf_map_lookup_elem(&cpus, &cpu_id);
+    struct ledger_cpu* cpu = cpu_at(cpu_id);
 
     if (cpu) now_running(cpu, cpu_id, next, 0, true, false);
     return 0;
@@ -91,25 +90,25 @@ int BPF_PROG(on_switch_bare, bool preempt, struct task_struct* prev, struct task
 /* Out of line, so that writes of other MSRs pay for no stack frame. */
 __noinline int loaded(__u32 rmid, __u32 closid) {
     __u32 cpu_id = bpf_get_smp_processor_id();
-    struct ledger_cpu* cpu = bpf_map_lookup_elem(&cpus, &cpu_id);
+    struct ledger_cpu* cpu = cpu_at(cpu_id);
 
     if (!cpu) return 0;
 
-    const struct resctrl_pqr_state* kernel = bpf_this_cpu_ptr(&pqr_state);
+    struct resctrl_pqr_state kernel = kernel_ids();
 
     if (cpu->running.predicted && cpu->running.key.rmid == rmid) {
         cpu->running.predicted = false;
     } else {
         /* The task was moved in mid-switch. It has not run, so spare the previous task's RMID. */
         if (cpu->running.predicted && in_mid_switch(cpu_id)) cpu->rmid = rmid;
-        now_running(cpu, cpu_id, bpf_get_current_task_btf(), rmid, false, true);
+        now_running(cpu, cpu_id, current_task(), rmid, false, true);
     }
     cpu->rmid = rmid;
     cpu->closid = closid;
-    cpu->default_rmid = kernel->default_rmid;
+    cpu->default_rmid = kernel.default_rmid;
 
     /* The kernel notes its own writes beforehand. */
-    cpu->overridden = rmid != kernel->cur_rmid || closid != kernel->cur_closid;
+    cpu->overridden = rmid != kernel.cur_rmid || closid != kernel.cur_closid;
     if (cpu->overridden) {
         cpu->foreign_writes++;
         wake_reader();
@@ -129,10 +128,10 @@ int BPF_PROG(on_write_msr, unsigned int msr, __u64 value, int failed) {
  */
 static __always_inline int refresh_cpu(__u64 caller_tid, bool with_rdt) {
     __u32 cpu_id = bpf_get_smp_processor_id();
-    struct ledger_cpu* cpu = bpf_map_lookup_elem(&cpus, &cpu_id);
-    struct task_struct* task = bpf_get_current_task_btf();
+    struct ledger_cpu* cpu = cpu_at(cpu_id);
+    struct task_struct* task = current_task();
 
-    if (!cpu || task->pid == caller_tid || cpu->sequence & 1) return 1;
+    if (!cpu || BPF_CORE_READ(task, pid) == caller_tid || cpu->sequence & 1) return 1;
     if (with_rdt) follow_kernel(cpu);
     now_running(cpu, cpu_id, task, cpu->rmid, false, with_rdt);
     return 0;
@@ -147,15 +146,15 @@ int BPF_PROG(refresh_bare, __u64 caller_tid) { return refresh_cpu(caller_tid, fa
 /* Unlike sched_process_fork, this sees io_uring's threads, and the cgroup the child starts in. */
 SEC("tp_btf/task_newtask")
 int BPF_PROG(on_fork, struct task_struct* child) {
-    struct task_struct* parent = bpf_get_current_task_btf();
-    __u16 parent_tag = tag_of(parent->pid);
+    struct task_struct* parent = current_task();
+    __u16 parent_tag = tag_of(BPF_CORE_READ(parent, pid));
     __u16* tag = tag_slot(child->pid);
 
     if (!tag) return 0;
     *tag = heirs[parent_tag].child;
     /* The child copied its RMID a while ago, and the parent may have been moved since. */
-    if (*tag != parent_tag || (counters && child->rmid != parent->rmid) ||
-        (scope_generation && child->cgroups->dfl_cgrp != parent->cgroups->dfl_cgrp))
+    if (*tag != parent_tag || (counters && child->rmid != BPF_CORE_READ(parent, rmid)) ||
+        (scope_generation && cgroup_of(child) != cgroup_of(parent)))
         raise_signal(&signals.regroups);
     return 0;
 }
@@ -170,8 +169,7 @@ static __always_inline bool child_of_runc(struct task_struct* task) {
 /* A thread that is not the leader takes the leader's tid. */
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct* task, int old_tid, struct linux_binprm* program) {
-    __u32 cpu_id = bpf_get_smp_processor_id();
-    struct ledger_cpu* cpu = bpf_map_lookup_elem(&cpus, &cpu_id);
+    struct ledger_cpu* cpu = cpu_at(bpf_get_smp_processor_id());
     __u16* tag = tag_slot(task->pid);
     __u16 new_tag = tag_of(old_tid);
 
@@ -179,7 +177,7 @@ int BPF_PROG(on_exec, struct task_struct* task, int old_tid, struct linux_binprm
     if (BPF_CORE_READ_BITFIELD_PROBED(program, secureexec)) new_tag = heirs[new_tag].privileged;
     cpu->incoming_tid = task->pid;
     barrier();
-    name_task(&cpu->running, task);
+    name_task(&cpu->running, task, true);
     if (*tag != new_tag) {
         *tag = new_tag;
         raise_signal(&signals.regroups);
@@ -212,7 +210,7 @@ int list_threads(struct bpf_iter__task* ctx) {
         .tid = task->pid,
         .tgid = task->tgid,
         .parent_tgid = task->real_parent->tgid,
-        .nascent = task->__state == TASK_NEW,
+        .nascent = state_of(task) == TASK_NEW,
         .dying = !!(task->flags & PF_EXITING),
         .starting = child_of_runc(task) && task->self_exec_id - task->parent_exec_id < 2,
     };

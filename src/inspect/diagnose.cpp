@@ -142,11 +142,16 @@ Check check_bpf(const Facts& facts) {
         return {"bpf", kFail, "lockdown=confidentiality forbids BPF to read kernel memory",
                 "boot with lockdown=integrity"};
     if (!facts.bpf_error) return {"bpf", kOk, "the programs load and attach"};
+    if (!facts.missing_features.empty())
+        return {"bpf", kFail,
+                fmt::format("the kernel lacks {}", fmt::join(facts.missing_features, ", ")),
+                "boot a newer kernel, or one that was built with that"};
     const std::string& message = facts.bpf_error->message;
     const size_t remedy = std::min(message.find("; "), message.size());
     if (message.find("doctor") != std::string::npos)
         return {"bpf", kFail, message.substr(0, remedy),
-                "use Linux 6.1 or later; RDT_TRACE_DEBUG=1 shows libbpf's log"};
+                "the kernel seems to have what they need; report libbpf's log, which "
+                "RDT_TRACE_DEBUG=1 shows"};
     return {"bpf", kFail, message.substr(0, remedy),
             message.substr(std::min(remedy + 2, message.size()))};
 }

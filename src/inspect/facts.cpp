@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -30,13 +31,22 @@ std::string_view value_of(std::string_view key, std::string_view text) {
 }
 
 void read_symbols(Facts& facts) {
+    std::map<std::string_view, const char*> unseen{
+        {"__bpf_trace_sched_switch", "BPF on tracepoints (CONFIG_BPF_EVENTS)"},
+        {"bpf_ringbuf_output", "BPF ring buffers"},
+        {"bpf_seq_write", "BPF iterators"},
+        {"bpf_this_cpu_ptr", "per-CPU variables in BPF"},
+        {"bpf_prog_test_run_raw_tp", "running a BPF program on a chosen CPU (CONFIG_NET)"}};
     std::ifstream symbols("/proc/kallsyms");
     for (std::string line; std::getline(symbols, line);) {
+        unseen.erase(std::string_view(line).substr(line.rfind(' ') + 1));
         facts.resctrl_built =
             facts.resctrl_built.value_or(false) || line.ends_with(" rdt_get_tree");
         facts.pqr_state_visible |= line.ends_with(" pqr_state");
         facts.knows_sub_numa |= line.ends_with(" snc_nodes_per_l3_cache");
     }
+    if (facts.resctrl_built.has_value())
+        for (const auto& [symbol, feature] : unseen) facts.missing_features.emplace_back(feature);
 }
 
 // "none [integrity] confidentiality"

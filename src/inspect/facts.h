@@ -53,6 +53,7 @@ struct Facts {
     std::optional<bool> resctrl_built;
     bool pqr_state_visible = false;
     bool knows_sub_numa = false;
+    std::vector<std::string> missing_features;  // of those that the BPF programs need
     bool btf = false;
     std::string lockdown;  // "none", "integrity", "confidentiality", or empty if unknown
     bool root = false;

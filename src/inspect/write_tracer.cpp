@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "machine/linux/bpf_setup.h"
 #include "machine/linux/libbpf_log.h"
 
 namespace rdt {
@@ -43,6 +44,7 @@ Result<std::unique_ptr<WriteTracer>> WriteTracer::start(bool every_write) {
     bpf_program__set_autoload(skeleton->progs.on_request, kernel_has("wrmsr_safe_on_cpu"));
     bpf_program__set_autoload(skeleton->progs.on_request_q, kernel_has("wrmsrq_safe_on_cpu"));
     if (audit_bpf__load(skeleton) != 0) return fail_bpf("load the BPF programs");
+    TRY(locate_pqr_state(bpf_program__fd(skeleton->progs.locate_pqr_state)));
     tracer->ring_.reset(
         ring_buffer__new(bpf_map__fd(skeleton->maps.ring), collect, &tracer->writes_, nullptr));
     if (!tracer->ring_) return fail_bpf("map the BPF ring");

@@ -85,7 +85,7 @@ protected:
 
     [[nodiscard]] __u64 bpf_ktime_get_ns() const { return clock ? clock() : context.now_ns; }
     [[nodiscard]] __u32 bpf_get_smp_processor_id() const { return context.cpu; }
-    [[nodiscard]] task_struct* bpf_get_current_task_btf() const { return context.task; }
+    [[nodiscard]] task_struct* bpf_get_current_task() const { return context.task; }
     static void bpf_probe_read_kernel(void* to, size_t size, const void* from) {
         std::memcpy(to, from, size);
     }
@@ -97,6 +97,12 @@ protected:
     static void bpf_seq_write(seq_file* file, const ledger_thread* row, size_t /*size*/) {
         file->rows.push_back(*row);
     }
+
+    // In place of bpf/kernel_compat.h.
+    static __u32 state_of(const task_struct* task) { return task->__state; }
+    static __u32 cpu_of(const task_struct* task) { return task->thread_info.cpu; }
+    static void increment(__u32* counter) { __sync_fetch_and_add(counter, 1); }
+    [[nodiscard]] resctrl_pqr_state kernel_ids() const { return *context.ids; }
 
 private:
     // C's void*.
@@ -136,8 +142,6 @@ private:
 #define BPF_CORE_READ_BITFIELD_PROBED BPF_READ_1
 #define bpf_core_field_exists(field) true
 #define bpf_core_field_offset(field) 0
-#define bpf_this_cpu_ptr(variable) context.ids
-#define bpf_loop(count, step, data, flags) for (__u32 i = 0; i < (count) && !step(i, data); i++) {}
 #define static
 
 class BpfPrograms : public BpfHelpers {

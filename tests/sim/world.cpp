@@ -278,6 +278,7 @@ Cgroup& World::make_cgroup(const std::string& path) {
     cgroups[path] = &made;
     if (above == nullptr) return made;
     made.above = above;
+    made.level = above->level + 1;
     made.self.parent = &above->self;
     above->children++;
     log("cgroup /{} is made", path);

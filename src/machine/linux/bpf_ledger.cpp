@@ -13,6 +13,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "machine/linux/bpf_setup.h"
 #include "machine/linux/libbpf_log.h"
 
 namespace rdt {
@@ -34,18 +35,6 @@ Result<> check_namespaces() {
                     "cannot monitor from inside a time namespace that shifts the monotonic clock; "
                     "use the host's");
     return {};
-}
-
-// Runs a raw_tp program once, here or on `cpu`.
-std::optional<uint32_t> run(int program, uint64_t argument, std::optional<int> cpu = {}) {
-    bpf_test_run_opts options{};
-    options.sz = sizeof options;
-    options.ctx_in = &argument;
-    options.ctx_size_in = sizeof argument;
-    options.flags = cpu ? BPF_F_TEST_RUN_ON_CPU : 0;
-    options.cpu = cpu.value_or(0);
-    if (bpf_prog_test_run_opts(program, &options) != 0) return std::nullopt;
-    return options.retval;
 }
 
 int collect_switch(void* switches, void* data, size_t size) noexcept {
@@ -106,9 +95,12 @@ Result<> BpfLedger::start(bool counters, bool cgroups) {
     skeleton_->rodata->page_entries = page_entries;
     bpf_map__set_max_entries(maps.cpus, cpu_count);
     bpf_map__set_max_entries(maps.entries, entry_count);
-    if (!cgroups) bpf_map__set_max_entries(maps.cgroup_ring, ::getpagesize());
-    for (bpf_program* program :
-         {programs.on_switch, programs.on_write_msr, programs.refresh, programs.identify})
+    if (!cgroups) {
+        bpf_map__set_max_entries(maps.cgroup_ring, ::getpagesize());
+        bpf_map__set_max_entries(maps.scopes, 1);
+    }
+    for (bpf_program* program : {programs.on_switch, programs.on_write_msr, programs.refresh,
+                                 programs.identify, programs.locate_pqr_state})
         bpf_program__set_autoload(program, counters);
     for (bpf_program* program : {programs.on_switch_bare, programs.refresh_bare})
         bpf_program__set_autoload(program, !counters);
@@ -116,6 +108,7 @@ Result<> BpfLedger::start(bool counters, bool cgroups) {
          {programs.on_cgroup_move, programs.on_cgroup_mkdir, programs.on_cgroup_rmdir})
         bpf_program__set_autoload(program, cgroups);
     if (ledger_bpf__load(skeleton_.get()) != 0) return fail_bpf("load the BPF programs");
+    if (counters) TRY(locate_pqr_state(bpf_program__fd(programs.locate_pqr_state)));
     if (ledger_bpf__attach(skeleton_.get()) != 0) return fail_bpf("attach the BPF programs");
 
     cpus_ = TRY(Mapping<ledger_cpu>::of(bpf_map__fd(maps.cpus), cpu_count));
@@ -149,7 +142,8 @@ uint64_t BpfLedger::snapshot(std::vector<Charge>& charges) {
     return now;
 }
 
-// The other programs run with interrupts off, or under a mutex.
+// The other programs run with interrupts off, or under a mutex. A kernel that does not count
+// skipped runs skips none: it lets a program interrupt itself.
 SkippedRuns BpfLedger::skipped_runs() {
     const auto& programs = skeleton_->progs;
     return {recursion_misses(programs.on_write_msr),
@@ -248,7 +242,7 @@ void BpfLedger::set_watch(int cpu, ledger_watch watch) {
 void BpfLedger::refresh(int cpu) {
     // A context switch does the same job on the caller's own CPU. An offline CPU has no need.
     const timespec moment{.tv_nsec = 20'000};
-    if (run(refresh_fd_, static_cast<uint64_t>(::gettid()), cpu).value_or(0) != 0)
+    if (run_program(refresh_fd_, static_cast<uint64_t>(::gettid()), cpu).value_or(0) != 0)
         ::nanosleep(&moment, nullptr);
 }
 
@@ -257,7 +251,7 @@ void BpfLedger::set_online(int cpu, bool online) {
 }
 
 Result<GroupId> BpfLedger::identify(int group_directory) {
-    const auto ids = run(bpf_program__fd(skeleton_->progs.identify), group_directory);
+    const auto ids = run_program(bpf_program__fd(skeleton_->progs.identify), group_directory);
     if (!ids) return fail_errno("read the RMID of a resctrl group");
     if (*ids == UINT32_MAX)
         return fail(ENOTSUP, "cannot read the RMID of a resctrl group; run 'rdt-trace doctor'");

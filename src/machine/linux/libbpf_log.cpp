@@ -1,5 +1,6 @@
 #include "machine/linux/libbpf_log.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -14,6 +15,15 @@ QuietLibbpf::~QuietLibbpf() { libbpf_set_print(previous_); }
 
 Failure fail_bpf(std::string_view operation) {
     const int code = errno;
+    // Before 5.11, maps count as locked memory. libbpf lifts that limit if it may.
+    if (rlimit locked{}; code == EPERM && ::geteuid() == 0 &&
+                         ::getrlimit(RLIMIT_MEMLOCK, &locked) == 0 &&
+                         locked.rlim_cur != RLIM_INFINITY)
+        return fail(
+            code,
+            "cannot {}: not permitted; grant CAP_BPF and CAP_PERFMON and, before Linux 5.11, "
+            "'ulimit -l unlimited'",
+            operation);
     if (code == EPERM)
         return fail(code, "cannot {}: not permitted; run as root, with CAP_BPF and CAP_PERFMON",
                     operation);

@@ -121,6 +121,8 @@ TEST_F(Diagnose, BlamesPrivilegesNotBpfForARefusedLoad) {
 TEST_F(Diagnose, SaysWhyTheProgramsDoNotLoad) {
     facts.bpf_error = Error{ENOTSUP, "cannot monitor here; use the host's"};
     expect_only("fail bpf: cannot monitor here / use the host's");
+    facts.missing_features = {"BPF iterators", "BPF ring buffers"};
+    expect_only("fail bpf: the kernel lacks BPF iterators, BPF ring buffers / boot");
     facts.lockdown = "confidentiality";
     expect_only("fail bpf: .*lockdown=integrity");
 }

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * All that differs between kernels, from 5.10 on. Each difference is found in the kernel's BTF.
+ *
+ * The programs avoid the rest by using only what 5.10 has: no bpf_loop, no typed pointer to the
+ * current task, no pointer as an argument of a global function, and no hash map that allocates.
+ */
+#pragma once
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct task_struct___old {
+    long state; /* until 5.14 */
+    __u32 cpu;  /* until 5.16 */
+};
+
+struct bpf_array {
+    void* pptrs[1];
+};
+#pragma clang attribute pop
+
+static __always_inline __u32 state_of(struct task_struct* task) {
+    if (bpf_core_field_exists(task->__state)) return task->__state;
+    return ((struct task_struct___old*)task)->state;
+}
+
+static __always_inline __u32 cpu_of(struct task_struct* task) {
+    if (bpf_core_field_exists(task->thread_info.cpu)) return BPF_CORE_READ(task, thread_info.cpu);
+    return BPF_CORE_READ((struct task_struct___old*)task, cpu);
+}
+
+/* A full barrier on x86. A compiler may choose an instruction that fetches, which needs 5.12. */
+static __always_inline void increment(__u32* counter) {
+    asm volatile("lock *(u32 *)(%0 + 0) += %1" : : "r"(counter), "w"(1) : "memory");
+}
+
+/* The verifier lets no pointer become a number, but will let its bytes be copied. */
+static __always_inline __u64 address_of(const void* pointer) {
+    __u64 address = 0;
+
+    bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+    return address;
+}
+
+/* Null if the BTF describes no variables, as when an older pahole made it. */
+extern const struct resctrl_pqr_state pqr_state __ksym __weak;
+
+/* It is then found from this, since any two per-CPU objects are equally far apart on every CPU. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} landmark SEC(".maps");
+
+__u64 pqr_distance;
+
+/* Run before the others are attached. Returns nonzero if it needs the value from kallsyms. */
+SEC("raw_tp")
+int BPF_PROG(locate_pqr_state, __u64 symbol) {
+    if (&pqr_state) return 0;
+
+    struct bpf_array* map = (struct bpf_array*)address_of(&landmark);
+
+    pqr_distance = symbol - (__u64)BPF_CORE_READ(map, pptrs[0]);
+    return !symbol;
+}
+
+/* The ids that the kernel has chosen for this CPU. */
+static __always_inline struct resctrl_pqr_state kernel_ids(void) {
+    if (__builtin_expect(!!&pqr_state, 1)) {
+        const struct resctrl_pqr_state* ids = bpf_this_cpu_ptr(&pqr_state);
+
+        return (struct resctrl_pqr_state){ids->cur_rmid, ids->cur_closid, ids->default_rmid};
+    }
+
+    __u32 zero = 0;
+    __u64 here = address_of(bpf_map_lookup_elem(&landmark, &zero));
+    __u32 ids[3];
+
+    bpf_probe_read_kernel(ids, sizeof(ids), (void*)(here + pqr_distance));
+    return (struct resctrl_pqr_state){ids[0], ids[1], ids[2]};
+}
