@@ -14,6 +14,7 @@
 #include "ledger_classify.h"
 #include "ledger_pages.h"
 #include "ledger_slices.h"
+#include "ledger_names.h"
 #include "ledger_tasks.h"
 #include "ledger_cgroups.h"
 // clang-format on

@@ -16,6 +16,8 @@ enum {
     LEDGER_MOVES = 8,
     LEDGER_CACHED_SCOPES = 16384,
     LEDGER_NAME_SIZE = 256,
+    LEDGER_MAX_NAMES = 32, /* labels of watched process names; 0 is for all others */
+    LEDGER_NAME_SHIFT = 3, /* where that label is in a key's flags */
 };
 
 enum ledger_flag {
@@ -36,7 +38,7 @@ struct ledger_key {
     __u16 tag;   /* inherited from task to task; 0 for none */
     __u16 scope; /* the nearest monitored cgroup; 0 for none */
     __u8 closid; /* the task's own, if it is monitored */
-    __u8 flags;
+    __u8 flags;  /* enum ledger_flag, and the label of its name */
 } __attribute__((aligned(8)));
 
 /* The time of one key on one CPU. Conflicts are also told apart by thread. */
@@ -152,7 +154,8 @@ struct ledger_thread {
     __u16 closid;
     __u16 tag;
     __u16 scope;
-    __u16 nascent; /* still being forked, so its tag may not be set yet */
+    __u8 name;
+    __u8 nascent; /* still being forked, so its tag may not be set yet */
     __u8 dying;
     __u8 starting; /* runc is still setting it up, and may be about to give it a group */
 };

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * Which monitors a task belongs to. Its RMID cannot say: children inherit it, and a task keeps it
- * on leaving a cgroup. So a task has a tag, for its lineage, and a scope, for its cgroup.
+ * on leaving a cgroup. So a task has a tag, for its lineage, a scope, for its cgroup, and a
+ * label for the name of its process.
  */
 #pragma once
 
@@ -14,6 +15,14 @@ struct {
     __type(value, __u16[4]);
 } tags SEC(".maps");
 
+/* Likewise, by tgid. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, LEDGER_MAX_TIDS / 8);
+    __type(key, __u32);
+    __type(value, __u8[8]);
+} name_labels SEC(".maps");
+
 /* By cgroup id. User space adds the monitored cgroups, and ledger_cgroups.h the newborn. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -24,6 +33,9 @@ struct {
 
 const volatile bool cgroups = true; /* if false, the verifier skips all that concerns them */
 __u32 scope_generation;             /* changes with `scopes`; 0 while no cgroup is monitored */
+const volatile bool names = true;   /* as `cgroups` */
+__u32 names_watched;                /* a bit for each label */
+__u64 watched_names[LEDGER_MAX_NAMES][2]; /* padded with zeros */
 struct ledger_heirs heirs[LEDGER_MAX_LABELS];
 
 /* Each is 24 bits of a cgroup's id, 24 of the generation, and the scope: one word, so no lock. */
@@ -49,12 +61,40 @@ static __always_inline __u16 tag_of(__u32 tid) {
     return tag ? *tag : 0;
 }
 
+static __always_inline __u8* name_slot(__u32 tgid) {
+    __u32 index = tgid / 8;
+    __u8* eight = bpf_map_lookup_elem(&name_labels, &index);
+
+    return eight ? eight + (tgid & 7) : NULL;
+}
+
+static __always_inline __u8 name_of(__u32 tgid) {
+    __u8* label = names && names_watched ? name_slot(tgid) : NULL;
+
+    return label ? *label : 0;
+}
+
+__noinline int find_name(__u64 front, __u64 back) {
+    if (!names || !names_watched || !front) return 0;
+    for (int label = 1; label < LEDGER_MAX_NAMES; label++)
+        if (watched_names[label][0] == front && watched_names[label][1] == back) return label;
+    return 0;
+}
+
+static __always_inline __u8 label_of_name(const char* comm) {
+    __u64 words[2] = {};
+
+    bpf_probe_read_kernel_str((char*)words, sizeof(words), comm);
+    return find_name(words[0], words[1]);
+}
+
 /* The parent, unless this is the cgroup `goal` or, if that is 0, has a scope. */
 __noinline __u64 step_up(__u64 address, __u64 goal) {
     struct cgroup* cgroup = (struct cgroup*)address;
     __u64 id = BPF_CORE_READ(cgroup, kn, id);
+    __u16* scope = bpf_map_lookup_elem(&scopes, &id);
 
-    if (goal ? id == goal : !!bpf_map_lookup_elem(&scopes, &id)) return address;
+    if (goal ? id == goal : !!scope) return address;
 
     __u64 parent_self = (__u64)BPF_CORE_READ(cgroup, self.parent);
 

@@ -21,8 +21,12 @@ struct opening {
     __u32 moves_posted; /* before the task's cgroup was read */
 };
 
+static __always_inline bool is_monitored(const struct ledger_key* key) {
+    return key->tag || key->scope || key->flags >> LEDGER_NAME_SHIFT;
+}
+
 static __always_inline void mark_conflict(struct ledger_key* key, __u32 watch) {
-    bool monitored = key->tag || key->scope;
+    bool monitored = is_monitored(key);
     bool hidden = !(key->flags & LEDGER_CPU_RMID);
 
     key->flags &= ~LEDGER_CONFLICT;
@@ -53,7 +57,9 @@ static __always_inline void log_switch(struct ledger_cpu* cpu, const struct open
     const struct ledger_key* from = &cpu->running.key;
     const struct ledger_key* to = &next->slice.key;
 
-    if (counters ? logged_rmid == to->rmid : from->tag == to->tag && from->scope == to->scope)
+    if (counters ? logged_rmid == to->rmid
+                 : from->tag == to->tag && from->scope == to->scope &&
+                       !((from->flags ^ to->flags) >> LEDGER_NAME_SHIFT))
         return;
 
     struct ledger_switch record = {*to, next->slice.start_ns, next->cpu_id, next->slice.tid};
@@ -105,7 +111,9 @@ static __always_inline struct ledger_key key_of(struct task_struct* task, __u32 
     }
     key.tag = tag_of(tid);
     key.scope = typed ? cached_scope_of(task) : scope_of(task);
-    if (with_rdt && (key.tag || key.scope)) key.closid = TASK_FIELD(task, typed, closid);
+    if (names && names_watched)
+        key.flags |= name_of(TASK_FIELD(task, typed, tgid)) << LEDGER_NAME_SHIFT;
+    if (with_rdt && is_monitored(&key)) key.closid = TASK_FIELD(task, typed, closid);
     if (watch) mark_conflict(&key, watch);
     return key;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 bool list_everyone;
+bool relabel; /* listing the threads corrects their names' labels, and lists those it changed */
 struct ledger_guard guard;
 
 /* The task that left in the CPU's latest predicted switch. Not in `cpus`, which is pinned. */
@@ -152,8 +153,14 @@ int BPF_PROG(on_fork, struct task_struct* child) {
 
     if (!tag) return 0;
     *tag = heirs[parent_tag].child;
+
+    /* A process is named after the thread that forked it. */
+    __u8* name = names && child->pid == child->tgid ? name_slot(child->tgid) : NULL;
+
+    if (name) *name = label_of_name(child->comm);
     /* The child copied its RMID a while ago, and the parent may have been moved since. */
-    if (*tag != parent_tag || (counters && child->rmid != BPF_CORE_READ(parent, rmid)) ||
+    if (*tag != parent_tag || (name && *name != name_of(BPF_CORE_READ(parent, tgid))) ||
+        (counters && child->rmid != BPF_CORE_READ(parent, rmid)) ||
         (scope_generation && cgroup_of(child) != cgroup_of(parent)))
         raise_signal(&signals.regroups);
     return 0;
@@ -180,6 +187,7 @@ int BPF_PROG(on_exec, struct task_struct* task, int old_tid, struct linux_binprm
     name_task(&cpu->running, task, true);
     if (*tag != new_tag) {
         *tag = new_tag;
+        if (names) reclassify_now(); /* on_rename may have read the leader's tag */
         raise_signal(&signals.regroups);
     } else if (counters && task->self_exec_id - task->parent_exec_id == 2 && child_of_runc(task)) {
         raise_signal(&signals.regroups); /* it is no longer `starting` */
@@ -215,14 +223,24 @@ int list_threads(struct bpf_iter__task* ctx) {
         .starting = child_of_runc(task) && task->self_exec_id - task->parent_exec_id < 2,
     };
 
+    if (names && relabel) {
+        __u8* label = name_slot(thread.tgid);
+
+        thread.name = label_of_name(task->group_leader->comm);
+        if (!label || *label == thread.name) return 0;
+        *label = thread.name;
+        bpf_seq_write(ctx->meta->seq, &thread, sizeof(thread));
+        return 0;
+    }
     barrier();
+    thread.name = name_of(thread.tgid);
     thread.tag = tag_of(thread.tid);
     thread.scope = scope_of(task);
     if (counters) {
         thread.rmid = task->rmid;
         thread.closid = task->closid;
     }
-    if (list_everyone || thread.tag || thread.scope || thread.rmid)
+    if (list_everyone || thread.tag || thread.scope || thread.name || thread.rmid)
         bpf_seq_write(ctx->meta->seq, &thread, sizeof(thread));
     return 0;
 }

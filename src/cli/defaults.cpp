@@ -50,7 +50,8 @@ Result<> complete_targets(Options& options) {
             options.target_flags.push_back({TargetKind::kSystem});
     }
     const auto is_list = [](const TargetFlag& it) {
-        return it.kind != TargetKind::kCgroup && it.kind != TargetKind::kResctrlGroup;
+        return it.kind != TargetKind::kCgroup && it.kind != TargetKind::kResctrlGroup &&
+               it.kind != TargetKind::kComm;
     };
     if (options.split_lists && std::ranges::none_of(options.target_flags, is_list))
         return fail_usage("-A has no list to split; use it with -a, -C, -p or -t");

@@ -72,6 +72,8 @@ Flags target_flags() {
         target("-t,--tid", "[NAME=]TID,..", "These threads alone", TargetKind::kThread),
         target("-G,--cgroup", "[NAME=]CGROUP,..", "A cgroup v2 subtree; one monitor each",
                TargetKind::kCgroup),
+        target("--comm", "[NAME=]COMM", "Every process of this name, across restarts",
+               TargetKind::kComm),
         target("-C,--cpu", "[NAME=]CPULIST", "CPUs, like 0-3,8", TargetKind::kCpu),
         toggle("-a,--all-cpus", "The whole machine",
                [](Options& o) { o.target_flags.push_back({TargetKind::kSystem}); }),

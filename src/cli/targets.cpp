@@ -78,6 +78,20 @@ Result<> add_path(Drafts& drafts, TargetKind kind, std::string_view text) {
     return {};
 }
 
+// The kernel cuts a long name, so this does too.
+Result<> add_comm(Drafts& drafts, std::string_view text) {
+    const std::string name = take_name(text);
+    if (text.empty()) return fail_usage("a process's name is empty; 'ps -eo comm' lists them");
+    if (text.starts_with('/'))
+        return fail_usage("--comm takes a process's name, not a path; 'ps -eo comm' lists them");
+    drafts.push_back({{name.empty() ? printable(text) : name,
+                       TargetKind::kComm,
+                       {},
+                       std::string(text.substr(0, kMaxCommBytes))},
+                      !name.empty()});
+    return {};
+}
+
 Result<> add(Drafts& drafts, const TargetFlag& flag, bool split_lists) {
     switch (flag.kind) {
         case TargetKind::kSystem:
@@ -86,6 +100,8 @@ Result<> add(Drafts& drafts, const TargetFlag& flag, bool split_lists) {
             return {};
         case TargetKind::kResctrlGroup:
             return add_path(drafts, flag.kind, flag.text);
+        case TargetKind::kComm:
+            return add_comm(drafts, flag.text);
         case TargetKind::kCgroup: {
             auto paths = split(flag.text, ",");
             if (paths.empty()) paths.emplace_back();

@@ -36,7 +36,7 @@ private:
 }  // namespace
 
 Result<std::unique_ptr<Engine>> start_engine(EngineOptions options) {
-    Machine machine = TRY(open_linux_machine(options.counters, options.cgroups));
+    Machine machine = TRY(open_linux_machine(options.counters, options.cgroups, options.names));
     return Engine::create(std::move(machine), std::move(options));
 }
 

@@ -14,6 +14,7 @@ using Opened = Result<std::unique_ptr<Session>>;
 Opened open_here(const Request& request, Patience patience) {
     auto engine = TRY(start_engine({.counters = request.counters,
                                     .cgroups = names_cgroups(request),
+                                    .names = names_processes(request),
                                     .max_rmids = request.max_rmids,
                                     .patience = std::move(patience)}));
     return open_local_session(std::move(engine), request);

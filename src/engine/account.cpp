@@ -9,7 +9,7 @@ namespace rdt {
 namespace {
 
 bool has_footprint(const Monitor& monitor) {
-    return monitor.counts && monitor.target.kind < TargetKind::kSystem;
+    return monitor.counts && !monitor.of_group() && !monitor.remainder;
 }
 
 void note_lines(State& state, const Round& round, const Attribution& attribution) {

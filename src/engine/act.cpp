@@ -128,7 +128,8 @@ void refresh_cpus(const State& state, Ledger& ledger, std::span<const ledger_thr
         const auto thread = std::ranges::lower_bound(threads, running.tid, {}, &ledger_thread::tid);
         const bool listed = thread != threads.end() && thread->tid == running.tid;
         if (running.key.tag != (listed ? thread->tag : 0) ||
-            running.key.scope != (listed ? thread->scope : 0))
+            running.key.scope != (listed ? thread->scope : 0) ||
+            name_label(running.key) != (listed ? thread->name : 0))
             ledger.refresh(id);
     }
     refresh_defaults(state, ledger);

@@ -16,13 +16,13 @@ const Group* home_of(const State& state, const Group& slot) {
     return state.groups.with_inode(home_of(state, state.groups.at(slot.control), slot.home));
 }
 
-CellId cell_of_thread(State& state, uint16_t tag, uint16_t scope, uint16_t closid) {
-    if (tag == 0 && scope == 0) return kNoCell;
-    const auto [place, added] =
-        state.cell_of_labels.try_emplace(uint64_t{tag} << 32 | uint64_t{scope} << 16 | closid);
+CellId cell_of_thread(State& state, uint16_t tag, uint16_t scope, uint8_t name, uint16_t closid) {
+    if (tag == 0 && scope == 0 && name == 0) return kNoCell;
+    const auto [place, added] = state.cell_of_labels.try_emplace(
+        uint64_t{name} << 48 | uint64_t{tag} << 32 | uint64_t{scope} << 16 | closid);
     if (added) {
         const HomeId origin = tag_at(state, tag).origin;
-        place->second = cell_with(state, {monitors_of_labels(state, tag, scope),
+        place->second = cell_with(state, {monitors_of_labels(state, tag, scope, name),
                                           home_of(state, state.groups.control(closid), origin)});
     }
     return place->second;

@@ -10,7 +10,7 @@ namespace rdt {
 namespace {
 
 CellId task_cell(State& state, const ledger_key& key) {
-    return cell_of_thread(state, key.tag, key.scope, key.closid);
+    return cell_of_thread(state, key.tag, key.scope, name_label(key), key.closid);
 }
 
 bool in_place(const State& state, const ledger_key& key, const Cell* cell, CellId id) {

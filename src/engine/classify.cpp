@@ -31,14 +31,14 @@ CellId follow_theft(State& state, ledger_thread& thread, CellId cell, const Grou
     if (steal ? tag.origin == group.inode : !taken_back) return cell;
     tag.origin = steal ? group.inode : 0;
     if (!retag(state, thread, tag)) return cell;
-    cell = cell_of_thread(state, thread.tag, thread.scope, thread.closid);
+    cell = cell_of_thread(state, thread.tag, thread.scope, thread.name, thread.closid);
     if (steal) findings.stolen.emplace(cell, group.inode);
     return cell;
 }
 
 void classify_thread(State& state, ledger_thread& thread, Findings& findings) {
     const Group* group = state.groups.at(thread.rmid);
-    CellId cell = cell_of_thread(state, thread.tag, thread.scope, thread.closid);
+    CellId cell = cell_of_thread(state, thread.tag, thread.scope, thread.name, thread.closid);
     if (cell != kNoCell && is(group, GroupKind::kForeign)) {
         cell = follow_theft(state, thread, cell, *group, findings);
         if (state.membership.cells.at(cell).home != group->inode) {

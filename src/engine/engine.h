@@ -22,6 +22,7 @@ using Patience = std::function<bool(const std::string& waiting_for)>;
 struct EngineOptions {
     bool counters = true;
     bool cgroups = true;                // false if no run will name one
+    bool names = true;                  // false if none will have a kComm
     std::optional<uint32_t> max_rmids;  // a run's own max_rmids can only lower it
     Patience patience;                  // none: wait a few seconds, then fail
 };

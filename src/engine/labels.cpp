@@ -211,9 +211,10 @@ void expire_scopes(State& state) {
 }
 
 // A scope stands for the monitors of its cgroup's path, and of every path above that.
-Monitors monitors_of_labels(const State& state, uint16_t tag, uint16_t scope) {
+Monitors monitors_of_labels(const State& state, uint16_t tag, uint16_t scope, uint8_t name) {
     const Labels& labels = state.labels;
     Monitors monitors = tag_at(state, tag).monitors;
+    for (const MonitorId monitor : labels.names[name].monitors) insert(monitors, monitor);
     const auto found = labels.scopes.find(scope);
     if (found == labels.scopes.end()) return monitors;
     for (std::string_view path = found->second.path;;) {

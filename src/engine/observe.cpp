@@ -128,6 +128,7 @@ void take_snapshot(State& state, Machine& machine) {
     state.now_ns = machine.ledger->snapshot(state.charges);
     note_losses(state, machine.ledger->cpus());
     follow_cgroups(state, machine);
+    follow_renames(state, *machine.ledger);
 }
 
 // A load of an RMID that went unseen shows when its CPU is next looked at. A fork that did leaves
@@ -142,7 +143,8 @@ void check_skipped_runs(State& state, Ledger& ledger) {
     if (forks == 0) return;
     state.cost.lost_records += forks;
     for (Monitor* monitor : state.monitors)
-        if (monitor->by_task_id() || monitor->remainder) monitor->unseen_until = UINT64_MAX;
+        if (monitor->by_task_id() || monitor->by_name() || monitor->remainder)
+            monitor->unseen_until = UINT64_MAX;
     tell_all(state, {.kind = EventKind::kRecordsLost,
                      .detail = fmt::format("the kernel skipped the hook for {} forks or execs, so "
                                            "a child may go uncounted from now on",

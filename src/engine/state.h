@@ -1,6 +1,7 @@
 // All that the engine knows, as plain data. steps.h has the functions that change it.
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <set>
@@ -78,11 +79,14 @@ struct Monitor {
     Core core;
 
     [[nodiscard]] bool by_task_id() const { return target.kind <= TargetKind::kThread; }
-    [[nodiscard]] bool of_group() const { return target.kind >= TargetKind::kSystem && !remainder; }
+    [[nodiscard]] bool by_name() const { return target.kind == TargetKind::kComm; }
+    [[nodiscard]] bool of_group() const {
+        return target.kind >= TargetKind::kSystem && !by_name() && !remainder;
+    }
 };
 
-// BPF knows a thread by two labels: a tag, which stands for the process and thread monitors that
-// cover it, and a scope, which stands for a cgroup's path.
+// BPF knows a thread by three labels: a tag, which stands for the process and thread monitors that
+// cover it, a scope, which stands for a cgroup's path, and one for the name of its process.
 struct Tag {
     Monitors monitors;
     HomeId origin = 0;  // the foreign group that the thread was stolen from
@@ -105,6 +109,11 @@ struct Labels {
         uint64_t cgroup = 0;  // 0 while there is none
         uint16_t scope = 0;
     };
+    struct Name {
+        std::string text;
+        Monitors monitors;          // none: the label is free
+        uint32_t late_renames = 0;  // the ledger's count, when it was last looked at
+    };
     struct Retag {
         uint32_t tid = 0;
         uint16_t from = 0;
@@ -117,6 +126,7 @@ struct Labels {
     std::map<uint16_t, Scope> scopes;
     std::map<std::string, Path, std::less<>> paths;  // the monitored ones
     std::unordered_map<uint64_t, std::string> path_of_cgroup;
+    std::array<Name, LEDGER_MAX_NAMES> names;
     uint16_t last_tag = 0;
     uint16_t last_scope = 0;
 

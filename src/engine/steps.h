@@ -134,6 +134,11 @@ Result<> open_core_counters(State& state, Machine& machine, Monitor& monitor);
 void start_monitors(State& state, RunId id);
 void remove_monitors(State& state, Ledger& ledger, Monitors monitors);
 
+// process_names.cpp
+Result<> watch_name(State& state, Ledger& ledger, const Monitor& monitor);
+void forget_names(State& state, Ledger& ledger, const Monitors& monitors);
+void follow_renames(State& state, const Ledger& ledger);
+
 // labels.cpp and cells.cpp
 const Tag& tag_at(const State& state, uint16_t id);
 Result<> retag(State& state, ledger_thread& thread, const Tag& tag);
@@ -142,8 +147,8 @@ Result<> bind_path(State& state, const std::string& path, uint64_t cgroup);
 void forget_labels(State& state, const Monitors& monitors);
 void expire_tags(State& state, std::span<ledger_thread> threads);
 void expire_scopes(State& state);
-Monitors monitors_of_labels(const State& state, uint16_t tag, uint16_t scope);
-CellId cell_of_thread(State& state, uint16_t tag, uint16_t scope, uint16_t closid);
+Monitors monitors_of_labels(const State& state, uint16_t tag, uint16_t scope, uint8_t name);
+CellId cell_of_thread(State& state, uint16_t tag, uint16_t scope, uint8_t name, uint16_t closid);
 CellId cell_with(State& state, CellKey key);
 HomeId home_of(const State& state, const Group* control, HomeId origin);
 const Group* home_of(const State& state, const Group& slot);

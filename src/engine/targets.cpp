@@ -45,6 +45,7 @@ Result<std::string> resolve(const State& state, Target& target, bool counts) {
                         +LEDGER_MAX_CGROUP_DEPTH);
         return target.path.empty() ? "/" : printable(target.path);
     }
+    if (target.kind == TargetKind::kComm) return printable(target.path);
     if (target.kind != TargetKind::kResctrlGroup)
         return fmt::format("{}", fmt::join(target.ids, ","));
 
@@ -170,6 +171,9 @@ Result<> add_run(State& state, Machine& machine, RunId id) {
     for (const Target& target : run.request.targets) {
         if (target.kind == TargetKind::kCgroup)
             TRY(add_cgroup(state, machine, id, target));
+        else if (target.kind == TargetKind::kComm)
+            TRY(watch_name(state, *machine.ledger,
+                           *TRY(add_monitor(state, machine, id, target, false))));
         else if (target.kind != TargetKind::kCpu || !target.ids.empty())
             TRY(add_monitor(state, machine, id, target, false));
         else
@@ -227,6 +231,7 @@ void remove_monitors(State& state, Ledger& ledger, Monitors monitors) {
     std::ranges::sort(monitors);
     const auto gone = [&](MonitorId id) { return contains(monitors, id); };
     forget_labels(state, monitors);
+    forget_names(state, ledger, monitors);
     forget_cells(state, monitors);
     std::erase_if(state.membership.remainders, gone);
     std::erase_if(state.membership.of_groups,

@@ -144,7 +144,8 @@ Facts gather_facts() {
         facts.dead_pins += PinDirectory::leased(engine.name) ? 0 : 1;
 
     // Without RDT, what matters is whether --no-counters would work.
-    auto ledger = BpfLedger::load(facts.pqr_state_visible && (facts.mount_point || facts.mount));
+    auto ledger =
+        BpfLedger::load(facts.pqr_state_visible && (facts.mount_point || facts.mount), true, true);
     if (!ledger) {
         facts.bpf_error = ledger.error();
     } else if (resctrl && facts.pqr_state_visible) {

@@ -38,7 +38,7 @@ Result<PinnedEngine> read_engine(const std::string& name) {
     PinnedEngine engine{.name = printable(name), .live = PinDirectory::leased(name)};
     if (!engine.live) return engine;
     for (const auto& [id, monitor] : TRY(read_map<ledger_monitor>(name, "monitors")))
-        if (monitor.kind <= static_cast<uint32_t>(TargetKind::kResctrlGroup))
+        if (monitor.kind <= static_cast<uint32_t>(TargetKind::kComm))
             engine.monitors.push_back({text_of(monitor.name), static_cast<TargetKind>(monitor.kind),
                                        text_of(monitor.target), monitor.pinned != 0});
     for (const auto& [rmid, slot] : TRY(read_map<ledger_slot>(name, "slots")))

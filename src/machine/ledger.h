@@ -1,6 +1,7 @@
 // The ledger: how long each CPU ran whose tasks under which RMID. BPF programs keep it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -17,6 +18,8 @@ struct Charge : ledger_entry {
     int cpu = 0;
 };
 
+inline uint8_t name_label(const ledger_key& key) { return key.flags >> LEDGER_NAME_SHIFT; }
+
 // A cgroup was made or removed.
 struct CgroupChange {
     uint64_t time_ns = 0;
@@ -29,7 +32,7 @@ struct CgroupChange {
 // How often the kernel has skipped a program because it was already running on that CPU.
 struct SkippedRuns {
     uint64_t msr_writes = 0;
-    uint64_t forks = 0;  // and execs
+    uint64_t forks = 0;  // and execs and renames
 };
 
 class Ledger {
@@ -54,6 +57,12 @@ public:
     // In order. It includes the birth of every cgroup whose scope a snapshot has shown.
     virtual std::vector<CgroupChange> take_cgroup_changes() = 0;
     virtual uint32_t lost_cgroup_changes() = 0;
+
+    // Gives every process of this name the label, now and from each fork, exec or rename on. An
+    // empty name frees the label.
+    virtual Result<> watch_name(uint8_t label, const std::string& name) = 0;
+    // By label, the renames so far after which another thread may have run under the old label.
+    [[nodiscard]] virtual std::array<uint32_t, LEDGER_MAX_NAMES> late_renames() const = 0;
 
     // By tid: the threads that are monitored or have an RMID, or else `everyone`.
     virtual Result<std::vector<ledger_thread>> threads(bool everyone) = 0;

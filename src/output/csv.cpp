@@ -122,7 +122,7 @@ private:
         const bool has_ids = found != monitors_.end() && !found->second.target.empty() &&
                              sample.kind != TargetKind::kCgroup &&
                              sample.kind != TargetKind::kResctrlGroup &&
-                             sample.kind != TargetKind::kSystem;
+                             sample.kind != TargetKind::kComm && sample.kind != TargetKind::kSystem;
         std::string id = field(has_ids ? found->second.target : sample.monitor, ",", true);
         if (!with_pids_) return id;
         const bool cpus = sample.kind == TargetKind::kCpu || sample.kind == TargetKind::kSystem;

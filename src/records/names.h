@@ -17,9 +17,9 @@ static_assert(names_of(Quality{}).size() == static_cast<size_t>(Quality::kUnavai
 
 constexpr auto names_of(TargetKind /*tag*/) {
     return std::to_array<std::string_view>(
-        {"command", "process", "thread", "cgroup", "cpu", "system", "resctrl-group"});
+        {"command", "process", "thread", "cgroup", "cpu", "system", "resctrl-group", "comm"});
 }
-static_assert(names_of(TargetKind{}).size() == static_cast<size_t>(TargetKind::kResctrlGroup) + 1);
+static_assert(names_of(TargetKind{}).size() == static_cast<size_t>(TargetKind::kComm) + 1);
 
 constexpr auto names_of(Reason /*tag*/) {
     return std::to_array<std::string_view>({

@@ -13,6 +13,7 @@ namespace rdt {
 // Limits of one engine.
 constexpr size_t kMaxMonitors = 16'384;
 constexpr size_t kMaxNameBytes = 4096;
+constexpr size_t kMaxCommBytes = 15;  // the kernel keeps no more of a process's name
 
 enum class TargetKind : uint8_t {
     kCommand,  // `ids`: a process that has not run yet, so its occupancy is whole
@@ -22,6 +23,7 @@ enum class TargetKind : uint8_t {
     kCpu,      // `ids`; none means one monitor per online CPU, named cpuN
     kSystem,   // the whole machine
     kResctrlGroup,  // `path`: relative to resctrl or under its mount point
+    kComm,          // `path`: a name; every process that has it, for as long as it does
 };
 
 struct Target {
@@ -59,6 +61,10 @@ struct Request {
 inline bool names_cgroups(const Request& request) {
     return !request.cgroup_globs.empty() ||
            std::ranges::count(request.targets, TargetKind::kCgroup, &Target::kind) > 0;
+}
+
+inline bool names_processes(const Request& request) {
+    return std::ranges::count(request.targets, TargetKind::kComm, &Target::kind) > 0;
 }
 
 }  // namespace rdt

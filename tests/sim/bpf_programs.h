@@ -149,6 +149,7 @@ public:
 #include "bpf/ledger_classify.h"
 #include "bpf/ledger_pages.h"
 #include "bpf/ledger_slices.h"
+#include "bpf/ledger_names.h"
 #include "bpf/ledger_tasks.h"
 #include "bpf/ledger_cgroups.h"
 };

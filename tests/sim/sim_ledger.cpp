@@ -22,6 +22,7 @@ public:
         bpf_.cpus.value.array.resize(cpus);
         bpf_.entries.value.array.resize(cpus * 2 * bpf_.page_entries);
         bpf_.tags.value.array.resize((world_.tasks.size() / 4) + 8192);
+        bpf_.name_labels.value.array.resize(bpf_.tags.value.array.size() / 2);
         bpf_.outgoing.value.array.resize(1);
         bpf_.cgroup_ring.max_entries = process.cgroup_ring_bytes;
         process.programs = &bpf_;
@@ -74,6 +75,21 @@ public:
         return changes;
     }
     uint32_t lost_cgroup_changes() override { return bpf_.lost_cgroup_changes; }
+
+    Result<> watch_name(uint8_t label, const std::string& name) override {
+        std::array<char, sizeof bpf_.watched_names[0]> padded{};
+        name.copy(padded.data(), padded.size() - 1);
+        std::memcpy(bpf_.watched_names[label], padded.data(), padded.size());
+        bpf_.names_watched =
+            (bpf_.names_watched & ~(1U << label)) | (name.empty() ? 0 : 1U << label);
+        bpf_.relabel = true;
+        const auto changed = threads(false);
+        bpf_.relabel = false;
+        return changed ? Result<>() : Failure(changed.error());
+    }
+    [[nodiscard]] std::array<uint32_t, LEDGER_MAX_NAMES> late_renames() const override {
+        return std::to_array(bpf_.late_renames);
+    }
 
     Result<std::vector<ledger_thread>> threads(bool everyone) override {
         const Call call(process_);

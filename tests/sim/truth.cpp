@@ -80,8 +80,17 @@ void Truths::emptied(const std::string& path, uint64_t time_ns) {
     }
 }
 
+// It may have been the last of that name, whose lines then count no longer.
+void Truths::left_name(std::string_view comm, uint64_t time_ns) {
+    for (Truth* truth : others_) {
+        if (truth->target.kind != TargetKind::kComm || truth->target.path != comm) continue;
+        truth->emptied_ns = time_ns;
+        for (Amounts& amounts : truth->domains) amounts.young_lines = 0;
+    }
+}
+
 std::vector<Truth*> Truths::covering(const std::vector<Truth*>& lineage, std::string_view cgroup,
-                                     int cpu, uint32_t rmid) const {
+                                     std::string_view comm, int cpu, uint32_t rmid) const {
     std::vector<Truth*> found = lineage;
     while (!cgroup.empty()) {
         for (auto [it, end] = by_path_.equal_range(cgroup); it != end; ++it)
@@ -93,6 +102,7 @@ std::vector<Truth*> Truths::covering(const std::vector<Truth*>& lineage, std::st
         const Target& target = truth->target;
         bool covers = target.kind == TargetKind::kSystem;
         if (truth->remainder) covers = std::ranges::count(found, truth->run, &Truth::run) == 0;
+        if (target.kind == TargetKind::kComm) covers = target.path == comm;
         if (target.kind == TargetKind::kCpu) covers = std::ranges::count(target.ids, cpu) > 0;
         if (target.kind == TargetKind::kResctrlGroup) covers = group_counts(target.path, rmid);
         if (covers) found.push_back(truth);

@@ -43,6 +43,10 @@ struct Truth {
     uint64_t emptied_ns = 0;
     uint64_t exited_ns = 0;  // when one of its tasks last did
 
+    // It is made of threads or CPUs, whose time the ledger has.
+    [[nodiscard]] bool has_members() const {
+        return target.kind <= TargetKind::kCpu || target.kind == TargetKind::kComm;
+    }
     [[nodiscard]] uint64_t total() const;  // of fills, in all domains
     void ran(int domain, uint32_t rmid, uint64_t ns);
     void filled(int domain, uint64_t bytes, uint64_t local);
@@ -57,10 +61,11 @@ public:
     [[nodiscard]] std::vector<Truth*> of_run(int run);
 
     void cgroup_changed(const std::string& path, bool born, uint64_t time_ns, size_t domains);
+    void left_name(std::string_view comm, uint64_t time_ns);
     void emptied(const std::string& path, uint64_t time_ns);
     [[nodiscard]] std::vector<Truth*> covering(const std::vector<Truth*>& lineage,
-                                               std::string_view cgroup, int cpu,
-                                               uint32_t rmid) const;
+                                               std::string_view cgroup, std::string_view comm,
+                                               int cpu, uint32_t rmid) const;
 
     std::function<bool(const std::string& group, uint32_t rmid)> group_counts;
 

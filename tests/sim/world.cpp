@@ -24,7 +24,7 @@ World::World(uint64_t seed, const Hardware& machine)
     }
     Task& init = tasks.emplace_back();
     init.pid = init.tgid = 1;
-    init.real_parent = &init;
+    init.real_parent = init.group_leader = &init;
     init.signal = &init.threads;
     enter(init, &root);
 }
@@ -84,6 +84,7 @@ Task& World::clone(Task& parent, Task* leader, Cgroup* cgroup, const Load& load)
     child.pid = static_cast<int>(tasks.size());
     child.tgid = leader != nullptr ? leader->tgid : child.pid;
     child.real_parent = leader != nullptr ? leader->real_parent : &parent;
+    child.group_leader = leader != nullptr ? leader->group_leader : &child;
     child.signal = leader != nullptr ? leader->signal : &child.threads;
     child.signal->live.counter++;
     child.rmid = parent.rmid;
@@ -92,7 +93,10 @@ Task& World::clone(Task& parent, Task* leader, Cgroup* cgroup, const Load& load)
     child.group_given = parent.group_given;
     child.load = load;
     child.cpus = parent.cpus;
-    std::snprintf(child.comm, sizeof child.comm, "task%d", static_cast<int>(child.pid));
+    if (parent.comm[0] == '\0' || std::string_view(parent.comm).starts_with("task"))
+        std::snprintf(child.comm, sizeof child.comm, "task%d", static_cast<int>(child.pid));
+    else
+        std::memcpy(child.comm, parent.comm, sizeof child.comm);
     for (Truth* truth : parent.lineage)
         if (truth->target.kind != TargetKind::kThread) child.lineage.push_back(truth);
     parent.offspring.push_back(&child);
@@ -110,6 +114,19 @@ Task& World::add_thread(Task& process, const Load& load) {
     return clone(process, &process, nullptr, load);
 }
 
+void World::rename(Task& task, const std::string& name) {
+    const bool running = task.queue >= 0 && cpus[task.queue].current == &task;
+    if (!running)
+        return after(50'000, [this, &task, name] {
+            if (task.exit_state == 0) rename(task, name);
+        });
+    log("task {} is renamed {}", task.pid, name);
+    catch_up_all();
+    trace(task.queue, &task, [&](BpfPrograms& it) { it.on_rename(&task, name.c_str()); });
+    if (task.group_leader == &task) truths.left_name(task.comm, now_ns_);
+    task.comm[name.copy(task.comm, sizeof task.comm - 1)] = '\0';
+}
+
 void World::start(Task& task) {
     if (!std::exchange(task.started, true)) wake(task);
 }
@@ -125,6 +142,7 @@ void World::exit(Task& task) {
     task.signal->live.counter--;
     trace(0, &task, [&](BpfPrograms& it) { it.on_exit(&task); });
     task.exit_state = 1;
+    truths.left_name(task.group_leader->comm, now_ns_);
     task.__state = TASK_DEAD;
     for (Truth* truth : task.lineage) truth->exited_ns = now_ns_;
     stop(task);
@@ -315,7 +333,8 @@ void World::catch_up(int id) {
     if (ns == 0 || &task == &cpu.idle) return;
     task.left_ns -= std::min(task.left_ns, ns);
     for (Cgroup* it = task.in; it != nullptr; it = it->above) it->busy_ns += ns;
-    std::vector<Truth*> covering = truths.covering(task.lineage, task.in->path, id, cpu.loaded);
+    std::vector<Truth*> covering =
+        truths.covering(task.lineage, task.in->path, task.group_leader->comm, id, cpu.loaded);
     for (Truth* truth : covering) truth->ran(cpu.domain, cpu.loaded, ns);
     task.fraction += hushed_ ? 0 : task.load.bytes_per_ns * static_cast<double>(ns) / kLineBytes;
     const auto lines = static_cast<uint64_t>(task.fraction);

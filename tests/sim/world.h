@@ -126,6 +126,7 @@ public:
     // A task is born asleep.
     Task& spawn(const Load& load, Task* parent = nullptr, Cgroup* cgroup = nullptr);
     Task& add_thread(Task& process, const Load& load);
+    void rename(Task& task, const std::string& name);  // by exec or prctl, when it next runs
     void start(Task& task);
     void stop(Task& task);
     void kill(Task& task);  // with its threads and descendants

@@ -18,7 +18,7 @@ public:
     // perf knows cgroups only once some controller has been enabled, as every init system does.
     LinuxRig() { vm::Cgroup("").write("cgroup.subtree_control", "+pids"); }
 
-    static Machine open() { return must(open_linux_machine(true, true)); }
+    static Machine open() { return must(open_linux_machine(true, true, true)); }
     static bool woken(const Machine& machine) {
         pollfd clock{machine.clock->fd(), POLLIN};
         return ::poll(&clock, 1, 0) > 0;

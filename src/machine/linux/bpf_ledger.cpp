@@ -70,14 +70,14 @@ void publish(bpf_map* map, uint32_t key, const std::optional<T>& value) {
 void BpfLedger::Destroy::operator()(ledger_bpf* skeleton) const { ledger_bpf__destroy(skeleton); }
 void BpfLedger::Destroy::operator()(ring_buffer* ring) const { ring_buffer__free(ring); }
 
-Result<std::unique_ptr<BpfLedger>> BpfLedger::load(bool counters, bool cgroups) {
+Result<std::unique_ptr<BpfLedger>> BpfLedger::load(bool counters, bool cgroups, bool names) {
     TRY(check_namespaces());
     auto ledger = std::make_unique<BpfLedger>();
-    TRY(ledger->start(counters, cgroups));
+    TRY(ledger->start(counters, cgroups, names));
     return ledger;
 }
 
-Result<> BpfLedger::start(bool counters, bool cgroups) {
+Result<> BpfLedger::start(bool counters, bool cgroups, bool names) {
     const QuietLibbpf quiet;
     const int possible = libbpf_num_possible_cpus();
     if (possible <= 0) return fail_errno("read /sys/devices/system/cpu/possible");
@@ -91,10 +91,12 @@ Result<> BpfLedger::start(bool counters, bool cgroups) {
     const auto& programs = skeleton_->progs;
     skeleton_->rodata->counters = counters;
     skeleton_->rodata->cgroups = cgroups;
+    skeleton_->rodata->names = names;
     skeleton_->rodata->cpu_count = cpu_count;
     skeleton_->rodata->page_entries = page_entries;
     bpf_map__set_max_entries(maps.cpus, cpu_count);
     bpf_map__set_max_entries(maps.entries, entry_count);
+    if (!names) bpf_map__set_max_entries(maps.name_labels, 1);
     if (!cgroups) {
         bpf_map__set_max_entries(maps.cgroup_ring, ::getpagesize());
         bpf_map__set_max_entries(maps.scopes, 1);
@@ -107,6 +109,7 @@ Result<> BpfLedger::start(bool counters, bool cgroups) {
     for (bpf_program* program :
          {programs.on_cgroup_move, programs.on_cgroup_mkdir, programs.on_cgroup_rmdir})
         bpf_program__set_autoload(program, cgroups);
+    bpf_program__set_autoload(programs.on_rename, names);
     if (ledger_bpf__load(skeleton_.get()) != 0) return fail_bpf("load the BPF programs");
     if (counters) TRY(locate_pqr_state(bpf_program__fd(programs.locate_pqr_state)));
     if (ledger_bpf__attach(skeleton_.get()) != 0) return fail_bpf("attach the BPF programs");
@@ -146,8 +149,9 @@ uint64_t BpfLedger::snapshot(std::vector<Charge>& charges) {
 // skipped runs skips none: it lets a program interrupt itself.
 SkippedRuns BpfLedger::skipped_runs() {
     const auto& programs = skeleton_->progs;
-    return {recursion_misses(programs.on_write_msr),
-            recursion_misses(programs.on_fork) + recursion_misses(programs.on_exec)};
+    return {recursion_misses(programs.on_write_msr), recursion_misses(programs.on_fork) +
+                                                         recursion_misses(programs.on_exec) +
+                                                         recursion_misses(programs.on_rename)};
 }
 
 BpfLedger::Guard::Guard(ledger_guard& guard, std::string_view text)
@@ -178,6 +182,30 @@ std::vector<ledger_switch> BpfLedger::take_switches() {
 }
 
 void BpfLedger::log_switches(bool on) { skeleton_->bss->log_switches = on; }
+
+// A pass may undo a rename that is under way, so the last one must have changed nothing.
+Result<> BpfLedger::watch_name(uint8_t label, const std::string& name) {
+    constexpr int kPasses = 100;
+    auto& data = *skeleton_->bss;
+    std::array<char, sizeof data.watched_names[0]> padded{};
+    name.copy(padded.data(), padded.size() - 1);
+    std::memcpy(data.watched_names[label], padded.data(), padded.size());
+    data.names_watched = (data.names_watched & ~(1U << label)) | (name.empty() ? 0 : 1U << label);
+    data.relabel = true;
+    Result<std::vector<ledger_thread>> changed = threads(false);
+    for (int pass = 1; pass < kPasses && changed && !changed->empty(); pass++)
+        changed = threads(false);
+    data.relabel = false;
+    if (TRY(std::move(changed)).empty() || name.empty()) return {};
+    return fail(
+        EAGAIN,
+        "cannot find the processes named '{}': they are renamed too fast; monitor their cgroup",
+        printable(name));
+}
+
+std::array<uint32_t, LEDGER_MAX_NAMES> BpfLedger::late_renames() const {
+    return std::to_array(skeleton_->bss->late_renames);
+}
 
 Result<std::vector<ledger_thread>> BpfLedger::threads(bool everyone) {
     skeleton_->bss->list_everyone = everyone;

@@ -18,8 +18,9 @@ namespace rdt {
 class BpfLedger final : public Ledger {
 public:
     // Loads and attaches the programs. Without `counters` they know nothing of resctrl.
-    // Without `cgroups` they take no scope, and load sooner.
-    static Result<std::unique_ptr<BpfLedger>> load(bool counters, bool cgroups = true);
+    // Without `cgroups` they take no scope, and without `names` no name; so they load sooner.
+    static Result<std::unique_ptr<BpfLedger>> load(bool counters, bool cgroups = true,
+                                                   bool names = false);
 
     // Signals, edge-triggered, when the programs want attention.
     [[nodiscard]] int fd() const;
@@ -52,6 +53,8 @@ public:
     void watch_cgroups(uint64_t root_id) override;
     std::vector<CgroupChange> take_cgroup_changes() override;
     uint32_t lost_cgroup_changes() override;
+    Result<> watch_name(uint8_t label, const std::string& name) override;
+    [[nodiscard]] std::array<uint32_t, LEDGER_MAX_NAMES> late_renames() const override;
     Result<std::vector<ledger_thread>> threads(bool everyone) override;
     void retag(uint32_t tid, uint16_t from, uint16_t to) override;
     void set_heirs(uint16_t tag, ledger_heirs heirs) override;
@@ -69,7 +72,7 @@ private:
         void operator()(ring_buffer* ring) const;
     };
 
-    Result<> start(bool counters, bool cgroups);
+    Result<> start(bool counters, bool cgroups, bool names);
     void invalidate_scopes();
 
     std::unique_ptr<ledger_bpf, Destroy> skeleton_;

@@ -90,7 +90,8 @@ Result<PerfCounters> PerfCounters::open(const Target& target, Fd cgroup,
     self.cgroup_ = std::move(cgroup);
     for (const std::string& name : std::set(events.begin(), events.end())) {
         if (find_event(name) == nullptr) return fail_usage("unknown event '{}'", printable(name));
-        const bool possible = target.kind != TargetKind::kResctrlGroup;
+        const bool possible =
+            target.kind != TargetKind::kResctrlGroup && target.kind != TargetKind::kComm;
         self.events_.push_back({name, possible ? Reason::kNone : Reason::kUnsupported});
     }
 

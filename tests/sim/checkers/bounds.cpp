@@ -34,8 +34,7 @@ void check_bounds(Scene& scene, const Evidence& evidence, Checked& checked) {
                   Figure{.low = checked.lows[usage.l3] += usage.total->low}, 0,
                   window.most_since_start + window.steps);
         // Groups are taken as they count, without the lines of groups that have gone.
-        if (window.at_end != nullptr && usage.occupancy &&
-            evidence.truth.target.kind <= TargetKind::kCpu)
+        if (window.at_end != nullptr && usage.occupancy && evidence.truth.has_members())
             check("occupancy", usage.l3, *usage.occupancy,
                   saturating_sub(window.at_end->young_lines, window.churn + window.steps),
                   window.at_end->lines + window.churn + window.steps);

@@ -10,8 +10,7 @@ void check_time(Scene& scene, const Evidence& evidence, const Checked& checked) 
     const Sample& sample = evidence.sample;
     if (sample.end_ns <= sample.start_ns || (!sample.summary && sample.start_ns != checked.end_ns))
         scene.fail("time: a sample of {} does not begin where the last ended", sample.monitor);
-    if (evidence.truth.target.kind > TargetKind::kCpu || excused(scene, Reason::kRecordsLost, 0))
-        return;
+    if (!evidence.truth.has_members() || excused(scene, Reason::kRecordsLost, 0)) return;
     for (size_t domain = 0; domain < sample.domains.size(); domain++) {
         const uint64_t counted_ns = sample.domains[domain].busy_ns;
         const uint64_t truth_ns = evidence.domains[domain].busy_ns;

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Following processes by name. A process has the label of its main thread's name, if that is
+ * watched. The label is set at fork, exec and rename, so a switch compares no text.
+ */
+#pragma once
+
+/* Renames that other CPUs may learn of late, by the label that was gained or lost. */
+__u32 late_renames[LEDGER_MAX_NAMES];
+
+/*
+ * Classifies the current task anew. Interrupts are on, so one may load another RMID meanwhile;
+ * this then returns nonzero.
+ */
+__noinline int reclassify(void) {
+    __u32 cpu_id = bpf_get_smp_processor_id();
+    struct ledger_cpu* cpu = cpu_at(cpu_id);
+
+    if (!names || !cpu) return 0;
+    now_running(cpu, cpu_id, current_task(), cpu->rmid, false, counters);
+    barrier();
+    if (cpu->running.key.rmid == cpu->rmid) return 0;
+    cpu->lost_slices++;
+    return 1;
+}
+
+static __always_inline void reclassify_now(void) {
+    for (int tries = 0; tries < 3 && reclassify(); tries++) barrier();
+}
+
+/* An exec renames too, once the other threads have gone. The task still has its old name. */
+SEC("raw_tp/task_rename")
+int BPF_PROG(on_rename, struct task_struct* task, const char* comm) {
+    __u32 tgid = BPF_CORE_READ(task, tgid);
+    __u8* label = name_slot(tgid);
+
+    if (!label || BPF_CORE_READ(task, pid) != tgid) return 0;
+
+    __u8 from = *label;
+    __u8 to = label_of_name(comm);
+
+    if (from == to) return 0;
+    *label = to;
+    if (BPF_CORE_READ(current_task(), tgid) == tgid) reclassify_now();
+    if (BPF_CORE_READ(current_task(), pid) != tgid ||
+        BPF_CORE_READ(task, signal, live.counter) > 1) {
+        increment(&late_renames[from % LEDGER_MAX_NAMES]);
+        increment(&late_renames[to % LEDGER_MAX_NAMES]);
+    }
+    raise_signal(&signals.regroups);
+    return 0;
+}
