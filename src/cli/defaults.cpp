@@ -41,7 +41,8 @@ Result<bool> complete_targets(Options& options) {
     else if (none && options.command.empty() && options.verb != Verb::kServe)
         options.target_flags.push_back({TargetKind::kSystem});
     const auto is_list = [](const TargetFlag& it) {
-        return it.kind != TargetKind::kCgroup && it.kind != TargetKind::kResctrlGroup;
+        return it.kind != TargetKind::kCgroup && it.kind != TargetKind::kResctrlGroup &&
+               it.kind != TargetKind::kComm;
     };
     if (options.split_lists && std::ranges::none_of(options.target_flags, is_list))
         return fail_usage("-A has no list to split; use it with -a, -C, -p or -t");

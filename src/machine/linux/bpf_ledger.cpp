@@ -13,6 +13,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "machine/linux/bpf_setup.h"
 #include "machine/linux/libbpf_log.h"
 
 namespace rdt {
@@ -34,18 +35,6 @@ Result<> check_namespaces() {
                     "cannot monitor from inside a time namespace that shifts the monotonic clock; "
                     "use the host's");
     return {};
-}
-
-// Runs a raw_tp program once, here or on `cpu`.
-std::optional<uint32_t> run(int program, uint64_t argument, std::optional<int> cpu = {}) {
-    bpf_test_run_opts options{};
-    options.sz = sizeof options;
-    options.ctx_in = &argument;
-    options.ctx_size_in = sizeof argument;
-    options.flags = cpu ? BPF_F_TEST_RUN_ON_CPU : 0;
-    options.cpu = cpu.value_or(0);
-    if (bpf_prog_test_run_opts(program, &options) != 0) return std::nullopt;
-    return options.retval;
 }
 
 int collect_switch(void* switches, void* data, size_t size) noexcept {
@@ -81,14 +70,14 @@ void publish(bpf_map* map, uint32_t key, const std::optional<T>& value) {
 void BpfLedger::Destroy::operator()(ledger_bpf* skeleton) const { ledger_bpf__destroy(skeleton); }
 void BpfLedger::Destroy::operator()(ring_buffer* ring) const { ring_buffer__free(ring); }
 
-Result<std::unique_ptr<BpfLedger>> BpfLedger::load(bool counters, bool cgroups) {
+Result<std::unique_ptr<BpfLedger>> BpfLedger::load(bool counters, bool cgroups, bool names) {
     TRY(check_namespaces());
     auto ledger = std::make_unique<BpfLedger>();
-    TRY(ledger->start(counters, cgroups));
+    TRY(ledger->start(counters, cgroups, names));
     return ledger;
 }
 
-Result<> BpfLedger::start(bool counters, bool cgroups) {
+Result<> BpfLedger::start(bool counters, bool cgroups, bool names) {
     const QuietLibbpf quiet;
     const int possible = libbpf_num_possible_cpus();
     if (possible <= 0) return fail_errno("read /sys/devices/system/cpu/possible");
@@ -102,20 +91,27 @@ Result<> BpfLedger::start(bool counters, bool cgroups) {
     const auto& programs = skeleton_->progs;
     skeleton_->rodata->counters = counters;
     skeleton_->rodata->cgroups = cgroups;
+    skeleton_->rodata->names = names;
     skeleton_->rodata->cpu_count = cpu_count;
     skeleton_->rodata->page_entries = page_entries;
     bpf_map__set_max_entries(maps.cpus, cpu_count);
     bpf_map__set_max_entries(maps.entries, entry_count);
-    if (!cgroups) bpf_map__set_max_entries(maps.cgroup_ring, ::getpagesize());
-    for (bpf_program* program :
-         {programs.on_switch, programs.on_write_msr, programs.refresh, programs.identify})
+    if (!names) bpf_map__set_max_entries(maps.name_labels, 1);
+    if (!cgroups) {
+        bpf_map__set_max_entries(maps.cgroup_ring, ::getpagesize());
+        bpf_map__set_max_entries(maps.scopes, 1);
+    }
+    for (bpf_program* program : {programs.on_switch, programs.on_write_msr, programs.refresh,
+                                 programs.identify, programs.locate_pqr_state})
         bpf_program__set_autoload(program, counters);
     for (bpf_program* program : {programs.on_switch_bare, programs.refresh_bare})
         bpf_program__set_autoload(program, !counters);
     for (bpf_program* program :
          {programs.on_cgroup_move, programs.on_cgroup_mkdir, programs.on_cgroup_rmdir})
         bpf_program__set_autoload(program, cgroups);
+    bpf_program__set_autoload(programs.on_rename, names);
     if (ledger_bpf__load(skeleton_.get()) != 0) return fail_bpf("load the BPF programs");
+    if (counters) TRY(locate_pqr_state(bpf_program__fd(programs.locate_pqr_state)));
     if (ledger_bpf__attach(skeleton_.get()) != 0) return fail_bpf("attach the BPF programs");
 
     cpus_ = TRY(Mapping<ledger_cpu>::of(bpf_map__fd(maps.cpus), cpu_count));
@@ -149,11 +145,13 @@ uint64_t BpfLedger::snapshot(std::vector<Charge>& charges) {
     return now;
 }
 
-// The other programs run with interrupts off, or under a mutex.
+// The other programs run with interrupts off, or under a mutex. A kernel that does not count
+// skipped runs skips none: it lets a program interrupt itself.
 SkippedRuns BpfLedger::skipped_runs() {
     const auto& programs = skeleton_->progs;
-    return {recursion_misses(programs.on_write_msr),
-            recursion_misses(programs.on_fork) + recursion_misses(programs.on_exec)};
+    return {recursion_misses(programs.on_write_msr), recursion_misses(programs.on_fork) +
+                                                         recursion_misses(programs.on_exec) +
+                                                         recursion_misses(programs.on_rename)};
 }
 
 BpfLedger::Guard::Guard(ledger_guard& guard, std::string_view text)
@@ -184,6 +182,30 @@ std::vector<ledger_switch> BpfLedger::take_switches() {
 }
 
 void BpfLedger::log_switches(bool on) { skeleton_->bss->log_switches = on; }
+
+// A pass may undo a rename that is under way, so the last one must have changed nothing.
+Result<> BpfLedger::watch_name(uint8_t label, const std::string& name) {
+    constexpr int kPasses = 100;
+    auto& data = *skeleton_->bss;
+    std::array<char, sizeof data.watched_names[0]> padded{};
+    name.copy(padded.data(), padded.size() - 1);
+    std::memcpy(data.watched_names[label], padded.data(), padded.size());
+    data.names_watched = (data.names_watched & ~(1U << label)) | (name.empty() ? 0 : 1U << label);
+    data.relabel = true;
+    Result<std::vector<ledger_thread>> changed = threads(false);
+    for (int pass = 1; pass < kPasses && changed && !changed->empty(); pass++)
+        changed = threads(false);
+    data.relabel = false;
+    if (TRY(std::move(changed)).empty() || name.empty()) return {};
+    return fail(
+        EAGAIN,
+        "cannot find the processes named '{}': they are renamed too fast; monitor their cgroup",
+        printable(name));
+}
+
+std::array<uint32_t, LEDGER_MAX_NAMES> BpfLedger::late_renames() const {
+    return std::to_array(skeleton_->bss->late_renames);
+}
 
 Result<std::vector<ledger_thread>> BpfLedger::threads(bool everyone) {
     skeleton_->bss->list_everyone = everyone;
@@ -248,7 +270,7 @@ void BpfLedger::set_watch(int cpu, ledger_watch watch) {
 void BpfLedger::refresh(int cpu) {
     // A context switch does the same job on the caller's own CPU. An offline CPU has no need.
     const timespec moment{.tv_nsec = 20'000};
-    if (run(refresh_fd_, static_cast<uint64_t>(::gettid()), cpu).value_or(0) != 0)
+    if (run_program(refresh_fd_, static_cast<uint64_t>(::gettid()), cpu).value_or(0) != 0)
         ::nanosleep(&moment, nullptr);
 }
 
@@ -257,7 +279,7 @@ void BpfLedger::set_online(int cpu, bool online) {
 }
 
 Result<GroupId> BpfLedger::identify(int group_directory) {
-    const auto ids = run(bpf_program__fd(skeleton_->progs.identify), group_directory);
+    const auto ids = run_program(bpf_program__fd(skeleton_->progs.identify), group_directory);
     if (!ids) return fail_errno("read the RMID of a resctrl group");
     if (*ids == UINT32_MAX)
         return fail(ENOTSUP, "cannot read the RMID of a resctrl group; run 'rdt-trace doctor'");
