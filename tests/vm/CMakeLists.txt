@@ -55,6 +55,7 @@ set(one_kernel *Slow* CommandLine.* Recording.* Rotation.* SeveralPeople.Clients
     Crashes.KillAtEachStage* ChangingMachine.LockHeld*)
 list(JOIN one_kernel : one_kernel)
 add_boot(linux-6.12 * --kernel 6.12)
+add_boot(linux-5.10 -${one_kernel} --kernel 5.10)
 add_boot(linux-6.1 -${one_kernel} --kernel 6.1)
 add_boot(linux-newest -${one_kernel} --kernel newest ${boot})
 list(REMOVE_ITEM other_profiles large) # its 32 CPUs take a minute to boot

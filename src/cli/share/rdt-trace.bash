@@ -3,7 +3,7 @@
 
 _rdt_trace_flags() {
     local targets='-p --pid -t --tid -G --cgroup -C --cpu -a --all-cpus --for-each-cgroup
-        --comm --resctrl-group -A --no-aggr'
+        --unit --pod --container --comm --resctrl-group -A --no-aggr'
     local counting='-e --event -I --interval-print --pin --max-rmids --steal --no-counters'
     local printing='--format -j --json -o --output --per-domain --per-socket'
     case $1 in
