@@ -224,7 +224,7 @@ Result<> add_run(State& state, Machine& machine, RunId id) {
             TRY(add_cgroup(state, machine, id, target));
         else if (target.kind == TargetKind::kComm)
             TRY(watch_name(state, *machine.ledger,
-                           *TRY(add_monitor(state, machine, id, target, false))));
+                           *TRY(add_monitor(state, machine, id, target))));
         else if (target.kind != TargetKind::kCpu || !target.ids.empty())
             TRY(add_monitor(state, machine, id, target));
         else
