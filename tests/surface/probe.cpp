@@ -34,7 +34,7 @@ void print_inspections() {
     for (const Verdict verdict : {Verdict::kOk, Verdict::kWarn, Verdict::kFail})
         checks.push_back({.name = "a", .verdict = verdict, .finding = "b", .remedy = "c"});
     for (const std::string& line :
-         {as_json(inventory), audit_header_json(0), as_json(write, inventory),
+         {as_json(inventory, std::nullopt), audit_header_json(0), as_json(write, inventory),
           as_json(finding, inventory), as_json(audit_counts{}, 0), as_json(checks)})
         std::cout << line << '\n';
 

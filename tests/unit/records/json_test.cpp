@@ -69,14 +69,15 @@ private:
     FILL_MEMBERS(Suspect, a, b, c, d, e)
     FILL_MEMBERS(Events, a, b, c, d, e)
     FILL_MEMBERS(DomainInfo, a, b, c, d)
-    FILL_MEMBERS(MonitorInfo, a, b, c, d)
-    FILL_MEMBERS(Tick, a, b, c, d, e)
+    FILL_MEMBERS(MonitorInfo, a, b, c, d, e, f, g)
+    FILL_MEMBERS(Tick, a, b, c, d, e, f, g)
     FILL_MEMBERS(Conflict, a, b, c, d, e, f, g, h, i, j, k)
     FILL_MEMBERS(Event, a, b, c, d, e, f, g)
     FILL_MEMBERS(Switch, a, b, c, d, e, f)
     FILL_MEMBERS(Owners::Share, a, b, c)
     FILL_MEMBERS(Owners, a, b, c)
     FILL_MEMBERS(Target, a, b, c, d)
+    FILL_MEMBERS(Pattern, a, b)
     FILL_MEMBERS(Request, a, b, c, d, e, f, g, h, i, j, k)
     void fill(Header& it) {
         auto& [version, a, b, c, d, e, f, g, h, i, j] = it;
