@@ -86,7 +86,7 @@ protected:
     }
 
     std::unique_ptr<BpfPrograms> bpf_ = std::make_unique<BpfPrograms>();
-    ledger_cpu cpu_{};
+    ledger_cpu& cpu_ = bpf_->cpus.value.array.emplace_back().it;
     uint32_t sequence_seen_ = 0;
     std::atomic<uint64_t> clock_ns_ = 0;
     std::atomic<size_t> turns_made_ = 0;
