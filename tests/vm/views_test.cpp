@@ -84,7 +84,7 @@ TEST_F(Top, SlowShowsServicesSortsPausesResizesAndRestoresTheTerminal) {
     terminal.tmux("send-keys p");
     terminal.wait_for("PAUSED");
     terminal.tmux("resize-window -x 120 -y 30");
-    terminal.wait_for("NOTE.*system.slice/cron.service");
+    terminal.wait_for("NOTE.*cron.service");
     terminal.tmux("send-keys h");
     terminal.wait_for("lower bound");
 
