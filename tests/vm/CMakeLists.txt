@@ -49,14 +49,17 @@ if(LAB_VIRTME)
     set(boot --virtme)
 endif()
 # These run on one kernel only: they are slow, or ask nothing of a kernel that the others do not.
-set(one_kernel *Slow* CommandLine.* Recording.* Rotation.* SeveralPeople.ClientsOfServe*
-    Serve.Overlapping* Serve.AKilledClient* Serve.ItsRmidLimit* Serve.AStoppedClient*
-    Serve.Stopping* Serve.Exports* *.AreRefusedByDefault *.AreHeldToTheirQuota Library.*
-    Crashes.KillAtEachStage* ChangingMachine.LockHeld*)
+set(one_kernel *Slow* CommandLine.* Recording.* Rotation.* SeveralPeople.* Serve.* Library.*
+    ServeGuests.Are* ServeGuests.Monitor* Crashes.* Observer.* Processors.* Status.Shows*
+    Stress.Sampling* ChangingMachine.LockHeld* ChangingMachine.FewDescriptors*)
 list(JOIN one_kernel : one_kernel)
+# 5.10 shows a counter that has fallen as Unavailable, for good.
+set(falls BadReadings.Falls*:Lab.ReadingsGoBad*)
+# What 6.1 does lies between its neighbours, so it gets the contracts and the main figures.
+set(essentials Linux/*:Figures.*:Occupancy.*:BadReadings.*:Doctor.Finds*-*Slow*)
 add_boot(linux-6.12 * --kernel 6.12)
-add_boot(linux-5.10 -${one_kernel} --kernel 5.10)
-add_boot(linux-6.1 -${one_kernel} --kernel 6.1)
+add_boot(linux-5.10 -${one_kernel}:${falls} --kernel 5.10)
+add_boot(linux-6.1 ${essentials} --kernel 6.1)
 add_boot(linux-newest -${one_kernel} --kernel newest ${boot})
 list(REMOVE_ITEM other_profiles large) # its 32 CPUs take a minute to boot
 foreach(profile ${other_profiles})

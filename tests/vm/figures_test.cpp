@@ -120,6 +120,7 @@ TEST_F(Figures, CgroupFollowsTasksThatEnterAndLeave) {
     trace.wait_for_header();
     visitor.run(10);
     const Ledger before = visitor.ledger();
+    trace.wait_for_new_sample("pod");  // by which time its threads have gone to sleep
 
     pod.add(visitor.pid());
     wait_until("the visitor is tagged", [&] { return in_slots(visitor); });
