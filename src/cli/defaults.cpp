@@ -58,7 +58,7 @@ Result<> complete_victim(Options& options, bool alone) {
     const Result<std::string> monitor = find_monitor(request, options.victim);
     if (monitor && !alone) {
         options.victim = *monitor;
-    } else if (const Result<> added = add_victim(options, alone); !added) {
+    } else if (Result<> added = add_victim(options, alone); !added) {
         if (added.error().usage) return added;
         return fail_usage("{}", alone
                                     ? fmt::format("cannot find '{}': {}", printable(options.victim),

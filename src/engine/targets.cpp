@@ -223,8 +223,7 @@ Result<> add_run(State& state, Machine& machine, RunId id) {
         if (target.kind == TargetKind::kCgroup)
             TRY(add_cgroup(state, machine, id, target));
         else if (target.kind == TargetKind::kComm)
-            TRY(watch_name(state, *machine.ledger,
-                           *TRY(add_monitor(state, machine, id, target))));
+            TRY(watch_name(state, *machine.ledger, *TRY(add_monitor(state, machine, id, target))));
         else if (target.kind != TargetKind::kCpu || !target.ids.empty())
             TRY(add_monitor(state, machine, id, target));
         else
