@@ -7,6 +7,12 @@ set(share ${PROJECT_SOURCE_DIR}/src/cli/share)
 set(cmake_dir ${CMAKE_INSTALL_LIBDIR}/cmake/rdt-trace)
 
 install(TARGETS rdt-trace)
+# In a folder of its own, which takes pqos's place only on a PATH that someone has put it on.
+set(pqos_dir lib/rdt-trace/pqos)
+file(RELATIVE_PATH pqos_target /${pqos_dir} /${CMAKE_INSTALL_BINDIR}/rdt-trace)
+file(MAKE_DIRECTORY ${generated})
+file(CREATE_LINK ${pqos_target} ${generated}/pqos SYMBOLIC)
+install(FILES ${generated}/pqos DESTINATION ${pqos_dir})
 install(FILES ${share}/rdt-trace.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${share}/rdt-trace.bash RENAME rdt-trace
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-add_part(cli rdt_analysis rdt_client rdt_machine rdt_pictures rdt_recording rdt_top
+add_part(cli rdt_analysis rdt_client rdt_experiment rdt_machine rdt_pictures rdt_recording rdt_top
          PRIVATE CLI11::CLI11)
 
 add_executable(rdt-trace main.cpp)

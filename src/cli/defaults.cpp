@@ -4,15 +4,16 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/pqos.h"
+#include "cli/processes.h"
 #include "cli/targets.h"
 #include "cli/values.h"
 #include "cli/workloads.h"
+#include "experiment/why.h"
 #include "machine/linux/linux_host.h"
 
 namespace rdt {
 namespace {
-
-constexpr uint64_t kVictimIntervalNs = 500 * kMillisecond;
 
 // A victim that is no monitor of the run becomes one. Alone, it brings its neighbours.
 Result<> add_victim(Options& options, bool alone) {
@@ -21,6 +22,7 @@ Result<> add_victim(Options& options, bool alone) {
     const Result<Located> located = locate(host, options.victim);
     if (!located) return Failure(located.error());
     if (alone) add_neighbours(request.patterns, located->identity.path);
+    if (alone && options.verb == Verb::kSize) request.patterns.clear();
     request.patterns.push_back(located->pattern);
     options.victim = printable(name_as(located->identity, located->pattern.kind));
     return {};
@@ -32,7 +34,8 @@ Result<bool> complete_targets(Options& options) {
     const bool none = options.target_flags.empty() && request.patterns.empty();
     const std::string usual = options.command.empty() ? "system" : "command";
     const bool victim_alone =
-        !options.victim.empty() && trim(options.victim) != usual && options.command_name.empty();
+        options.answers() ||
+        (!options.victim.empty() && trim(options.victim) != usual && options.command_name.empty());
     const bool workloads =
         none && !options.split_lists && (options.verb == Verb::kTop || victim_alone);
     LinuxHost host;
@@ -49,6 +52,7 @@ Result<bool> complete_targets(Options& options) {
 
     request.events = TRY(parse_events(options.event_names));
     request.targets = TRY(make_targets(options));
+    if (options.per_thread) TRY(split_into_threads(request.targets));
     for (std::string& pin : request.pins) pin = TRY(find_monitor(request, pin));
     return workloads;
 }
@@ -70,10 +74,47 @@ Result<> complete_victim(Options& options, bool alone) {
         return fail_usage("--victim ranks by traffic; add mbm_total_bytes to -e");
     if (std::ranges::count(request.pins, options.victim) == 0)
         request.pins.push_back(options.victim);
+    request.owners = options.verb != Verb::kSize;
     if (request.interval_ns == 0) {
-        request.interval_ns = kVictimIntervalNs;
+        // An experiment ends its intervals itself.
+        request.interval_ns = options.answers() ? 0 : kWatchIntervalNs;
         options.summary_only = true;
     }
+    return {};
+}
+
+Result<> complete_times(Options& options) {
+    Request& request = options.request;
+    if (options.interval_count) {
+        if (request.interval_ns == 0 || options.summary_only)
+            return fail_usage("--interval-count needs intervals; add -I");
+        const uint64_t ns =
+            std::min<uint64_t>(request.interval_ns, INT64_MAX / 2 / *options.interval_count) *
+            *options.interval_count;
+        options.duration_ns = options.duration_ns == 0 ? ns : std::min(options.duration_ns, ns);
+    }
+    if (options.repeats && options.command.empty() && options.duration_ns == 0)
+        return fail_usage("-r needs a run that ends; add -- COMMAND or --duration");
+    if (options.duration_ns > 0 && request.interval_ns > 0)
+        request.duration_ns = options.duration_ns;
+    return {};
+}
+
+Result<> check_combinations(const Options& options, FormatName format) {
+    if (options.append && options.output.empty())
+        return fail_usage("--append needs a file; add -o FILE");
+    if (options.repeats && (!options.victim.empty() || format == FormatName::kPqosCsv ||
+                            (format == FormatName::kTable &&
+                             (options.request.interval_ns > 0 || options.split != Split::kNone))))
+        return fail_usage(
+            "the table of -r has a row for each monitor, and no more; for every run in full, use "
+            "-j or -x, without --victim");
+    if (options.verb == Verb::kWhy && !options.confirm && !options.dry_run &&
+        (options.pause_ns || !options.probe.empty()))
+        return fail_usage("--probe and --pause are for the experiment; add --confirm");
+    if (!options.compare.empty() && format != FormatName::kTable)
+        return fail_usage(
+            "a comparison is a table or a page; for JSON or CSV, report each recording");
     return {};
 }
 
@@ -87,7 +128,11 @@ Result<> check_output(const Options& options, FormatName format) {
         return fail_usage("pqos-csv has one row per monitor and interval; use --format csv");
     if (options.verb == Verb::kRecord && options.output.empty())
         return fail_usage("record needs a file; add -o FILE");
-    if (options.range.from_ns >= options.range.to_ns)
+    const auto offset = [](const std::optional<When>& it) {
+        return !it || it->kind == When::Kind::kOffset;
+    };
+    if (options.to && offset(options.from) && offset(options.to) &&
+        options.from.value_or(When{}).ns >= options.to->ns)
         return fail_usage("--to must be later than --from");
     if (options.user_quota && !options.allow_users)
         return fail_usage("--user-quota has no effect alone; add --allow-users");
@@ -98,10 +143,15 @@ Result<> check_output(const Options& options, FormatName format) {
 
 Result<> complete_options(Options& options) {
     const Verb verb = options.verb;
+    if (verb == Verb::kPqos) {
+        TRY(complete_pqos(options));
+        return complete_times(options);
+    }
     if (verb == Verb::kRecord) options.format = FormatName::kJson;
     if (verb == Verb::kTrace) options.log = true;
     const FormatName format = options.format.value_or(FormatName::kTable);
     TRY(check_output(options, format));
+    TRY(check_combinations(options, format));
     if (verb == Verb::kReport || verb == Verb::kStatus || verb == Verb::kAudit ||
         verb == Verb::kDoctor)
         return {};
@@ -119,7 +169,7 @@ Result<> complete_options(Options& options) {
     });
     request.other =
         !covered && (format == FormatName::kTable || request.owners || !options.victim.empty());
-    return {};
+    return complete_times(options);
 }
 
 }  // namespace rdt

@@ -4,15 +4,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/pqos.h"
 #include "cli/targets.h"
 #include "cli/values.h"
 
 namespace rdt {
-namespace {
 
-using Text = const std::string&;
-
-// A flag without a value.
 Flag toggle(std::string names, std::string help, void (*set)(Options&)) {
     return {std::move(names), "", std::move(help), [set](Options& options, Text) {
                 set(options);
@@ -20,7 +17,6 @@ Flag toggle(std::string names, std::string help, void (*set)(Options&)) {
             }};
 }
 
-// A flag whose value is kept as it was typed.
 Flag text(std::string names, std::string value, std::string help,
           std::function<void(Options&, Text)> set) {
     return {std::move(names), std::move(value), std::move(help),
@@ -30,6 +26,8 @@ Flag text(std::string names, std::string value, std::string help,
                 return {};
             }};
 }
+
+namespace {
 
 Flag target(std::string names, std::string value, std::string help, TargetKind kind) {
     return text(std::move(names), std::move(value), std::move(help),
@@ -66,6 +64,26 @@ Result<> set_split(Options& options, Split split) {
     return {};
 }
 
+Result<> set_positive(std::optional<uint32_t>& count, Text typed) {
+    constexpr uint32_t kMost = 1'000'000;
+    TRY(set_count(count, typed));
+    if (count == 0U || count > kMost) return fail_usage("'{}' is not from 1 to {}", typed, kMost);
+    return {};
+}
+
+Result<> set_when(std::optional<When>& when, Text typed) {
+    when = TRY(parse_when(typed));
+    return {};
+}
+
+Result<> set_pause(Options& options, Text typed) {
+    constexpr uint64_t kLeastMs = 20;
+    constexpr uint64_t kMostSeconds = 5;
+    TRY(set_time(options.pause_ns.emplace(), typed, kMillisecond, kLeastMs));
+    if (options.pause_ns <= kMostSeconds * kSecond) return {};
+    return fail_usage("'{}' is too long; the most is {} s", typed, kMostSeconds);
+}
+
 Flags operator+(Flags flags, const Flags& more) {
     flags.insert(flags.end(), more.begin(), more.end());
     return flags;
@@ -96,13 +114,32 @@ Flags target_flags() {
     };
 }
 
+Flag max_rmids_flag() {
+    return {"--max-rmids", "N", "Use at most N RMIDs",
+            [](Options& o, Text n) { return set_count(o.request.max_rmids, n); }};
+}
+
+Flags perf_flags() {
+    return {
+        {"-r,--repeat", "N", "Run N times; print the means and their spread",
+         [](Options& o, Text n) { return set_positive(o.repeats, n); }},
+        {"-D,--delay", "MS", "Start counting MS milliseconds late",
+         [](Options& o, Text time) { return set_time(o.delay_ns, time, kMillisecond, 0); }},
+        {"--interval-count", "N", "Stop after N intervals",
+         [](Options& o, Text n) { return set_positive(o.interval_count, n); }},
+        toggle("--per-thread", "A monitor for each thread that -p has now",
+               [](Options& o) { o.per_thread = true; }),
+    };
+}
+
 Flags counting_flags() {
     return {
         text("-e,--event", "EVENT,..",
              "llc_occupancy, mbm_total_bytes, mbm_local_bytes,\n"
              "mbm_remote_bytes (default: all four); cycles,\n"
              "instructions, cache-references, cache-misses,\n"
-             "task-clock, page-faults, context-switches,\ncpu-migrations",
+             "task-clock, page-faults, context-switches,\n"
+             "cpu-migrations, and others of `perf list`",
              [](Options& o, Text names) { o.event_names.push_back(names); }),
         {"-I,--interval-print", "MS", "Take a sample every MS milliseconds (1 or more)",
          [](Options& o, Text time) {
@@ -110,8 +147,7 @@ Flags counting_flags() {
          }},
         text("--pin", "NAME", "Never make this monitor wait for an RMID or a CPU",
              [](Options& o, Text name) { o.request.pins.push_back(name); }),
-        {"--max-rmids", "N", "Use at most N RMIDs",
-         [](Options& o, Text n) { return set_count(o.request.max_rmids, n); }},
+        max_rmids_flag(),
         toggle("--steal", "Take targets from other tools' groups until the end",
                [](Options& o) { o.request.steal = true; }),
         toggle("--no-counters", "CPU time and conflicts only; needs no RDT",
@@ -147,10 +183,17 @@ std::vector<Subcommand> subcommands() {
                        [](Options& o, Text) { return set_format(o, FormatName::kJson); }};
     const Flag output = text("-o,--output", "FILE", "Write to FILE; - is standard output",
                              [](Options& o, Text path) { o.output = path; });
-    const Flag victim = text("--victim", "NAME", "Rank who pushes this monitor out of the cache",
+    const Flag victim = text("--victim", "NAME", "Say what harms this monitor, as `why` does",
                              [](Options& o, Text name) { o.victim = name; });
     const Flag switches = toggle("--switches", "Also every change of a CPU's RMID owner",
                                  [](Options& o) { o.request.switches = true; });
+    const Flag capacity = {"--capacity", "RATE", "Show -a's share of this bandwidth, like 200GB/s",
+                           [](Options& o, Text rate) -> Result<> {
+                               o.capacity = TRY(parse_bandwidth(rate));
+                               return {};
+                           }};
+    const Flag append =
+        toggle("--append", "Add to the file of -o", [](Options& o) { o.append = true; });
     const Flags splits = {
         {"--per-domain", "", "A row per monitor and L3 domain",
          [](Options& o, Text) { return set_split(o, Split::kDomain); }},
@@ -168,6 +211,7 @@ std::vector<Subcommand> subcommands() {
             {"-x,--field-separator", "SEP", "Print CSV with this separator", set_separator},
             output,
             victim,
+            capacity,
         } +
         splits;
     const Flag table_or_json =
@@ -178,10 +222,13 @@ std::vector<Subcommand> subcommands() {
     const FlagGroup counting = {"Counting", counting_flags() + Flags{duration}};
 
     const Flags excerpt = {
-        {"--from", "TIME", "Start this long after the recording's start",
-         [](Options& o, Text time) { return set_time(o.range.from_ns, time, kSecond, 0); }},
-        {"--to", "TIME", "Stop this long after the recording's start",
-         [](Options& o, Text time) { return set_time(o.range.to_ns, time, kSecond, 0); }},
+        {"--from", "TIME", "Start so long in, like 90s, or at a clock time, like 14:05",
+         [](Options& o, Text time) { return set_when(o.from, time); }},
+        {"--to", "TIME", "Stop there", [](Options& o, Text time) { return set_when(o.to, time); }},
+        text("--monitor", "GLOB,..", "Only these monitors",
+             [](Options& o, Text globs) { o.monitors.push_back(globs); }),
+        text("--compare", "EARLIER", "Set the summaries beside those of another recording",
+             [](Options& o, Text path) { o.compare = path; }),
         toggle("--summary", "Leave out the intervals", [](Options& o) { o.summary_only = true; }),
         toggle("--trace", "List conflicts and events, as `trace` does",
                [](Options& o) { o.log = true; }),
@@ -207,17 +254,53 @@ std::vector<Subcommand> subcommands() {
     const Flag self_test =
         toggle("--self-test", "Also stream a known amount of memory, and compare",
                [](Options& o) { o.self_test = true; });
+    const Flag measure =
+        toggle("--measure-capacity", "Load memory from all CPUs, and keep the result for -a",
+               [](Options& o) { o.measure_capacity = true; });
+    const Flags experiment = {
+        text("--probe", "COMMAND", "Also time this shell command, such as a request",
+             [](Options& o, Text command) { o.probe = command; }),
+        toggle("--dry-run", "Say what would be changed, and change nothing",
+               [](Options& o) { o.dry_run = true; }),
+        max_rmids_flag(),
+    };
+    const Flags confirming = {
+        {duration.names, duration.value, "Watch for so long (default 10s; 3s with --confirm)",
+         duration.apply},
+        toggle("--confirm", "Then freeze each suspect briefly, for proof",
+               [](Options& o) { o.confirm = true; }),
+        {"--pause", "MS", "The longest freeze (default 200)", set_pause},
+    };
+    const Flag budget = {duration.names, duration.value, "Take about so long at most (default 45s)",
+                         duration.apply};
+    const FlagGroup answer = {"Output", {table_or_json, json, output}};
 
     return {
         {Verb::kStat,
          "stat",
          "Count L3 occupancy and memory bandwidth",
          Operands::kCommand,
-         {targets_and_command, counting, {"Output", printing}},
+         {targets_and_command,
+          {counting.title, counting.flags + perf_flags()},
+          {"Output", printing + Flags{append}}},
          "  rdt-trace stat -- make -j8\n"
          "  rdt-trace stat -I 1000 -e llc_occupancy -p db=1234\n"
          "  rdt-trace stat -C 0-3 -A --per-domain --duration 10s\n"
          "  rdt-trace stat -I 500 --for-each-cgroup 'pods/*' --victim pods/web\n"},
+        {Verb::kWhy,
+         "why",
+         "Say whether a service is harmed, through what, and by whom",
+         Operands::kName,
+         {targets, {"Finding out", confirming + experiment}, answer},
+         "  rdt-trace why pods/web --for-each-cgroup 'pods/*'\n"
+         "  rdt-trace why db -p db=1234 --unit '*' --confirm --probe ./one-query\n"},
+        {Verb::kSize,
+         "size",
+         "Measure how much L3 cache a running service needs",
+         Operands::kName,
+         {targets, {"Measuring", Flags{budget} + experiment}, answer},
+         "  rdt-trace size db -p db=1234 --dry-run\n"
+         "  rdt-trace size web -G web=pods/web --probe ./one-request\n"},
         {Verb::kTrace,
          "trace",
          "Log conflicts between monitors, and events, as they happen",
@@ -231,14 +314,14 @@ std::vector<Subcommand> subcommands() {
          "top",
          "Watch monitors live; by default, services and containers",
          Operands::kNone,
-         {targets, counting, {"Output", {victim}}},
+         {targets, counting, {"Output", {victim, capacity}}},
          "  rdt-trace top\n"
          "  rdt-trace top --for-each-cgroup 'pods/*' --victim pods/web\n"},
         {Verb::kRecord,
          "record",
          "Save a run to a file, for `report`",
          Operands::kCommand,
-         {targets_and_command, counting, {"Output", {output, switches}}},
+         {targets_and_command, counting, {"Output", {output, switches, capacity}}},
          "  rdt-trace record -o night.rdt --for-each-cgroup 'system.slice/*' --duration 8h\n"
          "  rdt-trace record -o build.rdt -I 100 -- make -j8\n"},
         {Verb::kReport,
@@ -248,6 +331,7 @@ std::vector<Subcommand> subcommands() {
          {{"Selection", excerpt}, {"Output", printing + pictures}},
          "  rdt-trace report night.rdt --summary --from 2h --to 3h\n"
          "  rdt-trace report night.rdt --victim system.slice/nginx.service --html night.html\n"
+         "  rdt-trace report after.rdt --compare before.rdt --monitor 'pods/*'\n"
          "  rdt-trace report build.rdt --perfetto build.pftrace\n"},
         {Verb::kServe,
          "serve",
@@ -272,8 +356,15 @@ std::vector<Subcommand> subcommands() {
          "doctor",
          "Say whether this machine can monitor and, if not, why",
          Operands::kNone,
-         {{"Checks", {self_test, json}}},
+         {{"Checks", {self_test, measure, json}}},
          "  rdt-trace doctor --self-test    # exits 1 unless ready\n"},
+        {Verb::kPqos,
+         "pqos",
+         "Take pqos's monitoring flags, and print its layouts",
+         Operands::kNone,
+         {{"Flags", pqos_flags()}},
+         "  rdt-trace pqos -m all:0-3 -t 10\n"
+         "  rdt-trace pqos -I -p 'llc:[12,34];mbt:[12,34]' -u csv -i 5\n"},
     };
 }
 

@@ -12,18 +12,25 @@ namespace rdt {
 
 struct Flag {
     std::string names;  // "-p,--pid"
-    std::string value;  // what --help calls its value; empty if it takes none
+    std::string value;  // what --help calls its value; empty if it takes none, in [] if it may
     std::string help;
     std::function<Result<>(Options& options, const std::string& value)> apply;
 };
 using Flags = std::vector<Flag>;
+
+using Text = const std::string&;
+// A flag without a value.
+Flag toggle(std::string names, std::string help, void (*set)(Options&));
+// A flag whose value is kept as it was typed.
+Flag text(std::string names, std::string value, std::string help,
+          std::function<void(Options&, Text)> set);
 
 struct FlagGroup {
     std::string title;
     Flags flags;
 };
 
-enum class Operands : uint8_t { kNone, kCommand, kFile };
+enum class Operands : uint8_t { kNone, kCommand, kFile, kName };
 
 struct Subcommand {
     Verb verb = Verb::kHelp;

@@ -42,7 +42,7 @@ Result<Ending> follow(Session& session, Consumer& consumer, const Endings& endin
     const Header* header = first.empty() ? nullptr : std::get_if<Header>(first.data());
     const uint64_t start_ns = header != nullptr ? header->time_ns : now_ns();
     TRY(consumer.take(std::move(first)));
-    if (endings.command != nullptr && !readable(endings.stop_fd, 0))
+    if (endings.command != nullptr && !endings.command->started() && !readable(endings.stop_fd, 0))
         TRY(endings.command->release());
 
     const uint64_t deadline_ns =

@@ -28,7 +28,7 @@ public:
 struct Endings {
     int stop_fd = -1;
     uint64_t duration_ns = 0;
-    Command* command = nullptr;  // held; it is released after the Header
+    Command* command = nullptr;  // if it is held, it is released after the Header
 };
 
 enum class Ending : uint8_t { kSignal, kDuration, kCommand, kTargets, kConsumer };

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "cli/diagnostics.h"
-#include "cli/observer.h"
+#include "cli/observed_session.h"
 #include "cli/pqos_hints.h"
 #include "cli/printer.h"
 #include "output/units.h"
@@ -59,12 +59,31 @@ private:
     Screen* screen_;
 };
 
+// The command runs meanwhile, and is then attached to like any process.
+Result<std::optional<Ending>> delay(Options& options, const Signals& signals, Command* command) {
+    if (command != nullptr) TRY(command->release());
+    std::array<pollfd, 2> watched = {
+        {{.fd = signals.fd(), .events = POLLIN},
+         {.fd = command != nullptr ? command->fd() : -1, .events = POLLIN}}};
+    poll(watched.data(), watched.size(),
+         static_cast<int>(std::min<uint64_t>(options.delay_ns / kMillisecond, INT32_MAX)));
+    if (watched[0].revents != 0) return Ending::kSignal;
+    if (watched[1].revents != 0) return Ending::kCommand;
+    for (Target& target : options.request.targets)
+        if (target.kind == TargetKind::kCommand) target.kind = TargetKind::kProcess;
+    return std::nullopt;
+}
+
 // The session lives only in here, so that resctrl is as it was before anything else is waited for.
-Result<Ending> monitor(const Options& options, Printer& printer, const Signals& signals,
+Result<Ending> monitor(Options& options, Printer& printer, const Signals& signals,
                        Messages& messages, Command* command) {
-    prepare_observer(options.request);
+    if (const auto early =
+            options.delay_ns > 0 ? TRY(delay(options, signals, command)) : std::nullopt) {
+        messages.say("the run ended within the delay, so nothing was counted");
+        return *early;
+    }
     const std::string hint = seconds_hint(options);
-    auto session = Session::open(options.request, patience_until(signals, messages));
+    auto session = open_session(options, signals, messages);
     if (!session) {
         if (!hint.empty()) session.error().message += " (" + hint + ")";
         return Failure(session.error());
@@ -119,9 +138,45 @@ int end_command(Command& command, const Signals& signals, Messages& messages, En
     return our_doing && status == kExitSignalled + SIGTERM ? 0 : status;
 }
 
+struct Outcome {
+    Result<Ending> ending;
+    int status = 0;
+};
+
+Result<Outcome> run_once(Options options, const std::string& program, Printer& printer,
+                         const Signals& signals, Messages& messages, Hurry& hurry) {
+    std::optional<Command> command;
+    if (!program.empty()) {
+        command = TRY(Command::hold(program, options.command, signals));
+        for (Target& target : options.request.targets)
+            if (target.kind == TargetKind::kCommand) target.ids = {command->pid()};
+    }
+
+    Result<Ending> ending =
+        monitor(options, printer, signals, messages, command ? &*command : nullptr);
+    if (!ending && printer.reader_gone())
+        ending = signals.pending() ? Ending::kSignal : Ending::kConsumer;
+
+    // A reader that keeps up gets the summary before whatever the command says as it ends.
+    constexpr std::chrono::milliseconds kSummaryWait{200};
+    printer.flush_within(kSummaryWait);
+    hurry.stopped = signals.pending();
+    int status = ending ? 0 : exit_status_of(ending.error());
+    if (command && command->started()) {
+        const int commands =
+            end_command(*command, signals, messages, ending.value_or(Ending::kConsumer), hurry);
+        if (ending) status = commands;
+    } else if (command && command->reap() != kExitFailure && !ending) {
+        status = status_of_failed_start(ending.error());
+    } else if (command && ending) {
+        status = kExitSignalled + signals.take().value_or(Signals::Received{SIGPIPE}).number;
+    }
+    return Outcome{std::move(ending), status};
+}
+
 }  // namespace
 
-Result<int> run_live(Options options) {
+Result<int> run_live(const Options& options) {
     std::string program;
     if (!options.command.empty()) {
         const Result<std::string> found = find_program(options.command[0]);
@@ -137,34 +192,19 @@ Result<int> run_live(Options options) {
     printer->spool();
     Messages messages;
 
-    std::optional<Command> command;
-    if (!program.empty()) {
-        command = TRY(Command::hold(program, options.command, signals));
-        for (Target& target : options.request.targets)
-            if (target.kind == TargetKind::kCommand) target.ids = {command->pid()};
+    // A run that fails or is stopped is the last.
+    Hurry hurry{signals.fd()};
+    Outcome last;
+    for (uint32_t run = 0; run < options.repeats.value_or(1); run++) {
+        last = TRY(run_once(options, program, *printer, signals, messages, hurry));
+        if (!last.ending || last.status != 0 || hurry.stopped || last.ending == Ending::kConsumer)
+            break;
     }
+    auto& [ending, status] = last;
 
-    Result<Ending> ending =
-        monitor(options, *printer, signals, messages, command ? &*command : nullptr);
-    if (!ending && printer->reader_gone())
-        ending = signals.pending() ? Ending::kSignal : Ending::kConsumer;
-
-    // A reader that keeps up gets the summary before whatever the command says as it ends.
-    constexpr std::chrono::milliseconds kSummaryWait{200};
-    printer->flush_within(kSummaryWait);
-    Hurry hurry{signals.fd(), signals.pending()};
-    int status = ending ? 0 : exit_status_of(ending.error());
-    if (command && command->started()) {
-        const int commands =
-            end_command(*command, signals, messages, ending.value_or(Ending::kConsumer), hurry);
-        if (ending) status = commands;
-    } else if (command && command->reap() != kExitFailure && !ending) {
-        status = status_of_failed_start(ending.error());
-    } else if (command && ending) {
-        status = kExitSignalled + signals.take().value_or(Signals::Received{SIGPIPE}).number;
-    }
-
-    if (const Result<> flushed = printer->flush(hurry, messages); !flushed && ending) {
+    Result<> flushed = printer->finish();
+    if (flushed || flushed.error().code == EPIPE) flushed = printer->flush(hurry, messages);
+    if (!flushed && ending) {
         ending = Failure(flushed.error());
         status = kExitFailure;
     }

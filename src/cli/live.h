@@ -7,6 +7,6 @@
 namespace rdt {
 
 // The exit status.
-Result<int> run_live(Options options);
+Result<int> run_live(const Options& options);
 
 }  // namespace rdt

@@ -1,8 +1,12 @@
+#include <filesystem>
 #include <iostream>
 
+#include "cli/answer.h"
 #include "cli/diagnostics.h"
 #include "cli/live.h"
+#include "cli/observed_session.h"
 #include "cli/parse.h"
+#include "cli/pqos.h"
 #include "cli/report.h"
 #include "inspect/audit.h"
 #include "inspect/doctor.h"
@@ -15,6 +19,7 @@ namespace {
 Result<int> run_serve(const Options& options) {
     const Signals signals = TRY(Signals::block());
     Messages messages;
+    undo_leftovers(messages);
     ServeOptions serving = {.own = options.request,
                             .listen = options.listen,
                             .allow_users = options.allow_users,
@@ -38,6 +43,12 @@ Result<int> run(const std::vector<std::string>& arguments) {
         case Verb::kTop:
         case Verb::kRecord:
             return run_live(options);
+        case Verb::kPqos:
+            std::cout << pqos_preamble(options.pqos) << std::flush;
+            return run_live(options);
+        case Verb::kWhy:
+        case Verb::kSize:
+            return run_answer(options);
         case Verb::kHelp:
             std::cout << options.help;
             break;
@@ -56,7 +67,7 @@ Result<int> run(const std::vector<std::string>& arguments) {
             break;
         }
         case Verb::kDoctor:
-            passed = TRY(doctor({options.self_test, json}, std::cout));
+            passed = TRY(doctor({options.self_test, json, options.measure_capacity}, std::cout));
             break;
     }
     if (!std::cout.flush() && errno != EPIPE) return fail_errno("write to standard output");
@@ -67,7 +78,10 @@ Result<int> run(const std::vector<std::string>& arguments) {
 }  // namespace rdt
 
 int main(int argc, char** argv) try {
-    const rdt::Result<int> status = rdt::run({argv + std::min(argc, 1), argv + argc});
+    std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
+    if (argc > 0 && std::filesystem::path(argv[0]).filename() == "pqos")
+        arguments.emplace(arguments.begin(), "pqos");
+    const rdt::Result<int> status = rdt::run(arguments);
     if (status) return *status;
     rdt::say(status.error().message);
     return rdt::exit_status_of(status.error());

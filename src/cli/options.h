@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "output/format.h"
-#include "recording/excerpt.h"
+#include "cli/clock_time.h"
+#include "output/pqos.h"
 #include "records/request.h"
 
 namespace rdt {
@@ -23,6 +23,9 @@ enum class Verb : uint8_t {
     kStatus,
     kAudit,
     kDoctor,
+    kWhy,
+    kSize,
+    kPqos,
 };
 
 enum class FormatName : uint8_t { kTable, kJson, kCsv, kPqosCsv };
@@ -33,9 +36,20 @@ struct TargetFlag {
     std::string text;
 };
 
+// pqos's flags, as they were typed.
+struct PqosFlags {
+    std::vector<std::string> cores;
+    std::vector<std::string> pids;  // an empty one stands for the busiest processes
+    bool reset = false;
+    bool ipc = true;
+    bool misses = true;
+    bool once = false;
+};
+
 struct Options {
     Verb verb = Verb::kHelp;
     std::string help;  // what kHelp prints
+    std::vector<std::string> arguments;
 
     std::vector<TargetFlag> target_flags;
     bool split_lists = false;
@@ -44,6 +58,10 @@ struct Options {
     std::string command_name;
     Request request;  // a kCommand target gets its pid once the command is forked
     uint64_t duration_ns = 0;
+    uint64_t delay_ns = 0;
+    std::optional<uint32_t> interval_count;
+    std::optional<uint32_t> repeats;
+    bool per_thread = false;
 
     std::optional<FormatName> format;
     std::string separator = ",";
@@ -52,9 +70,22 @@ struct Options {
     bool summary_only = false;
     std::string victim;
     std::string output;
+    bool append = false;
+    std::optional<uint64_t> capacity;  // bytes per second
+
+    bool confirm = false;
+    bool dry_run = false;
+    std::optional<uint64_t> pause_ns;
+    std::string probe;
+
+    PqosFlags pqos;
+    PqosLayout layout;
 
     std::string input;
-    TimeRange range;
+    std::optional<When> from;
+    std::optional<When> to;
+    std::vector<std::string> monitors;  // globs
+    std::string compare;
     std::string html;
     std::string perfetto;
 
@@ -64,6 +95,9 @@ struct Options {
     std::optional<uint32_t> user_quota;
     bool writes = false;
     bool self_test = false;
+    bool measure_capacity = false;
+
+    [[nodiscard]] bool answers() const { return verb == Verb::kWhy || verb == Verb::kSize; }
 };
 
 }  // namespace rdt

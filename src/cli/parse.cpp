@@ -7,8 +7,10 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 
+#include "base/text.h"
 #include "cli/defaults.h"
 #include "cli/flags.h"
+#include "cli/pqos.h"
 #include "cli/pqos_hints.h"
 
 namespace rdt {
@@ -19,6 +21,7 @@ constexpr const char* kMainFooter = R"(Examples:
   rdt-trace doctor                   can this machine monitor?
   rdt-trace stat -- make -j8         one command, as with perf stat
   rdt-trace top                      services and containers, live
+  rdt-trace why redis                who harms this service?
   rdt-trace stat --help              flags and more examples
 
 While `rdt-trace serve` runs, other commands use it through the socket named by
@@ -38,6 +41,7 @@ public:
         std::string usage = CLI::Formatter::make_usage(app, name);
         if (operands_ == Operands::kCommand) usage.insert(usage.size() - 1, " [-- COMMAND..]");
         if (operands_ == Operands::kFile) usage.insert(usage.size() - 1, " FILE");
+        if (operands_ == Operands::kName) usage.insert(usage.size() - 1, " NAME");
         return usage;
     }
 
@@ -61,6 +65,7 @@ void declare(CLI::App& app, const Subcommand& subcommand, Given& given) {
                           flag.names, [note] { note(""); }, flag.help)
                     : parser->add_option_function<std::string>(flag.names, note, flag.help)
                           ->type_name(flag.value);
+            if (flag.value.ends_with(']')) option->expected(0, 1);
             option->group(group.title)->trigger_on_parse();
         }
     }
@@ -84,13 +89,18 @@ Result<> take_operands(Options& options, const Subcommand& subcommand,
         options.command = std::move(operands);
         return {};
     }
-    const size_t wanted = subcommand.operands == Operands::kFile ? 1 : 0;
+    const bool named = subcommand.operands == Operands::kName;
+    const size_t wanted = subcommand.operands == Operands::kFile || named ? 1 : 0;
     if (operands.size() > wanted)
         return fail_usage("unexpected argument '{}'; see rdt-trace {} --help", operands[wanted],
                           subcommand.name);
+    if (named && (operands.empty() || trim(operands[0]).empty()))
+        return fail_usage(
+            "no service is named; write rdt-trace {} NAME, with a unit, pod, container or cgroup",
+            subcommand.name);
     if (operands.size() < wanted)
         return fail_usage("no recording is given; write rdt-trace {} FILE", subcommand.name);
-    if (wanted > 0) options.input = operands[0];
+    if (wanted > 0) (named ? options.victim : options.input) = operands[0];
     return {};
 }
 
@@ -125,7 +135,8 @@ Result<Options> parse(const std::vector<std::string>& arguments) {
                           fmt::join(names, ", "));
     }
 
-    Options options{.verb = chosen->verb};
+    Options options{.verb = chosen->verb, .arguments = arguments};
+    if (options.verb == Verb::kPqos) options.layout.type = PqosLayout::Type::kText;
     for (const auto& [flag, value] : given) {
         Result<> applied = flag->apply(options, value);
         if (applied) continue;
@@ -141,10 +152,12 @@ Result<Options> parse(const std::vector<std::string>& arguments) {
 }  // namespace
 
 Result<Options> parse_arguments(const std::vector<std::string>& arguments) {
+    const bool pqos = !arguments.empty() && arguments[0] == "pqos";
+    if (pqos) TRY(check_pqos_flags(arguments));
     Result<Options> options = parse(arguments);
-    if (options || !options.error().usage) return options;
+    if (pqos || options || !options.error().usage) return options;
     if (const std::string hint = pqos_hint(arguments); !hint.empty())
-        options.error().message += " (" + hint + ")";
+        options.error().message += " (" + hint + "; `rdt-trace pqos` takes pqos's own flags)";
     return options;
 }
 

@@ -22,7 +22,7 @@ constexpr auto kHabits = std::to_array<Habit>({
     {"-u", "--mon-file-type", "--format pqos-csv"},
     {"", "--mon-file", "-o FILE"},
     {"-T", "--mon-top", "rdt-trace top"},
-    {"-r", "--mon-reset", "not needed: rdt-trace cleans up after itself"},
+    {"", "--mon-reset", "not needed: rdt-trace cleans up after itself"},
     {"", "--iface", "not needed: rdt-trace always uses resctrl"},
     {"", "--iface-os", "not needed: rdt-trace always uses resctrl"},
 });

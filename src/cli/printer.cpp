@@ -8,17 +8,20 @@
 namespace rdt {
 namespace {
 
-std::unique_ptr<Format> make_format(const Options& options) {
+std::unique_ptr<Format> make_format(const Options& options, const std::optional<Baseline>& before) {
     switch (options.format.value_or(FormatName::kTable)) {
         case FormatName::kJson:
             return make_json();
         case FormatName::kCsv:
             return make_csv(options.split, options.separator);
         case FormatName::kPqosCsv:
-            return make_pqos_csv();
+            return make_pqos(options.layout);
         case FormatName::kTable:
             break;
     }
+    if (before) return make_comparison(*before);
+    if (options.answers()) return make_answer();
+    if (options.repeats) return make_repeats();
     return options.log ? make_log(options.split) : make_table(options.split);
 }
 
@@ -30,22 +33,26 @@ bool of_an_interval(const Record& record) {
 
 }  // namespace
 
-Result<std::unique_ptr<Printer>> Printer::open(const Options& options) {
+Result<std::unique_ptr<Printer>> Printer::open(const Options& options, TimeRange range,
+                                               const std::optional<Baseline>& before) {
     auto printer = std::make_unique<Printer>();
     const auto add = [&](std::unique_ptr<Format> format, const std::string& path,
                          bool summary_only) -> Result<> {
         // A command keeps standard output to itself.
-        Sink sink = TRY(Sink::open(path, options.command.empty() ? STDOUT_FILENO : STDERR_FILENO));
+        Sink sink = TRY(Sink::open(path, options.command.empty() ? STDOUT_FILENO : STDERR_FILENO,
+                                   options.append));
         printer->outputs_.push_back({std::move(format), std::move(sink), summary_only});
         return {};
     };
     const bool pictures = !options.html.empty() || !options.perfetto.empty();
     if (!pictures || options.format || options.log || options.summary_only ||
         !options.output.empty())
-        TRY(add(make_format(options), options.output, options.summary_only));
-    if (!options.html.empty()) TRY(add(make_html(), options.html, false));
+        TRY(add(make_format(options, before), options.output, options.summary_only));
+    if (!options.html.empty()) TRY(add(make_html(options.victim, before), options.html, false));
     if (!options.perfetto.empty()) TRY(add(make_perfetto(), options.perfetto, false));
-    if (!options.victim.empty()) printer->victim_.emplace(options.victim);
+    if (!options.victim.empty() && !options.answers())
+        printer->victim_.emplace(options.victim, range);
+    printer->keeps_owners_ = options.verb == Verb::kRecord || options.verb == Verb::kReport;
     return printer;
 }
 
@@ -67,9 +74,28 @@ Result<> Printer::print(Output& output, const Records& records) {
     return first ? output.sink.flush_within(kHeaderWait) : Result<>();
 }
 
+void Printer::observe(const Record& record) {
+    if (victim_) victim_->observe(record);
+}
+
 Result<> Printer::take(Records records) {
-    if (victim_)
-        for (Record& record : records) victim_->observe(record);
+    for (const Record& record : records) observe(record);
+    return print(std::move(records));
+}
+
+Result<> Printer::finish() {
+    for (Output& output : outputs_) {
+        std::string bytes;
+        output.format->finish(bytes);
+        if (!bytes.empty()) TRY(output.sink.write(bytes));
+    }
+    return {};
+}
+
+Result<> Printer::print(Records records) {
+    if (victim_) victim_->annotate(records);
+    if (!keeps_owners_)
+        std::erase_if(records, [](const Record& it) { return std::holds_alternative<Owners>(it); });
     size_t unwritten = 0;
     for (const Output& output : outputs_) unwritten = std::max(unwritten, output.sink.unwritten());
     backlog_.thin(records, unwritten);

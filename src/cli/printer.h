@@ -12,12 +12,14 @@
 #include "cli/follow.h"
 #include "cli/options.h"
 #include "cli/sink.h"
+#include "output/comparison.h"
 
 namespace rdt {
 
 class Printer : public Consumer {
 public:
-    static Result<std::unique_ptr<Printer>> open(const Options& options);
+    static Result<std::unique_ptr<Printer>> open(const Options& options, TimeRange range = {},
+                                                 const std::optional<Baseline>& before = {});
 
     // For a live run: from now on, take() does not wait for a reader. See Backlog.
     void spool();
@@ -25,7 +27,12 @@ public:
     // Waits for the readers, and says what they did not get. It is no failure if they have gone.
     Result<> flush(Hurry hurry, Messages& messages);
 
+    // take() is these two in turn. A report lets it observe records that it does not print.
+    void observe(const Record& record);
+    Result<> print(Records records);
     Result<> take(Records records) override;
+    // After the last run.
+    Result<> finish();
     [[nodiscard]] pollfd watched() const override;
     bool woken(short events) override { return events == 0; }
 
@@ -49,6 +56,7 @@ private:
     std::vector<Output> outputs_;
     std::optional<VictimFinder> victim_;
     Backlog backlog_;
+    bool keeps_owners_ = false;  // otherwise they were asked for only to find a victim's rivals
     bool reader_gone_ = false;
 };
 

@@ -5,7 +5,7 @@
 
 namespace rdt {
 
-Result<Sink> Sink::open(const std::string& path, int standard_fd) {
+Result<Sink> Sink::open(const std::string& path, int standard_fd, bool append) {
     constexpr mode_t kMode = 0666;
     constexpr int kFlags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY;
     Sink sink;
@@ -18,14 +18,15 @@ Result<Sink> Sink::open(const std::string& path, int standard_fd) {
         sink.name_ = path;
         sink.fd_ = Fd(::open(path.c_str(), kFlags | O_EXCL, kMode));
         sink.created_ = static_cast<bool>(sink.fd_);
-        if (!sink.created_) sink.fd_ = Fd(::open(path.c_str(), kFlags, kMode));
+        if (!sink.created_)
+            sink.fd_ = Fd(::open(path.c_str(), kFlags | (append ? O_APPEND : 0), kMode));
     }
     struct stat status{};
     if (!sink.fd_ || fstat(sink.fd(), &status) != 0)
         return fail(errno, "cannot write to {}: {}; choose another place with -o", sink.name_,
                     errno_text(errno));
     sink.regular_ = S_ISREG(status.st_mode);
-    sink.to_truncate_ = sink.regular_ && !standard;
+    sink.to_truncate_ = sink.regular_ && !standard && !append;
     return sink;
 }
 

@@ -15,7 +15,7 @@ class Sink {
 public:
     // An empty path is `standard_fd`, and "-" standard output. Until the first write, an old file
     // keeps its contents and a new one is provisional, so a run that cannot start changes nothing.
-    static Result<Sink> open(const std::string& path, int standard_fd);
+    static Result<Sink> open(const std::string& path, int standard_fd, bool append = false);
     Sink(Sink&&) = default;
     Sink& operator=(Sink&&) = delete;
     Sink(const Sink&) = delete;

@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "machine/linux/perf_counters.h"
+#include "machine/linux/perf_events.h"
 
 namespace rdt {
 
@@ -40,13 +40,33 @@ Result<uint32_t> parse_count(std::string_view text) {
     return static_cast<uint32_t>(*number);
 }
 
+Result<uint64_t> parse_bandwidth(std::string_view text) {
+    constexpr double kMost = 1e15;
+    const std::map<std::string, double> units = {
+        {"mb", 1e6}, {"gb", 1e9}, {"tb", 1e12}, {"mib", 1 << 20}, {"gib", 1 << 30}};
+    text = trim(text);
+    double number = 0;
+    const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+    std::string name = lowercase(trim({rest, text.end()}));
+    if (name.ends_with("/s")) name.resize(name.size() - 2);
+    const auto unit = units.find(name);
+    const double bytes = unit == units.end() ? 0 : number * unit->second;
+    if (error != std::errc() || !std::isfinite(bytes) || bytes < 1 || bytes > kMost)
+        return fail_usage("'{}' is not a bandwidth; write it like 200GB/s or 9000MiB/s", text);
+    return static_cast<uint64_t>(bytes);
+}
+
 Result<Events> parse_events(const std::vector<std::string>& lists) {
     const std::map<std::string, bool Events::*> rdt_events = {
         {"llc_occupancy", &Events::occupancy},
         {"llc_occupancy_bytes", &Events::occupancy},
         {"mbm_total_bytes", &Events::total},
         {"mbm_local_bytes", &Events::local},
-        {"mbm_remote_bytes", &Events::remote}};
+        {"mbm_remote_bytes", &Events::remote},
+        {"llc", &Events::occupancy},
+        {"mbt", &Events::total},
+        {"mbl", &Events::local},
+        {"mbr", &Events::remote}};
     const std::vector<std::string_view> core_events = core_event_names();
     const Events none{.occupancy = false, .total = false, .local = false, .remote = false};
     Events events = none;
@@ -56,10 +76,10 @@ Result<Events> parse_events(const std::vector<std::string>& lists) {
             const std::string name = lowercase(typed);
             if (const auto found = rdt_events.find(name); found != rdt_events.end())
                 events.*found->second = true;
-            else if (std::ranges::count(core_events, name) == 0)
+            else if (!encode_event(name))
                 return fail_usage(
                     "unknown event '{}'; choose from llc_occupancy, mbm_total_bytes, "
-                    "mbm_local_bytes, mbm_remote_bytes, {}",
+                    "mbm_local_bytes, mbm_remote_bytes, {}, or another counter of `perf list`",
                     typed, fmt::join(core_events, ", "));
             else if (std::ranges::count(core, name) == 0)
                 core.push_back(name);

@@ -16,6 +16,9 @@ Result<uint64_t> parse_duration(std::string_view text, uint64_t unit_ns);
 
 Result<uint32_t> parse_count(std::string_view text);
 
+// "200GB/s" or "9000 MiB", as bytes per second.
+Result<uint64_t> parse_bandwidth(std::string_view text);
+
 // Core events come on top of the default RDT events, unless RDT events are named too.
 Result<Events> parse_events(const std::vector<std::string>& lists);
 

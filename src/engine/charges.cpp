@@ -49,6 +49,8 @@ void note_activity(State& state, CellId id, const Charge& charge) {
         Monitor& monitor = state.monitor(monitor_id);
         monitor.ran_ns = std::max<uint64_t>(monitor.ran_ns, charge.end_ns);
         monitor.nodes |= node_bit(state.cpus[charge.cpu]);
+        if (monitor.by_task_id() || monitor.by_name())
+            monitor.cpus.insert(static_cast<int>(charge.cpu));
         Core& core = monitor.core;
         if (charge.end_ns > core.born_ns && charge.start_ns < core.opened_ns) core.missed = true;
     }

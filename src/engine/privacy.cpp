@@ -28,6 +28,8 @@ struct Censor {
     bool operator()(Conflict& /*conflict*/) const { return true; }
     bool operator()(Switch& /*change*/) const { return false; }
     bool operator()(Owners& /*owners*/) const { return false; }
+    bool operator()(Verdict& /*verdict*/) const { return false; }
+    bool operator()(Curve& /*curve*/) const { return false; }
 
     bool operator()(Sample& sample) const {
         censor(sample);

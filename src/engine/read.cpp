@@ -102,9 +102,7 @@ void read_extras(State& state, Machine& machine, const Agenda& agenda) {
             add_core(monitor->core, monitor->core.counters->read());
     if (!state.mount || state.now_ns < state.allowed_ns + kSecond) return;
     state.allowed_ns = state.now_ns;
-    state.allowed.clear();
-    for (const Group* group : state.groups.all())
-        if (group->is_control()) state.allowed[group->name()] = machine.resctrl->allowed(*group);
+    follow_limits(state, *machine.resctrl);
 }
 
 // Changing an event's configuration restarts its counters. That need not show, since the kernel's

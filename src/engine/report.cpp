@@ -56,7 +56,7 @@ std::optional<uint64_t> allowed_bytes(const State& state, const Monitor& monitor
         for (const std::string& name : sample.classes)
             if (const auto masks = state.allowed.find(name);
                 masks != state.allowed.end() && masks->second.contains(usage.l3))
-                share = std::max(share, masks->second.at(usage.l3));
+                share = std::max(share, masks->second.at(usage.l3).share);
         share *= share_of_nodes(state, monitor, state.domains[domain]);
         bytes +=
             static_cast<uint64_t>(share * static_cast<double>(state.domains[domain].size_bytes));
@@ -72,6 +72,13 @@ void send(State& state, Sample sample, Monitor& monitor, const std::set<std::str
     for (DomainUsage& usage : sample.domains) blank_untrue(usage, state.features, monitor.counts);
     if (monitor.counts) sample.classes = {classes.begin(), classes.end()};
     sample.allowed_bytes = allowed_bytes(state, monitor, sample);
+    add_caps(state, sample);
+    if (monitor.by_task_id() || monitor.by_name()) {
+        monitor.all_cpus.insert(monitor.cpus.begin(), monitor.cpus.end());
+        const std::set<int> recent = std::exchange(monitor.cpus, {});
+        const std::set<int>& cpus = sample.summary ? monitor.all_cpus : recent;
+        sample.cpus.emplace(cpus.begin(), cpus.end());
+    }
     run.outbox.emplace_back(std::move(sample));
 }
 
@@ -161,12 +168,19 @@ void report_missed_ticks(State& state, Run& run) {
     for (Domain& domain : state.domains) domain.slow_reads = domain.slow_ns = 0;
 }
 
+void set_due(Run& run, uint64_t due_ns) {
+    const uint64_t margin_ns = run.request.interval_ns / 10;
+    const uint64_t end_ns = run.start_ns + run.request.duration_ns.value_or(0);
+    const bool at_end = due_ns + margin_ns > end_ns && due_ns < end_ns + margin_ns;
+    run.due_ns = due_ns + (at_end ? run.request.interval_ns : 0);
+}
+
 }  // namespace
 
 void report_header(State& state, RunId id, uint64_t realtime_ns) {
     Run& run = state.runs.at(id);
     run.start_ns = run.interval_start_ns = state.round_ns;
-    if (run.request.interval_ns != 0) run.due_ns = run.start_ns + run.request.interval_ns;
+    if (run.request.interval_ns != 0) set_due(run, run.start_ns + run.request.interval_ns);
     Header header{.engine = state.name,
                   .time_ns = run.start_ns,
                   .realtime_ns = realtime_ns,
@@ -196,7 +210,7 @@ void report_due(State& state) {
     for (auto& [id, run] : state.runs) {
         if (run.due_ns > state.round_ns) continue;
         const uint64_t missed = (state.round_ns - run.due_ns) / run.request.interval_ns;
-        run.due_ns += (missed + 1) * run.request.interval_ns;
+        set_due(run, run.due_ns + ((missed + 1) * run.request.interval_ns));
         run.missed_ticks += missed;
         if (missed > 0 && state.now_ns >= run.missed_reported_ns + kSecond)
             report_missed_ticks(state, run);

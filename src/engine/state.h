@@ -94,6 +94,8 @@ struct Monitor {
     bool in_turns = false;  // none of its cells keeps a slot
     std::set<std::string> classes;
     std::set<std::string> all_classes;
+    std::set<int> cpus;  // where a process or thread ran in this interval
+    std::set<int> all_cpus;
     Meter meter;
     Footprint footprint;
     Core core;
@@ -236,7 +238,7 @@ struct State {
     Groups groups;
     // Up to which round a new group may have counted for an earlier one, and why it was not seen.
     std::pair<uint64_t, Reason> unlisted;
-    std::map<std::string, std::map<int, double>> allowed;  // by class and L3
+    std::map<std::string, std::map<int, Allowance>> allowed;  // by class and L3
     uint64_t allowed_ns = 0;
 
     std::map<RunId, Run> runs;

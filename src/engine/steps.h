@@ -170,6 +170,10 @@ const Group* home_of(const State& state, const Group& slot);
 void forget_cells(State& state, const Monitors& monitors);
 void expire_cells(State& state);
 
+// limits.cpp
+void follow_limits(State& state, Resctrl& resctrl);
+void add_caps(const State& state, Sample& sample);
+
 // state.cpp
 void tell(State& state, std::span<const MonitorId> monitors, Event event);
 void tell_all(State& state, Event event);

@@ -8,7 +8,7 @@
 namespace rdt {
 namespace {
 
-using enum Verdict;
+using enum Grade;
 using Bytes = std::optional<uint64_t>;
 
 // For page walks and prefetching.
@@ -21,7 +21,7 @@ constexpr const char* kDistrust =
     "the report to a bug";
 constexpr const char* kTell = "none; please attach the report to a bug";
 
-Check result(std::string name, bool holds, Verdict otherwise, std::string observed,
+Check result(std::string name, bool holds, Grade otherwise, std::string observed,
              std::string expected) {
     const char* remedy = otherwise == kFail ? kDistrust : kTell;
     return {.name = std::move(name),

@@ -9,16 +9,16 @@
 
 namespace rdt {
 
-enum class Verdict : uint8_t { kOk, kWarn, kFail };
+enum class Grade : uint8_t { kOk, kWarn, kFail };
 
-constexpr auto names_of(Verdict /*tag*/) {
+constexpr auto names_of(Grade /*tag*/) {
     return std::to_array<std::string_view>({"ok", "warn", "fail"});
 }
 
 // One line of `doctor`.
 struct Check {
     std::string name;
-    Verdict verdict = Verdict::kOk;
+    Grade verdict = Grade::kOk;
     std::string finding;
     std::string remedy;
     std::string expected;     // in the self-test, where the finding is what was observed
@@ -29,7 +29,7 @@ struct Check {
 std::string format_check(const Check& check);
 
 inline bool ready(const std::vector<Check>& checks) {
-    return std::ranges::count(checks, Verdict::kFail, &Check::verdict) == 0;
+    return std::ranges::count(checks, Grade::kFail, &Check::verdict) == 0;
 }
 
 }  // namespace rdt

@@ -11,7 +11,7 @@
 namespace rdt {
 namespace {
 
-using enum Verdict;
+using enum Grade;
 using Checks = std::vector<Check>;
 
 constexpr uint32_t kAmdTrackedRmids = 64;

@@ -7,7 +7,7 @@
 namespace rdt {
 namespace {
 
-using enum Verdict;
+using enum Grade;
 
 Check check_sub_numa(const Facts& facts, const ResctrlFeatures& features) {
     if (!features.sub_numa_misread)

@@ -1,15 +1,20 @@
 #include "inspect/doctor.h"
 
+#include <fmt/format.h>
+
 #include <ostream>
 
 #include "client/protocol.h"
+#include "experiment/guardian.h"
 #include "inspect/as_json.h"
 #include "inspect/ask_server.h"
 #include "inspect/bug_report.h"
 #include "inspect/diagnose.h"
 #include "inspect/flush.h"
 #include "inspect/self_test.h"
+#include "machine/linux/capacity.h"
 #include "machine/linux/mounts.h"
+#include "output/units.h"
 
 namespace rdt {
 namespace {
@@ -26,7 +31,7 @@ void print(const std::vector<Check>& checks, bool ledger_works, std::ostream& ou
 // Misread counters do not stop the self-test: what they show is worth reporting.
 bool can_self_test(const std::vector<Check>& checks) {
     return std::ranges::all_of(checks, [](const Check& check) {
-        return check.verdict != Verdict::kFail || check.name == "sub-numa";
+        return check.verdict != Grade::kFail || check.name == "sub-numa";
     });
 }
 
@@ -42,26 +47,47 @@ void consult_server(std::vector<Check>& checks) {
     if (!server) return;
     if (const auto& refusal = server->refusal) {
         const bool bypassed = refusal->code == EACCES || refusal->code == kServerLacksCounters;
-        checks.push_back({"server", bypassed ? Verdict::kWarn : Verdict::kFail, refusal->message,
+        checks.push_back({"server", bypassed ? Grade::kWarn : Grade::kFail, refusal->message,
                           refusal->code == EACCES ? "start the server with --allow-users" : ""});
         return;
     }
     const size_t lacking = std::erase_if(checks, [](const Check& check) {
-        return check.verdict == Verdict::kFail && concerns_own_engine(check);
+        return check.verdict == Grade::kFail && concerns_own_engine(check);
     });
     // Such as that the first run will mount resctrl, which the server has done out of sight.
     if (!find_mount("resctrl"))
         std::erase_if(checks, [](const Check& check) { return check.name == "mount"; });
     checks.push_back(
-        {"server", Verdict::kOk,
+        {"server", Grade::kOk,
          fmt::format("engine {} at {} counts for this process{}", server->engine, server->socket,
                      lacking > 0 ? ", which could not by itself" : "")});
 }
 
 Check write_report(const Facts& facts, const std::vector<Check>& checks) {
     const auto path = save_bug_report(bug_report(facts, checks));
-    if (!path) return {"report", Verdict::kWarn, path.error().message, "set TMPDIR"};
-    return {"report", Verdict::kOk, *path + " has no personal data, and can be attached to a bug"};
+    if (!path) return {"report", Grade::kWarn, path.error().message, "set TMPDIR"};
+    return {"report", Grade::kOk, *path + " has no personal data, and can be attached to a bug"};
+}
+
+void look_for_leftovers(std::vector<Check>& checks) {
+    const auto left = find_leftovers(Leftovers::kList);
+    if (!left)
+        checks.push_back(
+            {"experiment", Grade::kWarn, left.error().message,
+             fmt::format("look at the freezers and masks, then empty {}", kUndoFolder)});
+    else if (!left->empty())
+        checks.push_back({"experiment", Grade::kWarn,
+                          fmt::format("one that was killed {}", fmt::join(*left, ", ")),
+                          "any run undoes that, such as `rdt-trace stat -- true`"});
+}
+
+Check check_capacity() {
+    const Result<uint64_t> rate = measure_capacity();
+    if (!rate)
+        return {"capacity", Grade::kFail, rate.error().message, "or give --capacity to stat"};
+    return {"capacity", Grade::kOk,
+            fmt::format("memory carried {} MiB/s of reads; saved in {}",
+                        format_number(static_cast<double>(*rate) / kMiB), kCapacityFile)};
 }
 
 }  // namespace
@@ -79,12 +105,13 @@ Result<bool> doctor(const DoctorOptions& options, std::ostream& out) {
         if (can_self_test(checks))
             std::ranges::move(self_test(), std::back_inserter(checks));
         else
-            checks.push_back(
-                {"self-test", Verdict::kFail, "not run, because of the failures above"});
+            checks.push_back({"self-test", Grade::kFail, "not run, because of the failures above"});
         checks.push_back(write_report(facts, checks));
     } else {
         consult_server(checks);
     }
+    look_for_leftovers(checks);
+    if (options.measure_capacity) checks.push_back(check_capacity());
     if (options.json)
         out << as_json(checks) << '\n';
     else

@@ -10,6 +10,7 @@ namespace rdt {
 struct DoctorOptions {
     bool self_test = false;  // also make known traffic, compare, and write a report
     bool json = false;
+    bool measure_capacity = false;
 };
 
 // True if the machine is ready.

@@ -25,7 +25,7 @@ Result<Sample> stream_under_a_monitor() {
     return fail(EPROTO, "the monitor gave no sample");
 }
 
-Check failed(const Error& error) { return {"self-test", Verdict::kFail, error.message}; }
+Check failed(const Error& error) { return {"self-test", Grade::kFail, error.message}; }
 
 }  // namespace
 

@@ -11,6 +11,7 @@
 
 #include "base/result.h"
 #include "machine/features.h"
+#include "machine/schemata.h"
 #include "records/figure.h"
 
 namespace rdt {
@@ -86,8 +87,8 @@ public:
     virtual Reading read(const GroupEntry& group, int l3, Counter counter) = 0;
     // By L3 id: the inode of each domain, which changes if it goes offline and returns.
     virtual Result<std::map<int, uint64_t>> domains() = 0;
-    // By L3 id: the share of the cache that a control group may fill. Empty without allocation.
-    virtual std::map<int, double> allowed(const GroupEntry& control) = 0;
+    // By L3 id: what a control group may use. Empty without allocation.
+    virtual std::map<int, Allowance> allowed(const GroupEntry& control) = 0;
 
     // In mbm_event mode: the counters that are free in every domain, and giving a group its own.
     virtual Result<uint32_t> free_counters() = 0;

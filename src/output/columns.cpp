@@ -28,8 +28,9 @@ void add_occupancy(Cells& cells, const Events& events, const Sample& sample, con
                    bool whole) {
     const Occupancy last = usage.occupancy.value_or(Occupancy{});
     const auto level = [&](std::optional<uint64_t> bytes) {
-        const bool known = last.quality != Quality::kUnavailable;
-        return Figure{.value = bytes, .quality = known ? last.quality : Quality::kLowerBound};
+        // Doubt is that of the last level, as no bounds are kept for these.
+        const Quality quality = doubt_shows(last, 1 / kMiB) ? last.quality : Quality::kExact;
+        return Figure{.value = bytes, .quality = last.value ? quality : Quality::kLowerBound};
     };
     cells.push_back(figure_cell("LLC MiB", last, 1 / kMiB));
     if (sample.summary) {
@@ -79,6 +80,13 @@ std::vector<NumberCell> number_cells(const Header& header, const Sample& sample,
         if (events.local && !(events.total && events.remote))
             cells.push_back(figure_cell("LOCAL", usage.local, scale));
         if (events.remote) cells.push_back(figure_cell("REMOTE", usage.remote, scale));
+        if (header.capacity && (events.total || events.local) &&
+            std::ranges::count(header.monitors, TargetKind::kSystem, &MonitorInfo::kind) > 0) {
+            NumberCell& share = cells.emplace_back(figure_cell(
+                "OF CAPACITY", traffic_of(usage),
+                100 * kMiB * scale / static_cast<double>(std::max<uint64_t>(*header.capacity, 1))));
+            if (share.value) share.text += '%';
+        }
     }
     if (whole) add_core(cells, events, sample);
 

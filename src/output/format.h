@@ -18,6 +18,8 @@ public:
 
     // Appends to `out` whatever this record completes.
     virtual void add(const Record& record, std::string& out) = 0;
+    // Once no more records will come, for a format that spans several runs.
+    virtual void finish(std::string& /*out*/) {}
 };
 
 // Lambdas as one visitor of a Record.
@@ -34,7 +36,11 @@ enum class Split : uint8_t { kNone, kDomain, kSocket };
 std::unique_ptr<Format> make_json();
 std::unique_ptr<Format> make_table(Split split);
 std::unique_ptr<Format> make_csv(Split split, std::string separator);
-std::unique_ptr<Format> make_pqos_csv();
+
+// Only a run's Verdict or Curves.
+std::unique_ptr<Format> make_answer();
+// The means of several runs, with their spread.
+std::unique_ptr<Format> make_repeats();
 
 // A line for each conflict, event and switch, and then the table of summaries.
 std::unique_ptr<Format> make_log(Split split);

@@ -57,12 +57,19 @@ void Grid::cell(std::string_view title, std::string text, Align align) {
     row_.push_back(std::move(text));
 }
 
+void Grid::sparse_cell(std::string_view title, std::string text) {
+    const bool hidden =
+        text.empty() && (row_.size() == columns_.size() || columns_[row_.size()].hidden);
+    cell(title, std::move(text));
+    if (std::exchange(columns_[row_.size() - 1].hidden, hidden) != hidden) titled_ = false;
+}
+
 void Grid::end_row() { rows_.push_back(std::exchange(row_, {})); }
 
 std::string Grid::line(const std::vector<std::string>& cells) const {
     std::string text;
     for (size_t i = 0; i < cells.size(); ++i)
-        text += fit(cells[i], columns_[i].width, columns_[i].align) + "  ";
+        if (!columns_[i].hidden) text += fit(cells[i], columns_[i].width, columns_[i].align) + "  ";
     text.erase(text.find_last_not_of(' ') + 1);
     return text + '\n';
 }

@@ -22,6 +22,8 @@ std::string wrap(std::string_view text, size_t indent, size_t max_width = 100);
 class Grid {
 public:
     void cell(std::string_view title, std::string text, Align align = Align::kRight);
+    // Of a column that is left out for as long as all its cells are empty.
+    void sparse_cell(std::string_view title, std::string text);
     void end_row();
 
     // The rows so far; under their titles the first time, and again when a column has grown.
@@ -35,6 +37,7 @@ private:
         std::string title;
         Align align;
         size_t width;
+        bool hidden = false;
     };
     [[nodiscard]] std::string line(const std::vector<std::string>& cells) const;
 

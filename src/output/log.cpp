@@ -35,6 +35,7 @@ public:
                 [&](const Sample& sample) {
                     if (sample.summary) table_->add(record, out);
                 },
+                [&](const Verdict&) { table_->add(record, out); },
                 [&](const End&) {
                     out += '\n';
                     table_->add(record, out);

@@ -9,34 +9,6 @@
 namespace rdt {
 namespace {
 
-// A monitor's name as a word for the shell, so that a fix can be pasted.
-std::string shell_word(std::string_view name) {
-    const auto plain = [](unsigned char c) {
-        return std::isalnum(c) != 0 ||
-               std::string_view("_-./:@,+").find(static_cast<char>(c)) != std::string_view::npos;
-    };
-    if (std::ranges::all_of(name, plain)) return std::string(name);
-    std::string word = "'";
-    for (const char c : name) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
-    return word + "'";
-}
-
-std::string cause_of(Reason reason, const Usage& usage) {
-    const uint64_t missed_ns = usage.enabled_ns - std::min(usage.running_ns, usage.enabled_ns);
-    const std::string share = format_percent(missed_ns, usage.enabled_ns);
-    if (reason == Reason::kParked && missed_ns > 0)
-        return fmt::format("Waited {} of its CPU time for an RMID", share);
-    if (reason == Reason::kDisplaced && missed_ns > 0)
-        return fmt::format("{} for {} of the time", explain(reason).cause, share);
-    if (reason == Reason::kEventConfig && usage.total && usage.total->reason != reason &&
-        usage.local && usage.local->reason != reason)
-        return "This processor's total counts write-backs and its local does not, so their "
-               "difference is not remote traffic";
-    return std::string(explain(reason).cause);
-}
-
-// Below this many steps, a counter's rounding is a fifth of the figure or more.
-constexpr uint64_t kFewSteps = 5;
 constexpr uint64_t kLineBytes = 64;
 
 // Zero is the truth for what never ran, and a counter of single lines hides nothing.
@@ -46,7 +18,19 @@ bool few_steps(const Header& header, const Usage& usage, const Figure& figure) {
            *figure.value < kFewSteps * unit;
 }
 
-// "total", "total and occupancy", or nothing.
+}  // namespace
+
+std::string shell_word(std::string_view name) {
+    const auto plain = [](unsigned char c) {
+        return std::isalnum(c) != 0 ||
+               std::string_view("_-./:@,+").find(static_cast<char>(c)) != std::string_view::npos;
+    };
+    if (!name.empty() && std::ranges::all_of(name, plain)) return std::string(name);
+    std::string word = "'";
+    for (const char c : name) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+    return word + "'";
+}
+
 std::string coarse_figures(const Header& header, const Usage& usage) {
     std::vector<std::string_view> names;
     if (const auto& traffic = traffic_of(usage); traffic && few_steps(header, usage, *traffic))
@@ -55,18 +39,6 @@ std::string coarse_figures(const Header& header, const Usage& usage) {
         names.emplace_back("occupancy");
     return fmt::to_string(fmt::join(names, " and "));
 }
-
-std::string cause_of_steps(const Header& header, const Usage& usage) {
-    const std::string coarse = coarse_figures(header, usage);
-    if (!header.unit_bytes) return cause_of(Reason::kCounterStep, usage);
-    return fmt::format(
-        "Counters move in steps of {}, and {}", format_size(*header.unit_bytes),
-        coarse.empty()
-            ? "part of a step may be another's"
-            : fmt::format("{} came to fewer than {}, so 0 need not mean none", coarse, kFewSteps));
-}
-
-}  // namespace
 
 Explanation explain(Reason reason) {
     switch (reason) {
@@ -81,7 +53,7 @@ Explanation explain(Reason reason) {
             return {
                 "Its RMID still tagged an earlier owner's cache lines, which count as occupancy, "
                 "and as traffic if they are written back",
-                "run for longer, and --pin {} if monitors take turns"};
+                "run for longer"};
         case Reason::kMultiplexed:
             return {"perf shared a core counter with other events, so the count is scaled",
                     "count fewer core events"};
@@ -93,17 +65,17 @@ Explanation explain(Reason reason) {
                     "start rdt-trace before the work and let it run for longer; a thread that "
                     "enters a cgroup is moved only afterwards"};
         case Reason::kDisplaced:
-            return {"Tasks with an RMID of their own held its CPUs", "--pin {}"};
+            return {"Tasks with an RMID of their own held its CPUs"};
         case Reason::kForeignGroup:
             return {"Read through another tool's resctrl group, which counts other work too",
                     "--steal, or share one `rdt-trace serve`"};
         case Reason::kParked:
-            return {"Waited for an RMID", "--pin {}"};
+            return {"Waited for an RMID"};
         case Reason::kLateAttach:
             return {"Attached late, so older cache lines are uncounted"};
         case Reason::kRotated:
             return {"Occupancy is unknown while monitors take turns on an RMID",
-                    "--pin the monitor, or count only llc_occupancy"};
+                    "count only llc_occupancy"};
         case Reason::kUntracked:
             return {
                 "More resctrl groups exist than this AMD processor is sure to track, so it may "
@@ -159,75 +131,23 @@ Explanation explain(Reason reason) {
 
 std::vector<Reason> reasons_of(const Header& header, const Sample& sample, const Usage& usage) {
     std::vector<Reason> reasons;
-    const auto note = [&](const Figure& figure) {
-        if (figure.quality != Quality::kExact && figure.reason != Reason::kNone &&
+    const auto note = [&](const Figure& figure, double scale) {
+        if (doubt_shows(figure, scale) && figure.reason != Reason::kNone &&
             figure.reason != Reason::kReadSkew && figure.reason != Reason::kNoCounters &&
             std::ranges::count(reasons, figure.reason) == 0)
             reasons.push_back(figure.reason);
     };
     for (const auto& figure : {usage.total, usage.local})
-        if (figure) note(*figure);
+        if (figure) note(*figure, rate_scale(sample));
     // A difference of two counters is always off by their steps, so that is no news.
-    if (usage.remote && usage.remote->reason != Reason::kCounterStep) note(*usage.remote);
-    if (usage.occupancy) note(*usage.occupancy);
-    for (const auto& [name, figure] : sample.core) note(figure);
+    if (usage.remote && usage.remote->reason != Reason::kCounterStep)
+        note(*usage.remote, rate_scale(sample));
+    if (usage.occupancy) note(*usage.occupancy, 1 / kMiB);
+    for (const auto& [name, figure] : sample.core) note(figure, 1);
     if (!coarse_figures(header, usage).empty() &&
         std::ranges::count(reasons, Reason::kCounterStep) == 0)
         reasons.push_back(Reason::kCounterStep);
     return reasons;
-}
-
-std::string footnote(Reason reason, const Header& header, const Sample& sample,
-                     const Usage& usage) {
-    const auto concerns = [&](const auto& figure) {
-        return figure && figure->reason == reason && figure->quality != Quality::kExact;
-    };
-    const auto bounded = [](const Figure& figure) { return figure.low > 0 || figure.high; };
-    // Nothing can be pinned or monitored better for (other): its doubt is that of the monitors.
-    const bool remainder = sample.monitor == kOtherMonitor && reason <= Reason::kRotated;
-    std::string text =
-        remainder ? "What remains once the monitors are taken out" : cause_of(reason, usage);
-    if (reason == Reason::kCounterStep) text = cause_of_steps(header, usage);
-    const auto& traffic = traffic_of(usage);
-    const auto& occupancy = usage.occupancy;
-    if (traffic && concerns(traffic) && bounded(*traffic))
-        text += fmt::format("; {} is {}", usage.total ? "total" : "local",
-                            format_bounds(*traffic, rate_scale(sample)));
-    if (occupancy && concerns(occupancy) && occupancy->high && reason != Reason::kLateAttach)
-        text += fmt::format("; occupancy is {}", format_bounds(*occupancy, 1 / kMiB));
-    text += '.';
-    if (occupancy && concerns(occupancy)) {
-        if (occupancy->rising) text += " Still rising.";
-        // Name the column: remote, in the same row, may be an estimate.
-        if (traffic && traffic->quality == Quality::kExact)
-            text += usage.total ? " Total is exact." : " Local is exact.";
-    }
-    if (const std::string_view fix = explain(reason).fix; !fix.empty() && !remainder)
-        text += " Fix: " + fmt::format(fmt::runtime(fix), shell_word(sample.monitor));
-    return text;
-}
-
-std::string describe_suspects(const Sample& victim, const Header& header) {
-    if (!victim.suspects || victim.suspects->empty())
-        return fmt::format(
-            "No suspects: {} was not seen to lose cache or gain traffic while others filled its "
-            "L3.",
-            victim.monitor);
-    constexpr size_t kNamed = 4;
-    const std::vector<Suspect>& suspects = *victim.suspects;
-    const Suspect& first = suspects.front();
-    std::string text = fmt::format(
-        "Suspect: {} made {:.0f}% of the neighbours' traffic on L3 {} while {} lost cache or "
-        "gained "
-        "traffic, between {:.1f} s and {:.1f} s.",
-        first.monitor, 100 * first.score, first.l3, victim.monitor,
-        seconds_between(header.time_ns, first.start_ns),
-        seconds_between(header.time_ns, first.end_ns));
-    const size_t named = std::min(suspects.size(), kNamed);
-    for (size_t i = 1; i < named; ++i)
-        text += fmt::format("{} {} ({:.0f}%){}", i == 1 ? " Next:" : "", suspects[i].monitor,
-                            100 * suspects[i].score, i + 1 == named ? '.' : ',');
-    return text + " This is correlation, not proof.";
 }
 
 std::string describe(const Conflict& conflict) {

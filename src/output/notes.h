@@ -11,7 +11,7 @@ namespace rdt {
 
 struct Explanation {
     std::string_view cause;
-    std::string_view fix;  // empty if nothing can be done; "{}" stands for the monitor
+    std::string_view fix;  // empty if nothing can be done, or only --pin
 };
 Explanation explain(Reason reason);
 
@@ -19,11 +19,13 @@ Explanation explain(Reason reason);
 // kCounterStep is also given for an exact figure of only a few steps.
 std::vector<Reason> reasons_of(const Header& header, const Sample& sample, const Usage& usage);
 
-// Cause, consequence and fix.
-std::string footnote(Reason reason, const Header& header, const Sample& sample, const Usage& usage);
+// Below this many steps, a counter's rounding is a fifth of the figure or more.
+constexpr uint64_t kFewSteps = 5;
+// Which those are: "total", "total and occupancy", or nothing.
+std::string coarse_figures(const Header& header, const Usage& usage);
 
-// Who, where and when, from a victim's summary.
-std::string describe_suspects(const Sample& victim, const Header& header);
+// A name as a word for the shell, so that a command can be pasted.
+std::string shell_word(std::string_view name);
 
 std::string describe(const Conflict& conflict);
 std::string describe(const Event& event);

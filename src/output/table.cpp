@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "output/columns.h"
+#include "output/footnotes.h"
 #include "output/format.h"
 #include "output/grid.h"
 #include "output/notes.h"
@@ -39,6 +40,7 @@ public:
                        [&](const End& end) { end_run(end, out); },
                        [&](const Conflict& conflict) { tally(conflict); },
                        [&](const Event& event) { tally(event); },
+                       [&](const Verdict& verdict) { verdict_ = verdict.text; },
                        [](const auto&) {},
                    },
                    record);
@@ -68,31 +70,25 @@ private:
             if (split_ != Split::kNone) grid.cell("SOCKET", id(row.package));
             if (split_ == Split::kDomain) grid.cell("L3", id(row.l3));
             if (header_.counters) grid.cell("CLASS", class_cell(sample), Align::kLeft);
-            for (NumberCell& cell : number_cells(header_, sample, row, split_ == Split::kNone))
+            for (NumberCell& cell : number_cells(header_, sample, row, split_ == Split::kNone)) {
                 grid.cell(cell.title, std::move(cell.text));
+                if (cell.title == (header_.events.total ? "TOTAL" : "LOCAL"))
+                    grid.sparse_cell("MB CAP", format_cap(row.cap));
+            }
             grid.cell("NOTE", note_cell(sample, row), Align::kLeft);
             grid.end_row();
         }
-        if (sample.suspects) verdict_ = describe_suspects(sample, header_);
     }
 
     // Intervals name their reasons; summaries refer to footnotes.
     std::string note_cell(const Sample& sample, const Row& row) {
-        std::vector<std::string> marks;
+        if (sample.summary) return footnotes_.mark(header_, sample, row);
+        std::vector<std::string_view> names;
         for (const Reason reason : reasons_of(header_, sample, row)) {
-            if (!sample.summary) {
-                named_.insert(reason);
-                marks.emplace_back(name_of(reason));
-                continue;
-            }
-            explained_.insert(reason);
-            const auto [note, fresh] = note_numbers_.emplace(
-                footnote(reason, header_, sample, row), notes_printed_ + note_numbers_.size() + 1);
-            marks.push_back(fmt::format("[{}]", note->second));
-            if (fresh)
-                footnotes_ += wrap(marks.back() + ' ' + note->first, marks.back().size() + 1);
+            named_.insert(reason);
+            names.push_back(name_of(reason));
         }
-        return fmt::to_string(fmt::join(marks, sample.summary ? "" : " "));
+        return fmt::to_string(fmt::join(names, " "));
     }
 
     [[nodiscard]] std::string banner(const Tick& tick) const {
@@ -111,8 +107,6 @@ private:
 
     void summaries_so_far(std::string& out) {
         out += "\nSummaries so far:\n\n" + summaries_.take() + '\n';
-        if (!footnotes_.empty()) out += std::exchange(footnotes_, {}) + '\n';
-        notes_printed_ += std::exchange(note_numbers_, {}).size();
         summaries_.repeat_titles();
         intervals_.repeat_titles();
     }
@@ -122,12 +116,13 @@ private:
         out += fmt::format("{}{}   {}", ticked_ ? "\n" : "",
                            format_duration(end.end_ns - end.start_ns), banner(end));
         out += summarized_ ? summaries_.take() : "Nothing was monitored.\n";
+        std::string notes = footnotes_.text(header_, end);
         for (const Reason reason : named_)
-            if (!explained_.contains(reason))
-                footnotes_ +=
-                    wrap(fmt::format("{}: {}.", name_of(reason), explain(reason).cause), 4);
-        for (const std::string& part : {footnotes_, conflict_lines(), event_lines(),
-                                        verdict_.empty() ? "" : wrap(verdict_, 0)})
+            if (!footnotes_.explains(reason))
+                notes += wrap(fmt::format("{}: {}.", name_of(reason), explain(reason).cause), 4);
+        std::string verdict;
+        for (const std::string& paragraph : verdict_) verdict += wrap(paragraph, 0);
+        for (const std::string& part : {notes, conflict_lines(), event_lines(), verdict})
             if (!part.empty()) out += '\n' + part;
         out += fmt::format("\nOwn cost: {} of CPU, {} counter reads, {} lost records{}\n",
                            format_duration(end.cost.cpu_ns), end.cost.reads, end.cost.lost_records,
@@ -146,6 +141,9 @@ private:
     }
 
     void tally(const Event& event) {
+        if (event.added && event.added->pinned &&
+            std::ranges::count(header_.monitors, event.added->name, &MonitorInfo::name) == 0)
+            header_.monitors.push_back(*event.added);
         const Pair pair{name_of(event.kind), event.monitor};
         if (routine(event) || (events_.size() >= kMaxTallies && !events_.contains(pair))) return;
         ++events_.try_emplace(pair, Repeats{event}).first->second.count;
@@ -191,14 +189,11 @@ private:
     Grid summaries_;
     bool ticked_ = false;
     bool summarized_ = false;
-    size_t notes_printed_ = 0;
-    std::map<std::string, size_t> note_numbers_;
-    std::string footnotes_;
+    Footnotes footnotes_;
     std::set<Reason> named_;
-    std::set<Reason> explained_;
     std::map<Pair, Loss> losses_;
     std::map<Pair, Repeats> events_;
-    std::string verdict_;
+    std::vector<std::string> verdict_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "output/units.h"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <algorithm>
 #include <cmath>
@@ -13,6 +13,10 @@ namespace {
 std::string_view mark_of(Quality quality) {
     if (quality == Quality::kExact) return "";
     return quality == Quality::kEstimated ? "~" : ">=";
+}
+
+int decimals_of(double number) {
+    return static_cast<int>(number < 100) + static_cast<int>(number < 10);
 }
 
 }  // namespace
@@ -36,15 +40,27 @@ const std::optional<Figure>& traffic_of(const Usage& usage) {
 
 std::string format_number(double number, Round round) {
     if (number == 0) return "0";
-    const int decimals = static_cast<int>(number < 100) + static_cast<int>(number < 10);
+    const int decimals = decimals_of(number);
     const double step = std::pow(10, decimals);
     if (round == Round::kDown) number = std::floor(number * step) / step;
     if (round == Round::kUp) number = std::ceil(number * step) / step;
     return fmt::format("{:.{}f}", number, decimals);
 }
 
+bool doubt_shows(const Figure& figure, double scale) {
+    if (figure.quality == Quality::kExact) return false;
+    if (!figure.value || !figure.high) return true;
+    const double last_digit =
+        std::pow(10, -decimals_of(static_cast<double>(*figure.value) * scale));
+    return static_cast<double>(std::max(*figure.high - *figure.value, *figure.value - figure.low)) *
+               scale >
+           last_digit / 2;
+}
+
 std::string format_figure(const std::optional<Figure>& figure, double scale) {
     if (!figure || !figure->value) return "-";
+    if (!doubt_shows(*figure, scale))
+        return format_number(static_cast<double>(*figure->value) * scale);
     const Round round = figure->quality == Quality::kLowerBound ? Round::kDown : Round::kNearest;
     return fmt::format("{}{}", mark_of(figure->quality),
                        format_number(static_cast<double>(*figure->value) * scale, round));
@@ -74,11 +90,22 @@ std::string format_size(uint64_t bytes) {
     return size < kMiB ? format_number(size / kKiB) + " KiB" : format_number(size / kMiB) + " MiB";
 }
 
+std::string format_cap(const std::optional<Cap>& cap) {
+    if (cap && cap->percent) return fmt::format("{}%", *cap->percent);
+    if (cap && cap->bytes_per_second)
+        return format_number(static_cast<double>(*cap->bytes_per_second) / kMiB);
+    return {};
+}
+
 std::string format_duration(uint64_t duration_ns) {
     const auto ns = static_cast<double>(duration_ns);
     if (duration_ns >= kSecond) return format_number(ns / kSecond) + " s";
     if (duration_ns >= kMillisecond) return format_number(ns / kMillisecond) + " ms";
     return format_number(ns / 1000) + " us";
+}
+
+std::string format_clock(uint64_t realtime_ns) {
+    return fmt::format("{:%F %T %Z}", fmt::localtime(static_cast<time_t>(realtime_ns / kSecond)));
 }
 
 std::string format_caches(const Header& header) {

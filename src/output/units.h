@@ -27,7 +27,10 @@ const std::optional<Figure>& traffic_of(const Usage& usage);
 enum class Round : uint8_t { kNearest, kDown, kUp };
 std::string format_number(double number, Round round = Round::kNearest);
 
-// "2140" if exact, "~2140" if estimated, ">=2140" for a lower bound, "-" if null.
+// Whether its bounds reach further from its value than rounding it for print does anyway.
+bool doubt_shows(const Figure& figure, double scale);
+
+// "2140" if no doubt shows, "~2140" if estimated, ">=2140" for a lower bound, "-" if null.
 std::string format_figure(const std::optional<Figure>& figure, double scale);
 
 // The same marks on a whole number.
@@ -42,7 +45,13 @@ std::string format_percent(uint64_t part, uint64_t whole);
 // "64 B", "80.0 KiB", "128 MiB"
 std::string format_size(uint64_t bytes);
 
+// "50%", or MiB/s; empty without one.
+std::string format_cap(const std::optional<Cap>& cap);
+
 std::string format_duration(uint64_t duration_ns);
+
+// "2026-03-01 14:05:30 CET", in the local zone.
+std::string format_clock(uint64_t realtime_ns);
 
 // "2 L3 x 60 MiB"
 std::string format_caches(const Header& header);

@@ -1,52 +1,47 @@
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 
 #include <map>
 #include <tuple>
 
-#include "base/clock.h"
-#include "output/notes.h"
+#include "base/text.h"
+#include "output/escape.h"
 #include "output/units.h"
 #include "pictures/charts.h"
+#include "pictures/page.h"
 #include "pictures/pictures.h"
 
 namespace rdt {
 namespace {
 
-constexpr std::string_view kHead = R"(<!DOCTYPE html>
+constexpr std::string_view kPage = R"(<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'nonce-{0:x}'">
 <title>rdt-trace report</title>
-<style>
-body { max-width: 1000px; margin: 20px auto; padding: 0 16px; font: 15px/1.4 sans-serif;
-       color: #222; background: #fff; overflow-wrap: anywhere }
-h1 { font-size: 22px; margin: 0 }
-h2 { font-size: 16px; margin: 14px 0 2px }
-p { margin: 6px 0 }
-small { font-size: 13px; font-weight: normal; color: #666 }
-pre { font-size: 13px; overflow-x: auto }
-svg text { font-size: 12px; fill: #555 }
-td { padding-right: 12px }
-.verdict { border-left: 4px solid #c00000; background: #faf3f3; padding: 4px 12px; margin: 10px 0 }
-.legend span { display: inline-block; margin-right: 14px }
-.legend i { display: inline-block; width: 11px; height: 11px; margin-right: 5px }
-.grid { stroke: #e6e6e6 }
-.line { fill: none; stroke-width: 2 }
-.open { stroke-dasharray: 6 2 }
-.band { opacity: 0.15 }
-</style>
+<style>{1}</style>
 <h1>rdt-trace report</h1>
+{2}<script nonce="{0:x}">{3}</script>
+</html>
 )";
 
 constexpr size_t kMaxRows = 1000;
 
 class Html : public Format {
 public:
+    Html(std::string victim, std::optional<Baseline> before)
+        : victim_(std::move(victim)),
+          comparison_(before ? make_comparison(std::move(*before)) : nullptr) {}
+
     void add(const Record& record, std::string& out) override {
         timeline_.add(record);
         const auto* sample = std::get_if<Sample>(&record);
-        if (sample != nullptr && sample->suspects) victim_ = *sample;
+        if (comparison_) comparison_->add(record, compared_);
+        if (const auto* verdict = std::get_if<Verdict>(&record)) {
+            verdict_ = *verdict;
+            victim_ = verdict->monitor;
+            return;
+        }
         if (sample != nullptr && sample->summary) keep_row(*sample);
         if (std::holds_alternative<End>(record)) add_rows();
         if (sample == nullptr && !std::holds_alternative<Tick>(record))
@@ -61,7 +56,7 @@ private:
 
     void keep_row(const Sample& summary) {
         const Figure traffic = traffic_of(summary).value_or(Figure{});
-        rows_.emplace(Rank{summary.suspects.has_value(), traffic.value.value_or(traffic.low),
+        rows_.emplace(Rank{summary.monitor == victim_, traffic.value.value_or(traffic.low),
                            summary.busy_ns, summaries_++},
                       summary);
         if (rows_.size() > kMaxRows) rows_.erase(rows_.begin());
@@ -79,59 +74,111 @@ private:
     }
 
     [[nodiscard]] std::string verdict() const {
-        if (!victim_.suspects) return {};
-        std::string rows;
-        for (const Suspect& it : *victim_.suspects)
-            rows += fmt::format(
-                "<tr><td>{0}<td><progress value=\"{1:.3f}\"></progress><td>{2:.0f}%<td>L3 {3}\n",
-                escape_html(it.monitor), it.score, 100 * it.score, it.l3);
-        return fmt::format("<div class=verdict><p>{}</p>\n<table>{}</table></div>\n",
-                           escape_html(describe_suspects(victim_, header_)), rows);
+        if (verdict_.text.empty()) return {};
+        std::string html =
+            fmt::format("<div class=\"verdict{}\">", verdict_.cause <= Cause::kNone ? " calm" : "");
+        for (const std::string& it : verdict_.text)
+            html += fmt::format("<p>{}</p>\n", escape_html(it));
+        return html + "</div>\n";
+    }
+
+    [[nodiscard]] std::string facts(const End& end) const {
+        const Origin origin = header_.origin.value_or(Origin{});
+        const auto clock = [&](uint64_t time_ns) {
+            return format_clock(header_.realtime_ns + time_ns - header_.time_ns);
+        };
+        std::string html = "<dl>";
+        const auto add = [&](std::string_view term, const std::string& text) {
+            if (!text.empty()) html += fmt::format("<dt>{}<dd>{}\n", term, escape_html(text));
+        };
+        add("Host", origin.host);
+        add("Processor", fmt::format("{}{}{}", origin.processor,
+                                     origin.processor.empty() ? "" : ", ", format_caches(header_)));
+        add("Kernel", origin.kernel);
+        add("Command", origin.command_line);
+        add("Time", fmt::format("{} to {} ({})", clock(end.start_ns), clock(end.end_ns),
+                                format_duration(end.end_ns - end.start_ns)));
+        return html + "</dl>\n";
+    }
+
+    static std::string section(std::string_view title, std::string_view note,
+                               const std::string& body) {
+        return body.empty() ? ""
+                            : fmt::format("<h2>{} <small>{}</small></h2>\n{}", escape_html(title),
+                                          note, body);
+    }
+
+    [[nodiscard]] std::string figures(const Charts& charts, const Charts::Cast& cast) const {
+        const Events& events = header_.events;
+        std::string html;
+        if (!header_.counters || cast.members.empty()) return html;
+        if (events.occupancy)
+            html += "<h3>Occupancy <small>MiB</small></h3>\n" +
+                    charts.lines(cast, &Timeline::MonitorBin::occupancy, "MiB");
+        if (events.total || events.local)
+            html += fmt::format("<h3>{} bandwidth <small>MiB/s</small></h3>\n{}",
+                                events.total ? "Memory" : "Local memory",
+                                charts.lines(cast, &Timeline::MonitorBin::traffic, "MiB/s"));
+        return html;
+    }
+
+    [[nodiscard]] std::string pictures(const End& end) const {
+        if (timeline_.monitors().empty())
+            return "<p>This run has no intervals to draw. Record it with -I.</p>\n";
+        std::vector<std::string> leads = {victim_};
+        for (const Accused& it : verdict_.suspects) leads.push_back(it.monitor);
+        std::optional<Timeline::Span> harmed;
+        if (verdict_.harm.start_ns && verdict_.harm.end_ns)
+            harmed = span(*verdict_.harm.start_ns, *verdict_.harm.end_ns);
+        const Charts charts(timeline_, span(end.start_ns, end.end_ns), header_.realtime_ns, leads,
+                            harmed);
+
+        std::string html = Charts::definitions();
+        html += section(victim_,
+                        harmed ? "on its own scale; shaded from the first harm to the last"
+                               : "on its own scale",
+                        figures(charts, charts.alone(victim_)));
+        for (const DomainInfo& l3 : header_.domains) {
+            const Charts::Cast cast = charts.cast(l3.l3);
+            if (const std::string drawn = figures(charts, cast); !drawn.empty())
+                html += section(fmt::format("L3 {}", l3.l3),
+                                fmt::format("{}, CPUs {}", format_size(l3.size_bytes),
+                                            format_cpu_list(l3.cpus)),
+                                Charts::legend(cast) + drawn);
+        }
+        if (header_.counters)
+            html +=
+                "<p><small>A band shows bounds, and a dashed line lacks an upper one. A break was "
+                "not measured.</small></p>\n";
+        const std::string strips = charts.cpus();
+        return html + section("CPUs",
+                              "The main RMID owner; paler when less busy. Red marks are conflicts.",
+                              strips.empty() ? "" : Charts::legend(charts.overall()) + strips);
     }
 
     [[nodiscard]] std::string page(const End& end) const {
-        const Charts charts(timeline_, span(end.start_ns, end.end_ns), victim_.monitor);
-        std::optional<Timeline::Span> harmed;
-        if (victim_.suspects && !victim_.suspects->empty())
-            harmed = span(victim_.suspects->front().start_ns, victim_.suspects->front().end_ns);
-
-        std::string html(kHead);
-        html += fmt::format("<small>{:%F %T} UTC, {}, {}</small>\n",
-                            fmt::gmtime(static_cast<time_t>(header_.realtime_ns / kSecond)),
-                            format_duration(end.end_ns - end.start_ns), format_caches(header_));
-        html += verdict() + charts.legend();
-        const auto section = [&](std::string_view title, std::string_view note,
-                                 const std::string& body) {
-            if (!body.empty())
-                html += fmt::format("<h2>{} <small>{}</small></h2>\n{}", title, note, body);
+        const auto verbatim = [](const std::string& text) {
+            return text.empty() ? "" : "<pre>" + escape_html(text) + "</pre>\n";
         };
-        const Events& events = header_.events;
-        if (timeline_.monitors().empty()) {
-            html += "<p>This run has no intervals to draw. Record it with -I.</p>\n";
-        } else if (header_.counters) {
-            if (events.occupancy)
-                section("L3 occupancy", "MiB. Bands are bounds; a dashed line lacks an upper one.",
-                        charts.lines(&Timeline::MonitorBin::occupancy, harmed));
-            if (events.total || events.local)
-                section(events.total ? "Memory bandwidth" : "Local memory bandwidth",
-                        fmt::format("MiB/s. A break in a line was not measured.{}",
-                                    harmed ? " Shaded: from the first harm to the last." : ""),
-                        charts.lines(&Timeline::MonitorBin::traffic, harmed));
-        }
-        section("CPUs", "The main RMID owner; paler when less busy. Red marks are conflicts.",
-                charts.cpus());
-        section("Summary",
-                summaries_ > kMaxRows
-                    ? fmt::format("The {} busiest of {} monitors; report --summary lists all.",
-                                  kMaxRows, summaries_)
-                    : "",
-                "<pre>" + escape_html(summary_) + "</pre>\n");
-        return html + "</html>\n";
+        const std::string body =
+            verdict() + facts(end) + section("Before and after", "", verbatim(compared_)) +
+            pictures(end) +
+            section("Summary",
+                    summaries_ > kMaxRows
+                        ? fmt::format("The {} busiest of {} monitors; report --summary lists all.",
+                                      kMaxRows, summaries_)
+                        : "",
+                    verbatim(summary_));
+        // Only the page's own script may run, even if a name should ever escape its quoting.
+        return fmt::format(kPage, std::hash<std::string>()(body), kPageStyle, body, kPageScript);
     }
 
+    std::string victim_;
+    Verdict verdict_;
+    std::unique_ptr<Format> comparison_;
+    std::string compared_;
     Header header_;
     Timeline timeline_;
-    Sample victim_;
     std::unique_ptr<Format> table_ = make_table(Split::kNone);
     std::map<Rank, Sample> rows_;
     size_t summaries_ = 0;
@@ -140,6 +187,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Format> make_html() { return std::make_unique<Html>(); }
+std::unique_ptr<Format> make_html(std::string victim, std::optional<Baseline> before) {
+    return std::make_unique<Html>(std::move(victim), std::move(before));
+}
 
 }  // namespace rdt

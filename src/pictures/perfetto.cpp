@@ -42,7 +42,7 @@ constexpr size_t kMaxEnded = 1024;
 class Perfetto : public Format {
 public:
     void add(const Record& record, std::string& out) override {
-        std::visit([this](const auto& it) { add(it); }, record);
+        std::visit([this](const auto& it) { this->add(it); }, record);
         out += std::exchange(bytes_, {});
     }
 
@@ -217,6 +217,9 @@ private:
             first = share;
         }
     }
+
+    static void add(const Verdict& /*untimed*/) {}
+    static void add(const Curve& /*untimed*/) {}
 
     void add(const Header& header) {
         mark(track(0, "Events", Kind::kSlices), event::kInstant, header.time_ns, "start",

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
-#include "output/format.h"
+#include "output/comparison.h"
 
 namespace rdt {
 
-// One page without scripts or links.
-std::unique_ptr<Format> make_html();
+// One page that loads nothing, and whose script only adds to what it shows.
+std::unique_ptr<Format> make_html(std::string victim = {}, std::optional<Baseline> before = {});
 
 // A native trace for the Perfetto UI.
 std::unique_ptr<Format> make_perfetto();

@@ -33,7 +33,7 @@ private:
 
 class Timeline {
 public:
-    static constexpr uint64_t kMaxBins = 300;
+    static constexpr uint64_t kMaxBins = 300;  // fewer where many L3s each need their charts
     // Only the largest are kept, which is many more than a chart shows.
     static constexpr size_t kMaxEndedMonitors = 64;
     static constexpr size_t kMaxOwnersPerBin = 32;
@@ -47,7 +47,7 @@ public:
     struct MonitorBin : Span {
         Band occupancy;  // MiB
         Band traffic;    // MiB/s
-        bool of_cpus = false;
+        bool busy = false;
         void merge(const MonitorBin& other);
     };
     struct CpuBin : Span {
@@ -58,6 +58,14 @@ public:
     template <class Bin>
     using Bins = std::map<uint64_t, Bin>;
 
+    struct Track {
+        bool of_cpus = false;
+        Bins<MonitorBin> whole;
+        std::map<int, Bins<MonitorBin>> by_l3;  // where it has run or held lines
+
+        [[nodiscard]] const Bins<MonitorBin>* in(std::optional<int> l3) const;
+    };
+
     void add(const Record& record);
 
     // The highest point of a line.
@@ -66,21 +74,21 @@ public:
     // Monitors that ended, and are no longer among monitors().
     [[nodiscard]] size_t forgotten() const { return forgotten_; }
 
-    [[nodiscard]] const std::map<std::string, Bins<MonitorBin>>& monitors() const {
-        return monitors_;
-    }
+    [[nodiscard]] const std::map<std::string, Track>& monitors() const { return monitors_; }
     [[nodiscard]] const std::map<int, Bins<CpuBin>>& owners() const { return owners_; }
     [[nodiscard]] const std::map<int, Bins<CpuBin>>& conflicts() const { return conflicts_; }
 
 private:
     template <class Bin>
     void put(Bins<Bin>& bins, uint64_t start_ns, uint64_t end_ns, Bin bin);
+    void add_sample(const Sample& sample);
     void end_monitor(const Sample& summary);
 
     uint64_t start_ns_ = 0;
     std::optional<uint64_t> first_ns_;  // of the first bin; an excerpt starts late
     uint64_t bin_ns_ = 1;
-    std::map<std::string, Bins<MonitorBin>> monitors_;
+    uint64_t max_bins_ = kMaxBins;
+    std::map<std::string, Track> monitors_;
     std::map<std::string, std::pair<double, double>> ended_;  // with their traffic and occupancy
     size_t forgotten_ = 0;
     std::map<int, Bins<CpuBin>> owners_;

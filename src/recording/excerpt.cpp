@@ -134,6 +134,8 @@ void Excerpt::add(Record record, Records& out) {
             [&](const Event& it) { return keep(it); },
             [&](const Switch& it) { return covers(it.time_ns); },
             [&](const Owners& it) { return covers_middle(it.start_ns, it.end_ns); },
+            [&](const Verdict&) { return whole(); },
+            [&](const Curve&) { return whole(); },
         },
         std::as_const(record));
     if (kept) out.push_back(std::move(record));

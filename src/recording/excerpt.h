@@ -9,15 +9,9 @@
 
 #include "recording/sum.h"
 #include "records/records.h"
+#include "records/time_range.h"
 
 namespace rdt {
-
-// Since the start of the run. An interval belongs to it if its middle does.
-struct TimeRange {
-    uint64_t from_ns = 0;
-    uint64_t to_ns = UINT64_MAX;
-    bool operator==(const TimeRange&) const = default;
-};
 
 class Excerpt {
 public:

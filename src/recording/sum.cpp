@@ -48,6 +48,15 @@ void SampleSum::add(const Sample& sample) {
     ends_in_gap_ = false;
     if (!sample.classes.empty()) sum_.classes = sample.classes;
     if (sample.allowed_bytes) sum_.allowed_bytes = sample.allowed_bytes;
+    if (sample.busy_ns > 0) sum_.cap = sample.cap;
+    if (sample.cpus) {
+        std::vector<int> cpus;
+        std::ranges::set_union(sum_.cpus.value_or(cpus), *sample.cpus, std::back_inserter(cpus));
+        sum_.cpus = std::move(cpus);
+    }
+    if (sample.wait_ns) sum_.wait_ns = sum_.wait_ns.value_or(0) + *sample.wait_ns;
+    if (sample.throttled_ns)
+        sum_.throttled_ns = sum_.throttled_ns.value_or(0) + *sample.throttled_ns;
     const uint64_t duration_ns = sample.end_ns - sample.start_ns;
     add_traffic(sum_, sample);
     level_.add(sample.occupancy, duration_ns);
@@ -55,6 +64,7 @@ void SampleSum::add(const Sample& sample) {
         auto& [usage, level] = domains_[domain.l3];
         usage.l3 = domain.l3;
         usage.package = domain.package;
+        usage.cap = domain.cap;
         add_traffic(usage, domain);
         level.add(domain.occupancy, duration_ns);
     }

@@ -14,8 +14,9 @@ namespace {
 constexpr int kMaxDepth = 16;
 
 // In the order of Record's alternatives. A Sample may also be a "summary".
-constexpr auto kTypes = std::to_array<std::string_view>(
-    {"header", "sample", "tick", "end", "conflict", "event", "switch", "owners"});
+constexpr auto kTypes =
+    std::to_array<std::string_view>({"header", "sample", "tick", "end", "conflict", "event",
+                                     "switch", "owners", "verdict", "curve"});
 static_assert(kTypes.size() == std::variant_size_v<Record>);
 
 // A request's paths need not be UTF-8, so one that is not printable travels as an array of bytes.

@@ -34,6 +34,11 @@ void fields(auto& io, Is<Occupancy> auto& it) {
     io("rising", it.rising);
 }
 
+void fields(auto& io, Is<Cap> auto& it) {
+    io("percent", it.percent);
+    io("bytes_per_second", it.bytes_per_second);
+}
+
 void usage_fields(auto& io, auto& it) {
     io("enabled_ns", it.enabled_ns);
     io("running_ns", it.running_ns);
@@ -44,6 +49,7 @@ void usage_fields(auto& io, auto& it) {
     io("mbm_local_bytes", it.local);
     io("mbm_remote_bytes", it.remote);
     io("llc_occupancy_bytes", it.occupancy);
+    io("mb_cap", it.cap);
 }
 
 void fields(auto& io, Is<DomainUsage> auto& it) {
@@ -83,6 +89,9 @@ void fields(auto& io, Is<Sample> auto& it) {
     }
     io("cost", it.cost);
     io("suspects", it.suspects);
+    io("cpus", it.cpus);
+    io("wait_ns", it.wait_ns);
+    io("throttled_ns", it.throttled_ns);
 }
 
 void fields(auto& io, Is<Events> auto& it) {
@@ -110,6 +119,13 @@ void fields(auto& io, Is<MonitorInfo> auto& it) {
     io("container", it.container);
 }
 
+void fields(auto& io, Is<Origin> auto& it) {
+    io("name", it.host);
+    io("processor", it.processor);
+    io("kernel", it.kernel);
+    io("command_line", it.command_line);
+}
+
 void fields(auto& io, Is<Header> auto& it) {
     io("version", it.version);
     io("engine", it.engine);
@@ -122,6 +138,8 @@ void fields(auto& io, Is<Header> auto& it) {
     io("unit_bytes", it.unit_bytes);
     io("domains", it.domains);
     io("monitors", it.monitors);
+    io("host", it.origin);
+    io("capacity_bytes_per_second", it.capacity);
 }
 
 template <std::derived_from<Tick> TickOrEnd>
@@ -180,6 +198,65 @@ void fields(auto& io, Is<Owners> auto& it) {
     io("shares", it.shares);
 }
 
+void fields(auto& io, Is<Shift> auto& it) {
+    io("baseline", it.baseline);
+    io("value", it.value);
+}
+
+void fields(auto& io, Is<Harm> auto& it) {
+    io("start_ns", it.start_ns);
+    io("end_ns", it.end_ns);
+    io("l3", it.l3);
+    io("bytes_per_cpu_second", it.traffic);
+    io("llc_occupancy_bytes", it.occupancy);
+    io("wait_per_cpu_second", it.wait);
+    io("cpus", it.cpus);
+    io("ipc", it.ipc);
+    io("probe_seconds", it.probe);
+}
+
+void fields(auto& io, Is<Effect> auto& it) {
+    io("value", it.value);
+    io("low", it.low);
+    io("high", it.high);
+}
+
+void fields(auto& io, Is<Accused> auto& it) {
+    io("monitor", it.monitor);
+    io.nullable("confirmed", it.confirmed);
+    io("effect", it.effect);
+}
+
+void fields(auto& io, Is<Verdict> auto& it) {
+    io("monitor", it.monitor);
+    io("cause", it.cause);
+    io("harm", it.harm);
+    io("suspects", it.suspects);
+    io("candidates", it.candidates);
+    io("text", it.text);
+}
+
+void fields(auto& io, Is<Curve::Point> auto& it) {
+    io("ways", it.ways);
+    io("bytes", it.bytes);
+    io("bytes_per_cpu_second", it.traffic);
+    io.nullable("llc_occupancy_bytes", it.occupancy);
+    io("ipc", it.ipc);
+    io("probe_seconds", it.probe);
+    io("settled", it.settled);
+}
+
+void fields(auto& io, Is<Curve> auto& it) {
+    io("monitor", it.monitor);
+    io("l3", it.l3);
+    io("points", it.points);
+    io.nullable("recommended_ways", it.recommended_ways);
+    io.nullable("schemata", it.schemata);
+    io("steady", it.steady);
+    io("commands", it.commands);
+    io("text", it.text);
+}
+
 void fields(auto& io, Is<Target> auto& it) {
     io("name", it.name);
     io("kind", it.kind);
@@ -204,6 +281,7 @@ void fields(auto& io, Is<Request> auto& it) {
     io("switches", it.switches);
     io("owners", it.owners);
     io("other", it.other);
+    io("duration_ns", it.duration_ns);
 }
 
 }  // namespace rdt::json_fields

@@ -2,8 +2,8 @@
 //
 // A run is: Header; then Conflict, Event and Switch records as they happen, and for each interval a
 // Sample per monitor, perhaps Owners, and a Tick; then a summary per monitor and End. A monitor
-// that ends early gets its summary then. Times are CLOCK_MONOTONIC. Every name is already
-// printable().
+// that ends early gets its summary then. A Verdict or Curves may come before End. Times are
+// CLOCK_MONOTONIC. Every name is already printable().
 #pragma once
 
 #include <cstdint>
@@ -14,6 +14,7 @@
 #include <variant>
 #include <vector>
 
+#include "records/answers.h"
 #include "records/figure.h"
 #include "records/request.h"
 
@@ -42,6 +43,15 @@ struct MonitorInfo {
     bool operator==(const MonitorInfo&) const = default;
 };
 
+// Where and how a run was made.
+struct Origin {
+    std::string host;
+    std::string processor;
+    std::string kernel;
+    std::string command_line;
+    bool operator==(const Origin&) const = default;
+};
+
 struct Header {
     int version = kFormatVersion;
     std::string engine;
@@ -54,7 +64,17 @@ struct Header {
     std::optional<uint64_t> unit_bytes;  // one step of a counter
     std::vector<DomainInfo> domains;
     std::vector<MonitorInfo> monitors;
+    // These two are not from the engine.
+    std::optional<Origin> origin;
+    std::optional<uint64_t> capacity;  // bytes per second that the machine's memory can carry
     bool operator==(const Header&) const = default;
+};
+
+// A class's limit on memory bandwidth, in the one unit that resctrl has for it.
+struct Cap {
+    std::optional<uint32_t> percent;
+    std::optional<uint64_t> bytes_per_second;
+    auto operator<=>(const Cap&) const = default;
 };
 
 // What one monitor used, in one domain or in all. Events that were not asked for are absent.
@@ -68,6 +88,7 @@ struct Usage {
     std::optional<Figure> local;
     std::optional<Figure> remote;
     std::optional<Occupancy> occupancy;
+    std::optional<Cap> cap;
     bool operator==(const Usage&) const = default;
 };
 
@@ -108,6 +129,11 @@ struct Sample : Usage {
     std::map<std::string, Figure> core;            // by perf event
     std::optional<Cost> cost;                      // in summaries
     std::optional<std::vector<Suspect>> suspects;  // in a victim's summary; not from the engine
+    std::optional<std::vector<int>> cpus;          // where a process or thread ran
+    // Of a victim, and not from the engine: how long its threads were ready to run but did not, and
+    // how long its own CPU quota held it back.
+    std::optional<uint64_t> wait_ns;
+    std::optional<uint64_t> throttled_ns;
     bool operator==(const Sample&) const = default;
 };
 
@@ -169,6 +195,7 @@ enum class EventKind : uint8_t {
     kCountersStill,
     kSlowRead,
     kNoMatch,
+    kLimitChanged,
     kMonitorAdded,
     kMonitorChanged,
     kMonitorRefused,
@@ -215,7 +242,8 @@ struct Owners {
     bool operator==(const Owners&) const = default;
 };
 
-using Record = std::variant<Header, Sample, Tick, End, Conflict, Event, Switch, Owners>;
+using Record =
+    std::variant<Header, Sample, Tick, End, Conflict, Event, Switch, Owners, Verdict, Curve>;
 using Records = std::vector<Record>;
 
 }  // namespace rdt

@@ -72,6 +72,8 @@ struct Request {
     bool switches = false;  // Switch records
     bool owners = false;    // an Owners record with each batch of samples
     bool other = true;      // the monitor "(other)": all that no monitor of this request covers
+    // When the client means to end it, so that no interval ends just then and leaves a sliver.
+    std::optional<uint64_t> duration_ns;
     bool operator==(const Request&) const = default;
 };
 

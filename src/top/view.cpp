@@ -1,6 +1,7 @@
 #include "top/view.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <span>
@@ -66,11 +67,10 @@ void append_text(std::vector<Line>& lines, std::string_view text, Emphasis empha
 std::vector<Line> footer(const Board& board, size_t width) {
     std::vector<Line> lines;
     if (board.victim) {
-        Sample victim;
-        victim.monitor = board.victim->victim();
-        victim.suspects = board.victim->suspects();
-        append_text(lines, wrap(describe_suspects(victim, board.header), 0, width),
-                    Emphasis::kBold);
+        // The answer and its evidence; there is no room for advice.
+        std::vector<std::string> text = board.victim->verdict().text;
+        text.resize(std::min<size_t>(text.size() - 1, 2));
+        append_text(lines, wrap(fmt::to_string(fmt::join(text, " ")), 0, width), Emphasis::kBold);
     }
     if (!board.recent.empty()) lines.push_back({{"Recent conflicts and events", Emphasis::kBold}});
     for (const std::string& text : board.recent) lines.push_back({{text}});

@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "analysis/victim.h"
+#include "output/pqos.h"
 #include "pictures/pictures.h"
 #include "recording/excerpt.h"
 #include "recording/reader.h"
@@ -21,9 +22,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     excerpt.finish(records);
 
     VictimFinder finder("pods/web");
-    for (Record& record : records) finder.observe(record);
-    for (const auto& format : {make_table(Split::kNone), make_log(Split::kSocket),
-                               make_csv(Split::kDomain, ","), make_pqos_csv(), make_html()}) {
+    for (const Record& record : records) finder.observe(record);
+    finder.annotate(records);
+    for (const auto& format :
+         {make_table(Split::kNone), make_log(Split::kSocket), make_csv(Split::kDomain, ","),
+          make_pqos(), make_answer(), make_html()}) {
         std::string text;
         for (const Record& record : records) format->add(record, text);
         if (text.find('\033') != std::string::npos) std::abort();

@@ -7,6 +7,7 @@ import os
 import pathlib
 import subprocess
 import tempfile
+import time
 import unittest
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -69,12 +70,13 @@ class Text(unittest.TestCase):
 
     def test_the_streamer_on_the_same_cache_is_the_suspect(self) -> None:
         lines = report("-j", "--summary", "--victim", VICTIM).splitlines()
-        (suspects,) = [
-            it["suspects"] for it in map(json.loads, lines) if "suspects" in it
-        ]
-        names = [it["monitor"] for it in suspects]
-        self.assertEqual(names[0], "pods/streamer")
-        self.assertNotIn("pods/far", names)
+        named = {
+            it["type"]: [suspect["monitor"] for suspect in it["suspects"]]
+            for it in map(json.loads, lines)
+            if "suspects" in it
+        }
+        streamer = ["pods/streamer"]
+        self.assertEqual(named, {"summary": streamer, "verdict": streamer})
 
     def test_refusals_name_the_cause_and_spare_the_recording(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -107,6 +109,18 @@ class Excerpts(unittest.TestCase):
             for it in records
             if it["type"] == "summary"
         }
+
+    def test_clock_times_choose_what_offsets_do(self) -> None:
+        start_ns = RECORDS[0]["realtime_ns"]
+        clock = time.strftime("%H:%M:%S", time.localtime(start_ns // 10**9 + 2))
+        offset = f"{(2 * 10**9 - start_ns % 10**9) // 10**6}ms"
+        self.assertEqual(report("-j", "--from", clock), report("-j", "--from", offset))
+        self.assertNotEqual(report("-j", "--from", clock), report("-j"))
+
+    def test_a_filter_and_a_comparison(self) -> None:
+        text = report("--monitor", "pods/w*", "--compare", str(RECORDING)).decode()
+        self.assertIn(VICTIM, text)
+        self.assertNotIn("pods/far", text)
 
     def test_only_a_sum_over_each_sample_once_is_exact(self) -> None:
         lines = RECORDING.read_text().splitlines(keepends=True)
@@ -268,10 +282,29 @@ class Page(html.parser.HTMLParser):
         self.tags.append((tag, dict(attrs)))
 
 
+# Points at the first chart of an L3, hides the victim, and writes down what a reader would see.
+DRIVER = """
+const chart = document.querySelectorAll('svg[data-unit=MiB]')[1];
+const point = () => {
+  const box = chart.getBoundingClientRect();
+  chart.dispatchEvent(new PointerEvent('pointermove',
+      {clientX: box.left + box.width / 2, clientY: box.top + 20}));
+  return document.getElementById('tip').textContent;
+};
+const before = point();
+document.querySelector('.legend [data-monitor="pods/web"]').click();
+const line = chart.querySelector('.line[data-monitor="pods/web"]');
+document.body.dataset.seen = JSON.stringify([before, point(), getComputedStyle(line).display]);
+"""
+
+
 class Html(unittest.TestCase):
-    def test_chromium_draws_it_without_complaint(self) -> None:
+    def test_chromium_draws_it_shows_values_and_hides_monitors(self) -> None:
+        page = report("--victim", VICTIM, "--html", "-").decode()
+        self.assertLess(page.index("because of pods/streamer"), page.index("<svg"))
         with tempfile.TemporaryDirectory() as folder:
-            report("--victim", VICTIM, "--html", f"{folder}/page.html")
+            driven = page.replace("</script>", DRIVER + "</script>")
+            pathlib.Path(folder, "page.html").write_text(driven)
             flags = [
                 "--headless",
                 "--no-sandbox",
@@ -291,11 +324,15 @@ class Html(unittest.TestCase):
             )
         # Bad SVG and blocked loads are both reported on the console.
         self.assertNotIn("CONSOLE", browser.stderr)
-        self.assertIn("Suspect: pods/streamer", browser.stdout)
         tags = Page(browser.stdout).tags
-        self.assertEqual([tag for tag, _ in tags].count("svg"), 3)
+        before, after, display = json.loads(dict(tags)["body"]["data-seen"] or "")
+        self.assertRegex(before, r"pods/web: [\d.]+ MiB")
+        self.assertNotIn(VICTIM, after)
+        self.assertIn("pods/streamer", after)
+        self.assertEqual(display, "none")
         self.assertTrue(any(it.get("class") == "band" and it["d"] for _, it in tags))
-        self.assertFalse([it for _, it in tags if "src" in it or "href" in it])
+        links = [it.get("src") or it.get("href") or "#" for _, it in tags]
+        self.assertEqual({link[0] for link in links}, {"#"})
 
 
 if __name__ == "__main__":

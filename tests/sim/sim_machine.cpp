@@ -47,7 +47,8 @@ public:
             const SimCpu& cpu = world_.cpus[id];
             if (!cpu.online) continue;
             if (topology.domains.empty() || topology.domains.back().l3 != cpu.domain)
-                topology.domains.push_back({cpu.domain, cpu.domain / 16, {}, hardware.cache_bytes});
+                topology.domains.push_back(
+                    {cpu.domain, cpu.domain / hardware.l3s_per_package, {}, hardware.cache_bytes});
             topology.domains.back().cpus.push_back(id);
             topology.online.push_back(id);
             topology.nodes[id] =

@@ -136,10 +136,10 @@ public:
             if (process_.world.l3s[l3].online_cpus > 0) inodes[l3] = model_.domain_inodes[l3];
         return inodes;
     }
-    std::map<int, double> allowed(const GroupEntry& /*control*/) override {
-        std::map<int, double> shares;
-        for (int l3 = 0; l3 < process_.world.hardware.domains; l3++) shares[l3] = 1;
-        return shares;
+    std::map<int, Allowance> allowed(const GroupEntry& /*control*/) override {
+        std::map<int, Allowance> allowed;
+        for (int l3 = 0; l3 < process_.world.hardware.domains; l3++) allowed[l3].share = 1;
+        return allowed;
     }
 
     Result<uint32_t> free_counters() override { return 0; }

@@ -169,6 +169,7 @@ void World::wake(Task& task) {
     const uint64_t run_ns = task.load.run_ns;
     task.left_ns = run_ns == kNever ? kNever / 2 : between(run_ns / 2, run_ns * 3 / 2) + 1;
     task.queue = cpu;
+    catch_up(cpu);
     cpus[cpu].waiting.push_back(&task);
     if (cpus[cpu].current == &cpus[cpu].idle)
         switch_tasks(cpu);
@@ -332,6 +333,8 @@ void World::catch_up(int id) {
     Task& task = *cpu.current;
     if (ns == 0 || &task == &cpu.idle) return;
     task.left_ns -= std::min(task.left_ns, ns);
+    task.ran_ns += ns;
+    for (Task* waiting : cpu.waiting) waiting->waited_ns += ns;
     for (Cgroup* it = task.in; it != nullptr; it = it->above) it->busy_ns += ns;
     std::vector<Truth*> covering =
         truths.covering(task.lineage, task.in->path, task.group_leader->comm, id, cpu.loaded);
@@ -359,8 +362,9 @@ void World::fill(int id, uint64_t bytes, std::vector<Truth*> covering) {
     L3::Counts& counts = l3.counts[cpu.loaded];
     counts.total += bytes;
     counts.local += local;
-    counts.lines += bytes;
     for (Truth* truth : covering) truth->filled(cpu.domain, bytes, local);
+    if (!keeps_lines) return;
+    counts.lines += bytes;
     l3.fills.push_back(
         {cpu.loaded, bytes, now_ns_, cpu.current->load.dirties, std::move(covering)});
     l3.used_bytes += bytes;

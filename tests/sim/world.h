@@ -20,6 +20,7 @@ namespace rdt::sim {
 struct Hardware {
     int cpus = 4;
     int domains = 2;
+    int l3s_per_package = 16;
     uint32_t rmids = 32;
     uint64_t cache_bytes = 4 << 20;
     uint64_t unit_bytes = 64;
@@ -58,6 +59,8 @@ struct Task : task_struct {
     int queue = -1;  // the CPU that it runs on, or waits for
     uint64_t left_ns = 0;
     double fraction = 0;  // of a line
+    uint64_t ran_ns = 0;
+    uint64_t waited_ns = 0;
 
     // Where others have put it, which rdt-trace must respect.
     uint32_t class_given = 0;
@@ -151,6 +154,7 @@ public:
 
     Hardware hardware;
     bool verbose = false;
+    bool keeps_lines = true;  // false: another model says what the caches hold
     std::vector<SimCpu> cpus;
     std::vector<L3> l3s;
     std::deque<Task> tasks;  // by tid, from 1; the dead stay

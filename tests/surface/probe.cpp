@@ -31,7 +31,7 @@ void print_inspections() {
     const audit_write write{.rmid = 1, .implied_rmid = 1};
     const audit_write finding{.rmid = 1, .writer = {.id = 1}};
     std::vector<Check> checks;
-    for (const Verdict verdict : {Verdict::kOk, Verdict::kWarn, Verdict::kFail})
+    for (const Grade verdict : {Grade::kOk, Grade::kWarn, Grade::kFail})
         checks.push_back({.name = "a", .verdict = verdict, .finding = "b", .remedy = "c"});
     for (const std::string& line :
          {as_json(inventory, std::nullopt), audit_header_json(0), as_json(write, inventory),

@@ -13,7 +13,7 @@ TEST_F(DemoOnCache, ShowsAConflictAndNamesTheStreamer) {
         Process({SOURCE_DIR "/scripts/lab/scenes"}).finish(std::chrono::minutes{3});
     EXPECT_EQ(demo.status, 0) << demo.err;
     EXPECT_THAT(demo.out, HasSubstr("task-over-cpu"));
-    EXPECT_THAT(demo.out, HasSubstr("Suspect: pods/streamer"));
+    EXPECT_THAT(demo.out, HasSubstr("because of pods/streamer"));
 }
 
 }  // namespace

@@ -62,13 +62,19 @@ void create_targets(const std::string& command) {
 
 // The same command line, about this machine's processes, and short.
 std::string adapt(std::string command, const Workload& workload) {
-    command =
-        replace(command, R"((-[pt] (?:[\w.-]+=)?)(?:[\d,]+|\$\([^)]*\)))", "$01" + workload.id());
+    if (!has(command, "^rdt-trace pqos"))
+        command = replace(command, R"((-[pt] (?:[\w.-]+=)?)(?:[\d,]+|\$\([^)]*\)))",
+                          "$01" + workload.id());
+    command = replace(command, R"((llc|mbt):\[12,34\])", "$1:[" + workload.id() + "]");
+    if (has(command, "^rdt-trace pqos")) return replace(command, R"( -t \S+)", "") + " -t 1";
+    command = replace(command, R"(--probe (?:'[^']*'|\S+))", "--probe true");
+    command = replace(command, R"((before|after)\.rdt)", "night.rdt");
+    if (has(command, "^rdt-trace size") && !has(command, "--dry-run")) command += " --dry-run";
     command = replace(command, R"( -- .*)", " -- rdt-workload --steps 300");
     command = replace(command, R"(--duration \S+)", "--duration 1s");
     command = replace(command, R"(--from \S+)", "--from 0s");
     if (!has(command, " -- |--duration|--help"))
-        command = replace(command, "^rdt-trace (stat|trace|record)\\b", "$& --duration 1s");
+        command = replace(command, "^rdt-trace (stat|trace|record|why)\\b", "$& --duration 1s");
     return command;
 }
 
@@ -106,11 +112,15 @@ Outcome run_documented(std::string command) {
 // Files that one command writes stay for the next.
 void expect_to_work(const Args& commands) {
     fs::current_path(kScratch);
-    Workload workload({.sleep_us = 20'000});
+    Workload workload({.sleep_us = 5000});
     workload.start();
     for (const std::string& command : commands) create_targets(command);
+    Cgroup("system.slice/redis.service").add(workload.pid());
     for (const std::string& command : commands) {
         std::cout << command << std::endl;
+        if (has(command, "^rdt-trace size"))
+            Cgroup(has(command, "redis") ? "system.slice/redis.service" : "pods/web")
+                .add(workload.pid());
         const Outcome outcome = run_documented(adapt(replace(command, " +(#.*|&)$", ""), workload));
         EXPECT_EQ(outcome.status, 0) << command << '\n' << outcome.out << outcome.err;
         lab::reset();  // a self-test starts the slow simulated cache
@@ -132,8 +142,8 @@ TEST_F(SlowDocs, TheReadmeAndTheManualWork) {
 
 TEST_F(SlowDocs, TheExamplesInHelpWork) {
     Args commands;
-    for (const std::string name :
-         {"stat", "trace", "top", "record", "report", "serve", "status", "audit", "doctor"}) {
+    for (const std::string name : {"stat", "why", "size", "trace", "top", "record", "report",
+                                   "serve", "status", "audit", "doctor", "pqos"}) {
         const Args examples = commands_in(shell("rdt-trace " + name + " --help"));
         EXPECT_FALSE(examples.empty()) << name;
         commands = commands + examples;

@@ -25,7 +25,8 @@ using LabOnAllocationOnly = VmTest;
 
 TEST_F(LabOnAllocationOnly, HasClassesButNoMonitoring) {
     EXPECT_FALSE(Group("info/L3_MON").exists());
-    EXPECT_EQ(Group::create_control("gold").read("schemata"), "L3:0=ff;1=ff");
+    EXPECT_THAT(Group::create_control("gold").read("schemata"),
+                testing::AllOf(HasSubstr("L3:0=ff;1=ff"), HasSubstr("MB:0=100;1=100")));
 }
 
 using LabOnNoRdt = VmTest;

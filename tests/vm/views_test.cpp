@@ -1,8 +1,5 @@
-// What is built on the figures: recordings, top, suspects, core counters and pqos's columns.
-#include <algorithm>
+// What is built on the figures: recordings, top and core counters.
 #include <fstream>
-#include <iostream>
-#include <map>
 
 #include "base/text.h"
 #include "vm/support/vm_test.h"
@@ -16,9 +13,7 @@ using testing::Not;
 
 using Recording = VmTest;
 using Top = VmTest;
-using Suspects = VmTest;
 using CoreEvents = VmTest;
-using Pqos = VmTest;
 
 TEST_F(Recording, GivesAnyUserTheRecordsOfTheLiveRunAndSurvivesACut) {
     Workload web({.threads = 2, .cpus = {0, 2}});
@@ -107,30 +102,6 @@ TEST_F(Top, SlowShowsConflictsWithoutColourAndCleansUpWhenItsTerminalGoes) {
     wait_until("top to clean up", engine_is_gone);
 }
 
-TEST_F(Suspects, SlowAreTheNeighboursOnTheSameCacheAndNoneWhileAllIsWell) {
-    constexpr int32_t kLines = 1 << 17;
-    Workload web({.cpus = {0}, .local_lines = 0, .remote_lines = 0, .occupancy_lines = kLines});
-    Workload near({.cpus = {1}, .local_lines = 10'000});
-    Workload far({.cpus = {2}, .local_lines = 50'000});
-    for (const bool evicted : {false, true}) {
-        RdtTrace trace({"stat", "-j", "-I", "200", "--victim", "web", "-p", "web=" + web.id(), "-p",
-                        "near=" + near.id(), "-p", "far=" + far.id()});
-        trace.wait_for_header();
-        web.occupy(kLines);
-        for (Workload* workload : {&web, &near, &far}) workload->start();
-        web.advance(2);
-        trace.wait_for_new_sample("web");
-        if (evicted) web.occupy(-kLines);
-        web.advance(2);
-        trace.wait_for_new_sample("web");
-        const Json suspects = trace.stop().summary("web")["suspects"];
-        web.pause();
-        ASSERT_EQ(suspects.size() > 0, evicted) << suspects;
-        EXPECT_EQ(suspects[0]["monitor"] == "near", evicted) << suspects;
-        EXPECT_THAT(suspects.dump(), Not(HasSubstr("far")));
-    }
-}
-
 TEST_F(CoreEvents, CountSoftwareEventsForEveryKindOfTarget) {
     // Each step forks a child, and each child takes at least one fault.
     constexpr uint64_t kSteps = 40;
@@ -169,59 +140,6 @@ TEST_F(CoreEvents, AreNullWithoutAPmuAndTheRestWorks) {
     EXPECT_EQ(summary["core"]["cycles"]["reason"], "no-pmu");
     EXPECT_TRUE(summary.contains("ipc") && summary["ipc"].is_null() && summary["mpki"].is_null());
     EXPECT_THAT(summary["mbm_total_bytes"], IsExactly(job.ledger().total()));
-}
-
-// The titles, and the median of each column of numbers.
-std::pair<std::string, std::map<std::string, double>> read_pqos_csv(const std::string& path) {
-    const std::string text = must(read_file(path));
-    const auto lines = split(text, "\n");
-    const auto titles = split(lines.at(0), ",");
-    std::map<std::string, double> medians;
-    for (size_t column = 2; column < titles.size(); ++column) {
-        std::vector<double> values;
-        for (size_t row = 1; row < lines.size(); ++row)
-            values.push_back(std::stod(std::string(split(lines[row], ",").at(column))));
-        std::ranges::sort(values);
-        medians[std::string(titles[column])] = values.at(values.size() / 2);
-    }
-    return {std::string(lines[0]), medians};
-}
-
-TEST_F(Pqos, SlowAgreesOnASteadyWorkload) {
-    const std::string ours = scratch_path("ours");
-    const std::string theirs = scratch_path("theirs");
-    // One after the other: in the emulator, pqos would not wait long enough for resctrl's lock.
-    const auto watch_a_workload = [](const Args& tool, const std::string& file) {
-        Workload web({.cpus = {1}, .sleep_us = 0, .occupancy_lines = 1 << 14});
-        Process process(tool);
-        const auto wait_for_lines = [&](size_t count) {
-            process.wait_while_running("rows in " + file, [&] {
-                return split(read_file(file).value_or(""), "\n").size() >= count;
-            });
-        };
-        wait_for_lines(2);
-        web.start();
-        wait_for_lines(9);
-        process.signal(SIGINT);
-        process.finish();
-    };
-    watch_a_workload({"pqos", "-I", "--disable-mon-ipc", "--disable-mon-llc_miss", "-m", "all:1",
-                      "-i", "5", "-u", "csv", "-o", theirs},
-                     theirs);
-    lab::reset();
-    watch_a_workload(
-        {"rdt-trace", "stat", "-C", "1", "-I", "500", "--format", "pqos-csv", "-o", ours}, ours);
-
-    const auto [our_titles, our_medians] = read_pqos_csv(ours);
-    const auto [their_titles, their_medians] = read_pqos_csv(theirs);
-    EXPECT_THAT(our_titles, testing::StartsWith(their_titles));
-    EXPECT_EQ(our_medians.at("LLC[KB]"), their_medians.at("LLC[KB]"));
-    for (const auto& [title, median] : their_medians) {
-        std::cout << title << ": pqos " << median << ", rdt-trace " << our_medians.at(title)
-                  << '\n';
-        EXPECT_GT(median, 0) << title;
-        EXPECT_NEAR(our_medians.at(title), median, 0.2 * median) << title;
-    }
 }
 
 }  // namespace

@@ -6,17 +6,24 @@ _rdt_trace_flags() {
         --unit --pod --container --comm --resctrl-group -A --no-aggr'
     local counting='-e --event -I --interval-print --pin --max-rmids --steal --no-counters'
     local printing='--format -j --json -o --output --per-domain --per-socket'
+    local asking='--duration --probe --dry-run --max-rmids --format -j --json -o --output'
     case $1 in
-        stat) echo "$targets $counting $printing --as --duration -x --field-separator --victim" ;;
+        stat) echo "$targets $counting $printing --as --duration -x --field-separator --victim" \
+            "--capacity -r --repeat -D --delay --interval-count --per-thread --append" ;;
+        why) echo "$targets $asking --confirm --pause" ;;
+        size) echo "$targets $asking" ;;
+        pqos) echo '-m --mon-core -p --mon-pid -i --mon-interval -t --mon-time -T --mon-top -P
+            --percent-llc -o --mon-file -u --mon-file-type -r --mon-reset --disable-mon-ipc
+            --disable-mon-llc_miss -I --iface-os --iface -v --verbose' ;;
         trace) echo "$targets $counting $printing --as --duration --switches" ;;
-        top) echo "$targets $counting --duration --victim" ;;
-        record) echo "$targets $counting --as --duration -o --output --switches" ;;
+        top) echo "$targets $counting --duration --victim --capacity" ;;
+        record) echo "$targets $counting --as --duration -o --output --switches --capacity" ;;
         report) echo "$printing -x --field-separator --victim --from --to --summary --trace" \
-            "--html --perfetto" ;;
+            "--html --perfetto --capacity --monitor --compare" ;;
         serve) echo "$targets $counting --listen --allow-users --user-quota --stay-up" ;;
         status) echo '-j --json' ;;
         audit) echo '-j --json --duration --writes' ;;
-        doctor) echo '-j --json --self-test' ;;
+        doctor) echo '-j --json --self-test --measure-capacity' ;;
     esac
 }
 
@@ -46,7 +53,7 @@ _rdt_trace() {
             ;;
         *)
             if ((COMP_CWORD == 1)); then
-                source=(-W 'stat trace top record report serve status audit doctor
+                source=(-W 'stat why size trace top record report serve status audit doctor pqos
                     --help --version')
             elif [[ $word == -* ]]; then
                 source=(-W "$(_rdt_trace_flags "${COMP_WORDS[1]}") -h --help")

@@ -139,7 +139,7 @@ Reading LinuxResctrl::read(const GroupEntry& group, int l3, Counter counter) {
     return held_->files.read(fs(), group, l3, counter);
 }
 
-std::map<int, double> LinuxResctrl::allowed(const GroupEntry& control) {
+std::map<int, Allowance> LinuxResctrl::allowed(const GroupEntry& control) {
     return fs().allowed(control.path);
 }
 

@@ -37,7 +37,7 @@ public:
 
     Reading read(const GroupEntry& group, int l3, Counter counter) override;
     Result<std::map<int, uint64_t>> domains() override { return fs().domains(); }
-    std::map<int, double> allowed(const GroupEntry& control) override;
+    std::map<int, Allowance> allowed(const GroupEntry& control) override;
 
     Result<uint32_t> free_counters() override { return fs().free_counters(); }
     Result<> assign_counters(const GroupEntry& group) override;

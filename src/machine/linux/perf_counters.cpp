@@ -1,10 +1,8 @@
 #include "machine/linux/perf_counters.h"
 
-#include <linux/perf_event.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "base/file.h"
@@ -12,27 +10,6 @@
 
 namespace rdt {
 namespace {
-
-struct EventCode {
-    std::string_view name;
-    uint32_t type;
-    uint64_t config;
-};
-constexpr auto kEventCodes = std::to_array<EventCode>({
-    {"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
-    {"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
-    {"cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES},
-    {"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
-    {"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
-    {"page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
-    {"context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES},
-    {"cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS},
-});
-
-const EventCode* find_event(std::string_view name) {
-    const auto* found = std::ranges::find(kEventCodes, name, &EventCode::name);
-    return found == kEventCodes.end() ? nullptr : found;
-}
 
 Fd open_event(const perf_event_attr& attr, int pid, int cpu, unsigned long flags) {
     return Fd(static_cast<int>(
@@ -66,12 +43,6 @@ std::string_view remedy_for(int error) {
 
 }  // namespace
 
-std::vector<std::string_view> core_event_names() {
-    std::vector<std::string_view> names(kEventCodes.size());
-    std::ranges::transform(kEventCodes, names.begin(), &EventCode::name);
-    return names;
-}
-
 Figure scale_count(const PerfCount& count) {
     if (count.running_ns >= count.enabled_ns) return Figure::exact(count.count);
     if (count.running_ns == 0) return Figure::unavailable(Reason::kMultiplexed);
@@ -89,10 +60,11 @@ Result<PerfCounters> PerfCounters::open(const Target& target, Fd cgroup,
     self.target_ = target;
     self.cgroup_ = std::move(cgroup);
     for (const std::string& name : std::set(events.begin(), events.end())) {
-        if (find_event(name) == nullptr) return fail_usage("unknown event '{}'", printable(name));
+        const std::optional<perf_event_attr> attr = encode_event(name);
+        if (!attr) return fail_usage("unknown event '{}'", printable(name));
         const bool possible =
             target.kind != TargetKind::kResctrlGroup && target.kind != TargetKind::kComm;
-        self.events_.push_back({name, possible ? Reason::kNone : Reason::kUnsupported});
+        self.events_.push_back({name, *attr, possible ? Reason::kNone : Reason::kUnsupported});
     }
 
     std::vector<Place> places;
@@ -131,8 +103,7 @@ Result<> PerfCounters::open_process_trees() {
 Result<> PerfCounters::open_at(const std::vector<Place>& places) {
     const unsigned long flags = cgroup_ ? PERF_FLAG_PID_CGROUP : 0;
     for (PerfEvent& event : events_) {
-        const EventCode& code = *find_event(event.name);
-        perf_event_attr attr{.type = code.type, .size = sizeof(attr), .config = code.config};
+        perf_event_attr attr = event.attr;
         attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
         if (target_.kind == TargetKind::kCommand || target_.kind == TargetKind::kProcess)
             attr.inherit = 1;
@@ -151,7 +122,7 @@ Result<> PerfCounters::open_at(const std::vector<Place>& places) {
                     event.name, printable(target_.name));
             } else if (error == ENOENT || error == EOPNOTSUPP || error == ENOSYS) {
                 event.absent =
-                    code.type == PERF_TYPE_HARDWARE ? Reason::kNoPmu : Reason::kUnsupported;
+                    attr.type == PERF_TYPE_HARDWARE ? Reason::kNoPmu : Reason::kUnsupported;
             } else if (error != ESRCH && error != ENODEV) {  // the thread or CPU has just gone
                 return fail(error, "cannot count {} for {}: {}{}", event.name,
                             printable(target_.name), errno_text(error), remedy_for(error));
@@ -174,7 +145,7 @@ void PerfCounters::cpu_came_online(int cpu) {
 
 Figure PerfCounters::read(PerfEvent& event) const {
     if (event.absent != Reason::kNone) return Figure::unavailable(event.absent);
-    const bool software = find_event(event.name)->type == PERF_TYPE_SOFTWARE;
+    const bool software = event.attr.type == PERF_TYPE_SOFTWARE;
     Figure sum = Figure::exact(0);
     for (Counter& counter : event.counters) {
         PerfCount now;

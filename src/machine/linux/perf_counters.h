@@ -9,12 +9,10 @@
 
 #include "base/fd.h"
 #include "machine/host.h"
+#include "machine/linux/perf_events.h"
 #include "machine/perf.h"
 
 namespace rdt {
-
-// The events that can be counted, by their names in `perf list`.
-std::vector<std::string_view> core_event_names();
 
 // What perf reports for one counter, or the difference of two such reports.
 struct PerfCount {
@@ -50,6 +48,7 @@ private:
     };
     struct PerfEvent {
         std::string name;
+        perf_event_attr attr{};
         Reason absent = Reason::kNone;
         std::vector<Counter> counters;
     };

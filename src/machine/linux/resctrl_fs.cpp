@@ -18,15 +18,20 @@ namespace {
 
 constexpr const char* kUsualMount = "/sys/fs/resctrl";
 
-// The values of a line like "0=ff;1=f0", by domain.
-std::map<int, std::string_view> by_domain(std::string_view line) {
-    std::map<int, std::string_view> values;
-    for (const std::string_view item : split(line.substr(line.find(':') + 1), ";")) {
-        const size_t equals = item.find('=');
-        if (const auto id = parse_number(item.substr(0, equals)))
-            values[static_cast<int>(*id)] = item.substr(equals + 1);
+// The MB resource counts in MiB/s under the mba_MBps option, in eighths of a GB/s on AMD, and
+// otherwise in percent. Its largest value stands for no limit.
+std::optional<Cap> cap_of(uint64_t value, bool in_mib, bool in_eighths) {
+    constexpr uint64_t kAllPercent = 100;
+    constexpr uint64_t kEighth = 125'000'000;
+    if (in_mib)
+        return value < UINT32_MAX ? std::optional(Cap{.bytes_per_second = value << 20})
+                                  : std::nullopt;
+    if (in_eighths) {
+        constexpr uint64_t kLeastUnlimited = 2048;  // a single bit above the others
+        const bool unlimited = value >= kLeastUnlimited && std::has_single_bit(value);
+        return unlimited ? std::nullopt : std::optional(Cap{.bytes_per_second = value * kEighth});
     }
-    return values;
+    return value < kAllPercent ? std::optional(Cap{.percent = value}) : std::nullopt;
 }
 
 }  // namespace
@@ -54,6 +59,7 @@ Result<std::string> ResctrlFs::find_or_mount() {
 Result<ResctrlFs> ResctrlFs::at(const std::string& mount) {
     ResctrlFs resctrl;
     resctrl.mount_ = mount;
+    resctrl.in_mib_ = is_mounted_with("resctrl", "mba_MBps");
     // Files held open in a private copy of the mount do not make `umount` fail.
     resctrl.root_ = Fd(::open_tree(AT_FDCWD, mount.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
     if (!resctrl.root_) resctrl.root_ = TRY(open_file(mount, O_PATH | O_DIRECTORY));
@@ -160,22 +166,27 @@ Result<std::map<int, uint64_t>> ResctrlFs::domains() const {
     return domains;
 }
 
-std::map<int, double> ResctrlFs::allowed(const std::string& control) const {
-    const std::string schemata = read_file(group_file(control, "schemata"), root()).value_or("");
+std::map<int, Allowance> ResctrlFs::allowed(const std::string& control) const {
+    const auto read = [&](const std::string& file) { return read_file(file, root()).value_or(""); };
+    std::map<int, Allowance> allowed;
     std::map<int, uint64_t> masks;  // with code and data apart, either mask lets lines in
-    std::string resource;
-    for (const std::string_view line : split(schemata, "\n")) {
-        if (!line.starts_with("L3")) continue;
-        resource = line.substr(0, line.find(':'));
-        for (const auto& [id, mask] : by_domain(line))
-            masks[id] |= parse_number(mask, 16).value_or(0);
+    for (const auto& [resource, values] : parse_schemata(read(group_file(control, "schemata")))) {
+        const bool cache = resource.starts_with("L3");
+        if (!cache && resource != "MB") continue;
+        const std::string info = read("info/" + resource + (cache ? "/cbm_mask" : "/delay_linear"));
+        for (const auto& [id, value] : values) {
+            Allowance& it = allowed[id];
+            it.text += fmt::format("{}{}={}", it.text.empty() ? "" : " ", resource, value);
+            if (cache) {
+                masks[id] |= parse_number(value, 16).value_or(0);
+                it.share = static_cast<double>(std::popcount(masks[id])) /
+                           std::popcount(parse_number(info, 16).value_or(1));
+            } else if (const auto number = parse_number(value)) {
+                it.cap = cap_of(*number, in_mib_, info == "0");
+            }
+        }
     }
-    std::map<int, double> shares;
-    const std::string whole = read_file("info/" + resource + "/cbm_mask", root()).value_or("");
-    if (const auto ways = parse_number(whole, 16))
-        for (const auto& [id, mask] : masks)
-            shares[id] = static_cast<double>(std::popcount(mask)) / std::popcount(*ways);
-    return shares;
+    return allowed;
 }
 
 Result<> ResctrlFs::create(const std::string& group) const {

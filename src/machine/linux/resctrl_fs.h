@@ -49,8 +49,8 @@ public:
 
     // By L3 id: the inode of each domain, which changes if it goes offline and returns.
     [[nodiscard]] Result<std::map<int, uint64_t>> domains() const;
-    // By L3 id: the share of the cache that a control group may fill. Empty without allocation.
-    [[nodiscard]] std::map<int, double> allowed(const std::string& control) const;
+    // By L3 id: what a control group may use. Empty without allocation.
+    [[nodiscard]] std::map<int, Allowance> allowed(const std::string& control) const;
 
     [[nodiscard]] Result<> create(const std::string& group) const;
     [[nodiscard]] Result<> remove(const std::string& group) const;
@@ -65,6 +65,7 @@ private:
     std::string mount_;
     Fd root_;
     ResctrlFeatures features_;
+    bool in_mib_ = false;  // the unit of caps on bandwidth
 };
 
 }  // namespace rdt

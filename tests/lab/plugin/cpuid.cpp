@@ -20,6 +20,9 @@ constexpr uint32_t kHasTopology = 1U << 22;
 constexpr uint32_t kHasTrafficKinds = 1U << 3;
 constexpr uint32_t kHasAssignableCounters = 1U << 5;
 constexpr uint32_t kL3Resource = 1U << 1;
+constexpr uint32_t kBandwidthResource = 1U << 3;
+constexpr uint32_t kLinearDelays = 1U << 2;
+constexpr uint32_t kLongestDelay = 90;  // percent
 
 Registers describe_cache(const Config& config, Registers answer) {
     constexpr uint32_t kSharers = 0xfffU << 14;
@@ -27,6 +30,15 @@ Registers describe_cache(const Config& config, Registers answer) {
     if (level != 3) return answer;
     return {(answer.eax & ~kSharers) | ((config.cpus_per_l3 - 1) << 14),
             ((kWays - 1) << 22) | uint32_t{kLineBytes - 1}, config.sets() - 1, answer.edx};
+}
+
+// Intel's caps on bandwidth can be set and read back, but slow nothing down.
+Registers describe_allocation(const Config& config, uint32_t subleaf) {
+    const bool caps = config.amd == 0;
+    if (subleaf == 0) return {.ebx = kL3Resource | (caps ? kBandwidthResource : 0)};
+    if (subleaf == 1) return {.eax = kWays - 1, .edx = config.closids - 1};
+    if (subleaf != 3 || !caps) return {};
+    return {.eax = kLongestDelay - 1, .ecx = kLinearDelays, .edx = config.closids - 1};
 }
 
 }  // namespace
@@ -51,9 +63,7 @@ Registers amend_cpuid(const Config& config, uint32_t leaf, uint32_t subleaf, Reg
                         << config.broken,
                     config.rmids - 1, config.events};
         case kAllocation:
-            if (!allocation || subleaf > 1) return {};
-            if (subleaf == 0) return {.ebx = kL3Resource};
-            return {.eax = kWays - 1, .edx = config.closids - 1};
+            return allocation ? describe_allocation(config, subleaf) : Registers{};
         case kAmdFeatures:
             if (config.amd != 0) answer.ecx |= kHasTopology;
             return answer;

@@ -2,93 +2,127 @@
 
 #include <gmock/gmock.h>
 
+#include "analysis/trial.h"
 #include "unit/output/synthetic.h"
 
 namespace rdt {
 namespace {
 
 using namespace synthetic;
+using testing::Contains;
 using testing::ElementsAre;
 using testing::Field;
+using testing::HasSubstr;
 using testing::IsEmpty;
 
-// Three calm seconds, and then three of the other kind.
-std::vector<Suspect> suspects(const Second& calm, const Second& then) {
-    VictimFinder finder("web");
-    for (Record& record : intervals({calm, calm, calm, then, then, then})) finder.observe(record);
-    Record last = summary({"web"});
-    finder.observe(last);
-    return std::get<Sample>(last).suspects.value();
+// Four seconds of each kind.
+Records run_of(const std::vector<Second>& kinds) {
+    std::vector<Second> seconds;
+    for (const Second& kind : kinds) seconds.insert(seconds.end(), 4, kind);
+    return intervals(seconds);
 }
 
-auto Named(const char* monitor) { return Field(&Suspect::monitor, monitor); }
-
-TEST(Victim, BlamesTheStreamerOnTheSameCacheNotAHeavierOneElsewhere) {
-    const auto found = suspects(
-        {{"web", 0, 20, 5}, {"near", 0, 0, 0}, {"spin", 0, 0, 10}, {"far", 4, 30, 9000}},
-        {{"web", 0, 6, 400}, {"near", 0, 25, 990}, {"spin", 0, 0, 10}, {"far", 4, 30, 9000}});
-    ASSERT_THAT(found, ElementsAre(Named("near"), Named("spin")));
-    EXPECT_NEAR(found[0].score, 0.99, 1e-9);
-    EXPECT_EQ(found[0].l3, 0);
-    EXPECT_EQ(found[0].start_ns, kStartNs + (3 * kSecond));
-    EXPECT_EQ(found[0].end_ns, kStartNs + (6 * kSecond));
+VictimFinder watch(const Records& records, TimeRange range = {}) {
+    VictimFinder finder("web", range);
+    for (const Record& record : records) finder.observe(record);
+    return finder;
 }
 
-TEST(Victim, SmallSuspectsThatEndedAreForgottenButTheirShareIsNot) {
-    VictimFinder finder("web");
-    const auto observe = [&](Record record) { finder.observe(record); };
-    observe(header({{"web"}, {"big"}}));
-    for (uint64_t second = 0; second < 20'000; ++second) {
-        const std::string job = "job" + std::to_string(second);
-        observe(Event{.added = MonitorInfo{job, TargetKind::kCgroup, "/" + job}});
-        for (const Load& load : {Load{"web", 0, second % 2 == 0 ? 20U : 2U}, Load{"big", 0, 0, 100},
-                                 Load{job, 0, 0, 300}})
-            observe(sample(load, second));
-        observe(summary({job}));
-        observe(Tick{});
-    }
-    ASSERT_THAT(finder.suspects(), ElementsAre(Named("big")));
-    EXPECT_NEAR(finder.suspects()[0].score, 0.25, 1e-6);
+Verdict verdict(const std::vector<Second>& kinds) { return watch(run_of(kinds)).verdict(); }
+
+auto Named(const char* monitor) { return Field(&Accused::monitor, monitor); }
+
+struct Victim : testing::Test {
+    Load well{"web", 0, 20, 5};
+    Load evicted{"web", 0, 6, 400};
+    Load logship{"logship", 0, 1, 20};
+    Load asleep{"backup", 0, 0, 0, 0};
+    Load backup{"backup", 0, 25, 990};
+};
+
+TEST_F(Victim, BlamesWhoChangedOnItsCacheNotASteadyOrAFarNeighbour) {
+    const VictimFinder finder = watch(run_of({{well, logship, asleep, {"far", 4, 1, 0}},
+                                              {evicted, logship, backup, {"far", 4, 30, 9000}}}));
+    const Verdict it = finder.verdict();
+    EXPECT_EQ(it.cause, Cause::kCache);
+    EXPECT_THAT(it.suspects, ElementsAre(Named("backup")));
+    EXPECT_EQ(it.harm.traffic, (Shift{5 * kMebibyte, 400 * kMebibyte}));
+    EXPECT_THAT(it.text, Contains(HasSubstr("backup went from 0 to 990 MiB/s on L3 0")));
+
+    Records last = {summary(well), end(8)};
+    finder.annotate(last);
+    EXPECT_THAT(
+        std::get<Sample>(last.at(0)).suspects.value(),
+        ElementsAre(Suspect{"backup", 1, 0, kStartNs + (4 * kSecond), kStartNs + (8 * kSecond)}));
+    EXPECT_EQ(std::get<Verdict>(last.at(1)), it);
 }
 
-TEST(Victim, EitherSymptomIsEnoughAndOtherCanBeTheSuspect) {
-    const Second calm = {{"web", 0, 20, 5}, {"(other)"}};
-    for (const Load& web : {Load{"web", 0, 6, 5}, Load{"web", 0, 20, 400}})
-        EXPECT_THAT(suspects(calm, {web, {"(other)", 0, 9, 900}}), ElementsAre(Named("(other)")));
+TEST_F(Victim, ARangeTakesItsBaselineFromTheRest) {
+    const Second calm = {well, logship, asleep};
+    const Records records = run_of({calm, {evicted, logship, backup}, calm});
+    EXPECT_THAT(watch(records, {4 * kSecond, 8 * kSecond}).verdict().suspects,
+                ElementsAre(Named("backup")));
+    const Verdict after = watch(records, {8 * kSecond, 12 * kSecond}).verdict();
+    EXPECT_EQ(after.cause, Cause::kNone);
+    EXPECT_THAT(after.suspects, IsEmpty());
 }
 
-TEST(Victim, NamesNoOneWhenNothingHappened) {
-    const Load near = {"near", 0, 9, 900};
-    EXPECT_THAT(suspects({{"web", 0, 20, 100}, near}, {{"web", 0, 19, 120}, near}), IsEmpty());
-    // It did more work, moved to the other cache, or changed while its neighbours were quiet.
-    EXPECT_THAT(suspects({{"web", 0, 20, 100}, near}, {{"web", 0, 20, 400, 4 * kSecond}, near}),
-                IsEmpty());
-    EXPECT_THAT(suspects({{"web", 0, 20, 100}, near}, {{"web", 4, 20, 100}, near}), IsEmpty());
-    EXPECT_THAT(suspects({{"web", 0, 20, 5}, {"spin"}}, {{"web", 0, 6, 400}, {"spin", 0, 0, 1}}),
-                IsEmpty());
+TEST_F(Victim, ItsOwnScanIsNoOnesFault) {
+    const Verdict it = verdict({{well, logship}, {{"web", 0, 30, 400}, logship}});
+    EXPECT_EQ(it.cause, Cause::kSelf);
+    EXPECT_THAT(it.suspects, IsEmpty());
 }
 
-TEST(Victim, IsNotItsOwnSuspectThroughAMonitorThatOverlapsIt) {
-    EXPECT_THAT(suspects({{"web", 0, 20, 5}, {"web/worker"}, {"web2"}},
-                         {{"web", 0, 6, 400}, {"web/worker", 0, 6, 400}, {"web2", 0, 1, 90}}),
+TEST_F(Victim, AHogThatNeverChangesIsOnlyACandidate) {
+    const Verdict it = verdict({{evicted, backup}, {evicted, backup}});
+    EXPECT_EQ(it.cause, Cause::kUnknown);
+    EXPECT_THAT(it.suspects, IsEmpty());
+    EXPECT_THAT(it.candidates, ElementsAre("backup"));
+    EXPECT_THAT(it.text.back(), HasSubstr("rdt-trace why web --confirm"));
+}
+
+TEST_F(Victim, MoreWorkOrAnotherCacheIsNoHarm) {
+    const Load busy = {"web", 0, 20, 100};
+    for (const Load& then : {Load{"web", 0, 20, 400, 4 * kSecond}, Load{"web", 4, 20, 100}})
+        EXPECT_THAT(verdict({{busy, asleep}, {then, backup}}).suspects, IsEmpty());
+}
+
+TEST_F(Victim, OtherCanBeTheSuspect) {
+    EXPECT_THAT(verdict({{well, {"(other)"}}, {evicted, {"(other)", 0, 25, 900}}}).suspects,
+                ElementsAre(Named("(other)")));
+}
+
+TEST_F(Victim, IsNotItsOwnSuspectThroughAMonitorThatOverlapsIt) {
+    EXPECT_THAT(verdict({{well, {"web/worker"}, {"web2"}},
+                         {evicted, {"web/worker", 0, 6, 400}, {"web2", 0, 25, 900}}})
+                    .suspects,
                 ElementsAre(Named("web2")));
 }
 
-TEST(Victim, ACpuIsBlamedOnlyForWhatItsMonitoredTasksDoNotExplain) {
-    for (const uint64_t cpu_mib : {900, 1200}) {
-        const Second calm = {{"web", 0, 20, 0}, {"near"}, {"cpu1"}};
-        VictimFinder finder("web");
-        for (Record& record :
-             intervals({calm, {{"web", 0, 6, 0}, {"near", 0, 9, 900}, {"cpu1", 0, 9, cpu_mib}}})) {
-            if (auto* it = std::get_if<Sample>(&record); it != nullptr && it->monitor == "cpu1") {
-                it->kind = TargetKind::kCpu;
-                it->conflict_ns = kMillisecond;
-            }
-            finder.observe(record);
+TEST_F(Victim, ACpuIsNotBlamedForItsMonitoredTasks) {
+    Records records = run_of({{well, asleep, {"cpu1"}}, {evicted, backup, {"cpu1", 0, 25, 1000}}});
+    for (Record& record : records) {
+        if (auto* it = std::get_if<Sample>(&record); it != nullptr && it->monitor == "cpu1") {
+            it->kind = TargetKind::kCpu;
+            it->conflict_ns = kMillisecond;
         }
-        EXPECT_EQ(finder.suspects().at(0).monitor, "near");
-        EXPECT_DOUBLE_EQ(finder.suspects().at(0).score, 900 / static_cast<double>(cpu_mib));
     }
+    EXPECT_THAT(watch(records).verdict().suspects, ElementsAre(Named("backup")));
+}
+
+TEST_F(Victim, AShortEpisodeKeepsItsEdgesInALongRun) {
+    std::vector<Second> seconds(20'000, {well, asleep});
+    std::fill_n(seconds.begin() + 7000, 5, Second{evicted, backup});
+    const Verdict it = watch(intervals(seconds)).verdict();
+    EXPECT_THAT(it.suspects, ElementsAre(Named("backup")));
+    EXPECT_EQ(it.harm.start_ns, kStartNs + (7000 * kSecond));
+    EXPECT_EQ(it.harm.end_ns, kStartNs + (7005 * kSecond));
+}
+
+TEST(Student, QuantilesAreThoseOfTheTables) {
+    EXPECT_NEAR(student_quantile(0.05, 1), 12.706, 1e-3);
+    EXPECT_NEAR(student_quantile(0.05, 10), 2.228, 1e-3);
+    EXPECT_NEAR(student_quantile(0.001, 5), 6.869, 1e-3);
 }
 
 }  // namespace

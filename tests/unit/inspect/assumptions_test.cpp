@@ -14,7 +14,7 @@ struct Assumptions : testing::Test {
     [[nodiscard]] std::string complaints() const {
         std::string text;
         for (const Check& check : judge_assumptions(seen))
-            if (check.verdict != Verdict::kOk)
+            if (check.verdict != Grade::kOk)
                 text += std::string(name_of(check.verdict)) + " " + check.name + ";";
         return text;
     }

@@ -20,7 +20,7 @@ protected:
         if (monitoring) all.resctrl = resctrl;
         std::string text;
         for (const Check& check : diagnose(all))
-            if (check.verdict != Verdict::kOk)
+            if (check.verdict != Grade::kOk)
                 text += fmt::format("{} {}: {} / {}\n", name_of(check.verdict), check.name,
                                     check.finding, check.remedy);
         return text;

@@ -2,8 +2,10 @@
 
 #include <utility>
 
+#include "output/comparison.h"
 #include "output/grid.h"
 #include "output/notes.h"
+#include "output/pqos.h"
 #include "output/rows.h"
 #include "output/units.h"
 #include "records/names.h"
@@ -32,6 +34,7 @@ TEST(Table, MarksEveryDoubtAndSaysWhatToDo) {
     db.allowed_bytes = 16 * kMebibyte;
     db.occupancy->quality = Quality::kLowerBound;
     db.occupancy->reason = Reason::kLateAttach;
+    db.occupancy->high.reset();
     db.occupancy->rising = true;
     db.remote = estimate(35, 34, 36, Reason::kReadSkew);
 
@@ -42,20 +45,74 @@ MONITOR    CLASS    CPUS  LLC MiB    PEAK    OF MASK   TOTAL  REMOTE  MEASURED  
 etl/spark  /        1.00        -       -          -   ~9800    ~410       62%  [1]
 db/pg      gold     1.00   >=12.0  >=12.0  75% of 16    2140   ~35.0      100%  [2]
 
-[1] Waited 38% of its CPU time for an RMID; total is 6076..14200. Fix: --pin etl/spark
-[2] Attached late, so older cache lines are uncounted. Still rising. Total is exact.
+[1] Waited for an RMID; total of etl/spark is 6076..14200. Fix: --pin etl/spark
+[2] Attached late, so older cache lines are uncounted. Still rising for db/pg.
 
 Own cost: 0 us of CPU, 0 counter reads, 0 lost records
 )");
 }
 
-TEST(Table, CallsLocalExactWhenTotalIsNotCounted) {
-    Sample it = summary({"web"});
-    it.occupancy->quality = Quality::kLowerBound;
-    it.occupancy->reason = Reason::kLateAttach;
-    it.local = std::exchange(it.total, std::nullopt);
-    EXPECT_THAT(footnote(Reason::kLateAttach, header(), it, it),
-                testing::EndsWith(" Local is exact."));
+std::string table_of(const Sample& it, const Header& start = header(), const End& last = end()) {
+    return render(make_table(Split::kNone), {start, it, last});
+}
+
+Sample parked(const std::string& monitor) {
+    Sample it = summary({monitor, 0, 8, 100});
+    it.total = estimate(100, 1, 100'000, Reason::kParked);
+    return it;
+}
+
+TEST(Table, GivesOneNoteForACauseAndNoBoundsThatSayNothing) {
+    Records records = {header()};
+    for (int i = 0; i < 13; i++) records.emplace_back(parked(std::to_string(i)));
+    records.emplace_back(end());
+    const std::string table = render(make_table(Split::kNone), records);
+    EXPECT_THAT(table, HasSubstr("\n[1] "));
+    EXPECT_THAT(table, Not(HasSubstr("[2]")));
+    EXPECT_THAT(table, Not(HasSubstr("100000")));
+}
+
+TEST(Table, MarksNoDoubtThatTheDigitsHide) {
+    Sample it = summary({"web", 0, 8, 100});
+    it.total = {100 * kMebibyte, (100 * kMebibyte) - 64, (100 * kMebibyte) + 64,
+                Quality::kEstimated, Reason::kParked};
+    EXPECT_THAT(table_of(it), Not(ContainsRegex("~|\\[1]")));
+}
+
+TEST(Table, OffersAPinOnlyWhereItWouldWork) {
+    Header pinned = header({{"web"}});
+    pinned.monitors[0].pinned = true;
+    EXPECT_THAT(table_of(parked("web"), pinned), Not(HasSubstr("--pin")));
+    End starved = end();
+    starved.rmids_used = 32;
+    starved.rmids_owned = 0;
+    EXPECT_THAT(table_of(parked("web"), header(), starved), HasSubstr("Fix: free RMIDs"));
+}
+
+TEST(Table, ShowsACapAndTheShareOfTheMachine) {
+    Header known = header();
+    known.monitors = {{"system", TargetKind::kSystem}};
+    known.capacity = 400 * kMebibyte;
+    Sample it = summary({"system", 0, 8, 100});
+    it.cap = Cap{.percent = 30};
+    EXPECT_THAT(table_of(it, known),
+                ContainsRegex("TOTAL +MB CAP.*OF CAPACITY.* 100 +30% .* 25.0%"));
+}
+
+TEST(Repeats, GiveTheMeanAndItsStandardError) {
+    const std::unique_ptr<Format> format = make_repeats();
+    std::string text;
+    for (const uint64_t mib : {90, 110})
+        render(format, {header(), summary({"web", 0, 8, mib}), end()});
+    format->finish(text);
+    EXPECT_THAT(text, ContainsRegex("^2 runs.* 100 \\+-10.0%"));
+}
+
+TEST(Comparison, SetsTwoRunsSideBySide) {
+    const std::string text =
+        render(make_comparison({"before.rdt", {{"web", summary({"web", 0, 8, 400})}}}),
+               {header(), summary({"web", 0, 16, 100}), end()});
+    EXPECT_THAT(text, ContainsRegex("web .*400.*100"));
 }
 
 TEST(Table, ExplainsEveryReason) {
@@ -78,13 +135,12 @@ std::string table_in_steps(const Sample& it, uint64_t unit_bytes = 81'920) {
 
 TEST(Table, NotesAFigureOfOnlyAFewSteps) {
     Sample it = summary({"web", 0, 8, 0});
-    EXPECT_THAT(
-        table_in_steps(it),
-        HasSubstr("[1] Counters move in steps of 80.0 KiB, and total came to fewer than 5"));
+    EXPECT_THAT(table_in_steps(it),
+                HasSubstr("[1] Counters move in steps of 80.0 KiB, so a figure of fewer than 5"));
     EXPECT_THAT(table_in_steps(it, 64), Not(HasSubstr("[1]")));
     it.total = Figure::exact(uint64_t{5} * 81'920);
     EXPECT_THAT(table_in_steps(it), Not(HasSubstr("[1]")));
-    EXPECT_THAT(table_in_steps(summary({"web"})), HasSubstr("total and occupancy came to"));
+    EXPECT_THAT(table_in_steps(summary({"web"})), HasSubstr("a figure of fewer than 5"));
     EXPECT_THAT(table_in_steps(summary({.monitor = "idle", .busy_ns = 0})), Not(HasSubstr("[1]")));
 }
 
@@ -93,28 +149,27 @@ TEST(Table, NotesStepsInTotalButNotInRemote) {
     it.remote = estimate(25, 24, 26, Reason::kCounterStep);
     EXPECT_THAT(table_in_steps(it), Not(HasSubstr("[1]")));
     it.total = estimate(100, 99, 101, Reason::kCounterStep);
-    EXPECT_THAT(table_in_steps(it), HasSubstr("may be another's; total is 99.0..101"));
+    EXPECT_THAT(table_in_steps(it), HasSubstr("may be another's; total of web is"));
 }
 
 TEST(Table, TellsWriteBacksInTheDifferenceFromARedefinedEvent) {
     Sample it = summary({"web", 0, 8, 100});
     it.remote = Figure::unavailable(Reason::kEventConfig);
-    EXPECT_THAT(footnote(Reason::kEventConfig, header(), it, it), HasSubstr("write-backs"));
+    EXPECT_THAT(table_of(it), HasSubstr("write-backs"));
     it.local = it.remote;
-    EXPECT_THAT(footnote(Reason::kEventConfig, header(), it, it), HasSubstr("other kinds"));
+    EXPECT_THAT(table_of(it), HasSubstr("other kinds"));
 }
 
 TEST(Table, QuotesANameInAFixForTheShell) {
-    Sample it = summary({"a'b; {}"});
-    EXPECT_THAT(footnote(Reason::kParked, header(), it, it),
-                testing::EndsWith(R"(--pin 'a'\''b; {}')"));
+    EXPECT_THAT(table_of(parked("a'b; {}")), HasSubstr(R"(--pin 'a'\''b; {}')"));
 }
 
 TEST(Table, NeverAdvisesPinningWhatRemains) {
-    const Sample it = summary({std::string(kOtherMonitor)});
-    for (size_t i = 1; i < names_of(Reason{}).size(); ++i)
-        EXPECT_THAT(footnote(static_cast<Reason>(i), header(), it, it),
-                    testing::Not(testing::HasSubstr("--pin")));
+    Sample it = summary({std::string(kOtherMonitor)});
+    for (size_t i = 1; i < names_of(Reason{}).size(); ++i) {
+        it.total = Figure::unavailable(static_cast<Reason>(i));
+        EXPECT_THAT(table_of(it), Not(HasSubstr("--pin")));
+    }
 }
 
 TEST(Table, RatesUseTheTimeThatPassed) {
@@ -193,25 +248,26 @@ TEST(PqosCsv, HasTheColumnsAndUnitsOfPqos) {
     cores.monitors = {{"cpu0-1", TargetKind::kCpu, "0-1"}};
     Sample it = sample({"cpu0-1", 0, 2, 100});
     it.kind = TargetKind::kCpu;
-    EXPECT_THAT(render(make_pqos_csv(), {cores, it, summary({"cpu0-1"}), end()}),
-                testing::MatchesRegex(R"(Time,Core,LLC\[KB],MBL\[MB/s],MBR\[MB/s],MBT\[MB/s])"
-                                      "\n2023-11-1. ..:..:21,\"0-1\",2048.0,75.0,25.0,100.0\n"));
+    EXPECT_THAT(
+        render(make_pqos(), {cores, it, Tick{it.start_ns, it.end_ns}, summary({"cpu0-1"}), end()}),
+        testing::MatchesRegex(R"(Time,Core,LLC\[KB],MBL\[MB/s],MBR\[MB/s],MBT\[MB/s])"
+                              "\n2023-11-1. ..:..:21,\"0-1\",2048.0,75.0,25.0,100.0\n"));
 
     cores.monitors[0].kind = TargetKind::kProcess;
     cores.events.core = {"cycles", "instructions", "cache-misses"};
-    EXPECT_THAT(render(make_pqos_csv(), {cores}),
+    EXPECT_THAT(render(make_pqos(), {cores}),
                 testing::StartsWith("Time,PID,Core,IPC,LLC Misses,LLC[KB],"));
 }
 
-TEST(Victim, TheTableSaysWhoWhereAndWhen) {
-    Sample web = summary({"web"});
-    web.suspects = {{"etl", 0.9, 4, kStartNs + kSecond, kStartNs + (2 * kSecond)}};
-    EXPECT_EQ(describe_suspects(web, header()),
-              "Suspect: etl made 90% of the neighbours' traffic on L3 4 while web lost cache or "
-              "gained traffic, between 1.0 s and 2.0 s. This is correlation, not proof.");
-    web.suspects->clear();
-    EXPECT_THAT(render(make_table(Split::kNone), {header(), web, end()}),
-                testing::AllOf(HasSubstr("No suspects"), Not(HasSubstr("etl"))));
+TEST(PqosCsv, ListsATasksCpusAndLeavesOutASliver) {
+    Sample it = sample({"web", 0, 2, 100});
+    it.cpus = {1, 3};
+    it.remote = Figure::unavailable(Reason::kCounterFell);
+    const Records records = {header({{"web"}}), it, Tick{it.start_ns, it.end_ns}, it,
+                             Tick{it.end_ns, it.end_ns + kMillisecond}};
+    EXPECT_THAT(render(make_pqos(), records),
+                testing::MatchesRegex("[^\n]*\n[^\n]*,\"web\",\"1,3\",2048.0,75.0,,100.0\n"));
+    EXPECT_THAT(render(make_pqos({.null = "nan"}), records), HasSubstr(",75.0,nan,100.0\n"));
 }
 
 }  // namespace

@@ -17,9 +17,9 @@ TEST(Timeline, StaysBoundedAndKeepsTheMean) {
     timeline.add(header());
     for (uint64_t second = 0; second < 10'000; ++second)
         timeline.add(sample({"web", 0, 1, second % 2 * 200}, second));
-    const auto& bins = timeline.monitors().at("web");
+    const auto& bins = timeline.monitors().at("web").whole;
     EXPECT_LE(bins.size(), Timeline::kMaxBins);
-    EXPECT_GE(bins.size(), Timeline::kMaxBins / 2);
+    EXPECT_GE(bins.size(), Timeline::kMaxBins / 3);
     double mebibytes = 0;
     for (const auto& [index, bin] : bins)
         mebibytes += bin.traffic.value().value() * (bin.end - bin.start);
@@ -38,23 +38,44 @@ TEST(Timeline, ANullIsNotAveragedAway) {
 TEST(Html, KeepsNamesText) {
     const std::string name = "</title><script>\"&";
     Records records = intervals({{{name, 0, 1, 1}}});
-    Sample victim = summary({name});
-    victim.suspects = {{name, 1}};
-    records.insert(records.end(), {Conflict{.wanted_by = name}, victim, end()});
+    records.insert(records.end(), {Conflict{.wanted_by = name}, summary({name}),
+                                   Verdict{.monitor = name, .text = {name}}, end()});
     const std::string html = render(make_html(), records);
-    EXPECT_THAT(html, Not(HasSubstr("<script")));
+    EXPECT_THAT(html, Not(HasSubstr("<script>")));
     EXPECT_THAT(html, HasSubstr("&#60;/title&#62;&#60;script&#62;&#34;&#38;"));
 }
 
 TEST(Html, DrawsBoundsAsABandAndBreaksTheLineAtANull) {
     Records records = intervals({{{"web", 0, 1, 50}}, {{"web"}}, {{"web", 0, 1, 50}}});
-    std::get<Sample>(records[1]).total = {50 * kMebibyte, 30 * kMebibyte, 60 * kMebibyte,
-                                          Quality::kEstimated};
-    std::get<Sample>(records[4]).total = Figure::unavailable(Reason::kCounterFell);
+    std::get<Sample>(records[1]).domains[0].total = {50 * kMebibyte, 30 * kMebibyte, 60 * kMebibyte,
+                                                     Quality::kEstimated};
+    std::get<Sample>(records[4]).domains[0].total = Figure::unavailable(Reason::kCounterFell);
     records.emplace_back(end(3));
     const std::string html = render(make_html(), records);
-    EXPECT_THAT(html, HasSubstr(R"(d="M64.0 85.0H369.3V0.0H64.0Z")"));
-    EXPECT_THAT(html, HasSubstr(R"(d="M64.0 28.3H369.3M674.7 28.3H980.0")"));
+    EXPECT_THAT(html, HasSubstr(R"(d="M64.0 45.0H369.3V0.0H64.0Z")"));
+    EXPECT_THAT(html, HasSubstr(R"(d="M64.0 15.0H369.3M674.7 15.0H980.0")"));
+}
+
+TEST(Html, ADayOfAHundredMonitorsIsUnderTwoMegabytes) {
+    constexpr uint64_t kMinute = 60;
+    const std::unique_ptr<Format> format = make_html("0");
+    std::string html = render(format, {header()});
+    for (uint64_t second = 0; second < 24 * kMinute * kMinute; second += kMinute) {
+        Owners owners{kStartNs + (second * kSecond), kStartNs + ((second + kMinute) * kSecond)};
+        for (uint64_t i = 0; i < 100; i++) {
+            const uint64_t mib = 1000 + (second * (i + 7) % 9973);
+            Sample it = sample({std::to_string(i), i % 2 == 0 ? 0 : 4, mib % 31, mib}, second);
+            it.end_ns = owners.end_ns;
+            for (DomainUsage& domain : it.domains)
+                if (domain.busy_ns > 0) domain.total->high = 2 * domain.total->low;
+            format->add(it, html);
+            owners.shares.push_back({static_cast<int>(i % 64), it.monitor, kMinute * kSecond / 2});
+        }
+        format->add(owners, html);
+    }
+    format->add(end(24 * kMinute * kMinute), html);
+    EXPECT_THAT(html, HasSubstr("42 smaller monitors"));
+    EXPECT_LT(html.size(), 2'000'000);
 }
 
 }  // namespace

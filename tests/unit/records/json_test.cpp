@@ -64,7 +64,16 @@ private:
     }
 
     FILL_MEMBERS(Figure, a, b, c, d, e)
-    FILL_MEMBERS(Usage, a, b, c, d, e, f, g, h, i)
+    FILL_MEMBERS(Usage, a, b, c, d, e, f, g, h, i, j)
+    FILL_MEMBERS(Cap, a, b)
+    FILL_MEMBERS(Origin, a, b, c, d)
+    FILL_MEMBERS(Shift, a, b)
+    FILL_MEMBERS(Harm, a, b, c, d, e, f, g, h, i)
+    FILL_MEMBERS(Effect, a, b, c)
+    FILL_MEMBERS(Accused, a, b, c)
+    FILL_MEMBERS(Verdict, a, b, c, d, e, f)
+    FILL_MEMBERS(Curve::Point, a, b, c, d, e, f, g)
+    FILL_MEMBERS(Curve, a, b, c, d, e, f, g, h)
     FILL_MEMBERS(Cost, a, b, c, d)
     FILL_MEMBERS(Suspect, a, b, c, d, e)
     FILL_MEMBERS(Events, a, b, c, d, e)
@@ -78,16 +87,17 @@ private:
     FILL_MEMBERS(Owners, a, b, c)
     FILL_MEMBERS(Target, a, b, c, d)
     FILL_MEMBERS(Pattern, a, b)
-    FILL_MEMBERS(Request, a, b, c, d, e, f, g, h, i, j, k)
+    FILL_MEMBERS(Request, a, b, c, d, e, f, g, h, i, j, k, l)
     void fill(Header& it) {
-        auto& [version, a, b, c, d, e, f, g, h, i, j] = it;
-        fill_each(a, b, c, d, e, f, g, h, i, j);
+        auto& [version, a, b, c, d, e, f, g, h, i, j, k, l] = it;
+        fill_each(a, b, c, d, e, f, g, h, i, j, k, l);
     }
     void fill(Occupancy& it) { fill_each(static_cast<Figure&>(it), it.mean, it.peak, it.rising); }
     void fill(DomainUsage& it) { fill_each(static_cast<Usage&>(it), it.l3, it.package); }
     void fill(Sample& it) {
         fill_each(static_cast<Usage&>(it), it.summary, it.monitor, it.kind, it.start_ns, it.end_ns,
-                  it.classes, it.allowed_bytes, it.domains, it.core, it.cost, it.suspects);
+                  it.classes, it.allowed_bytes, it.domains, it.core, it.cost, it.suspects, it.cpus,
+                  it.wait_ns, it.throttled_ns);
     }
 
     std::mt19937_64 random_;
@@ -100,7 +110,8 @@ TEST(Json, EveryRecordSurvivesARoundTrip) {
         for (const Record& record :
              Records{filler.make<Header>(), filler.make<Sample>(), filler.make<Tick>(),
                      End{filler.make<Tick>()}, filler.make<Conflict>(), filler.make<Event>(),
-                     filler.make<Switch>(), filler.make<Owners>()}) {
+                     filler.make<Switch>(), filler.make<Owners>(), filler.make<Verdict>(),
+                     filler.make<Curve>()}) {
             const std::string line = to_json(record);
             const auto back = record_from_json(line);
             const bool same = back && *back == record && line.find('\n') == std::string::npos;

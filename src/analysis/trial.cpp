@@ -1,0 +1,182 @@
+#include "analysis/trial.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace rdt {
+namespace {
+
+constexpr double kLeastEffect = 0.1;
+constexpr double kLeastOfAllMisses = 0.3;  // any neighbour at all costs a few
+constexpr double kLeastOfOwnDoing = 0.5;
+constexpr double kClearedBelow = 0.25;
+constexpr double kCloseEnough = 0.3;  // from the low bound to the high one
+constexpr double kLeastWait = 0.15;   // per CPU second
+constexpr double kStillHarmed = 1.2;  // times the baseline
+constexpr double kStarved = 0.25;     // of its CPU time is left when a victim's client is paused
+constexpr double kResting = 0.25;     // of the pressure that it was suspected for
+constexpr auto kMeasures = std::to_array(
+    {Measure::kWait, Measure::kTraffic, Measure::kOccupancy, Measure::kPace, Measure::kProbe});
+
+// Abramowitz and Stegun, 26.7.3 and 26.7.4: the weight within [-t, t].
+double student_within(double t, size_t freedom) {
+    const double angle = std::atan(t / std::sqrt(static_cast<double>(freedom)));
+    const bool odd = freedom % 2 == 1;
+    double term = odd ? std::cos(angle) : 1;
+    double sum = 0;
+    for (size_t k = odd ? 3 : 2; k <= freedom; k += 2) {
+        sum += term;
+        term *= std::pow(std::cos(angle), 2) * static_cast<double>(k - 1) / static_cast<double>(k);
+    }
+    return odd ? 2 / std::numbers::pi * (angle + (std::sin(angle) * sum)) : std::sin(angle) * sum;
+}
+
+const Ratio& reading(Measure measure, const Moment& moment, bool pmu) {
+    switch (measure) {
+        case Measure::kWait:
+            return moment.wait;
+        case Measure::kOccupancy:
+            return moment.occupancy;
+        case Measure::kProbe:
+            return moment.probe;
+        case Measure::kPace:
+        case Measure::kTraffic:
+            break;
+    }
+    return measure == Measure::kPace && pmu ? moment.ipc : moment.traffic;
+}
+
+std::optional<Shift> passive(Measure measure, const Finding& finding, bool pmu) {
+    if (!finding.ongoing || finding.calm <= 0) return std::nullopt;
+    const Harm& harm = finding.harm;
+    if (measure == Measure::kWait) return harm.wait;
+    if (measure == Measure::kTraffic && finding.cause != Cause::kCpu) return harm.traffic;
+    if (measure == Measure::kOccupancy && finding.cause == Cause::kCache) return harm.occupancy;
+    if (measure == Measure::kPace && finding.cause == Cause::kBandwidth)
+        return pmu ? harm.ipc : harm.traffic;
+    return std::nullopt;
+}
+
+// The effect is a ratio of two means, of paired rounds: what the pause took away, over the harm.
+std::optional<Trial::Outcome> estimate(Measure measure, const Trial& trial, const Finding& finding,
+                                       double slight, double tails) {
+    const bool pmu = trial.rounds.front().running.ipc.known();
+    const double floor =
+        measure == Measure::kTraffic || (measure == Measure::kPace && !pmu) ? slight : 0;
+    const auto badness = [&](double value) {
+        if (measure == Measure::kOccupancy) return -value;
+        return measure == Measure::kPace ? 1 / (value + floor) : value + floor;
+    };
+    std::vector<Shift> pairs;
+    Ratio running;
+    Ratio paused;
+    for (const Trial::Round& round : trial.rounds) {
+        const Ratio& with = reading(measure, round.running, pmu);
+        const Ratio& without = reading(measure, round.paused, pmu);
+        if (!with.known() || !without.known()) continue;
+        pairs.push_back({badness(without.value()), badness(with.value())});
+        running.add(with);
+        paused.add(without);
+    }
+    if (pairs.size() < kLooks.front()) return std::nullopt;
+    if (measure == Measure::kWait && running.value() < kLeastWait) return std::nullopt;
+
+    const std::optional<Shift> before = passive(measure, finding, pmu);
+    const double calm = before ? badness(before->baseline) : 0;
+    const bool against_calm =
+        before && badness(running.value()) - calm > (kStillHarmed - 1) * std::abs(calm);
+    // Lines that it lost are harm only if it was seen to miss them.
+    if (measure == Measure::kOccupancy && !against_calm) return std::nullopt;
+    const double well = against_calm ? calm : 0;
+    Ratio effect;
+    for (const Shift& pair : pairs) effect.add({pair.value - pair.baseline, pair.value - well});
+    if (!effect.known()) return std::nullopt;
+    double squares = 0;
+    for (const Shift& pair : pairs)
+        squares += std::pow(pair.value - pair.baseline - (effect.value() * (pair.value - well)), 2);
+    const auto count = static_cast<double>(pairs.size());
+    const double margin = student_quantile(tails, pairs.size() - 1) *
+                          std::sqrt(squares * count / (count - 1)) / effect.bottom;
+    const auto share = [&](double offset) { return std::clamp(effect.value() + offset, 0.0, 1.0); };
+    return Trial::Outcome{measure,
+                          {share(0), share(-margin), share(margin)},
+                          {paused.value(), running.value()},
+                          against_calm};
+}
+
+std::string excuse_of(const Trial& trial, const Finding& finding) {
+    Moment running;
+    Moment paused;
+    for (const Trial::Round& round : trial.rounds) {
+        running.add(round.running);
+        paused.add(round.paused);
+    }
+    if (paused.busy * running.seconds < kStarved * running.busy * paused.seconds)
+        return "the victim stops when it does, so it may be a client";
+    const auto culprit = std::ranges::find(finding.culprits, trial.monitor,
+                                           [](const Culprit& it) { return it.suspect.monitor; });
+    if (culprit == finding.culprits.end()) return {};
+    double pressure = finding.cause == Cause::kCpu ? running.rivals[trial.monitor] : 0;
+    for (const auto& [place, use] : running.neighbours) {
+        if (place.first != trial.monitor || finding.cause == Cause::kCpu) continue;
+        if (use.blind > 0) return {};
+        pressure += use.bytes;
+    }
+    const Shift& was = culprit->pressure;
+    const bool resting =
+        pressure / running.seconds < was.baseline + (kResting * (was.value - was.baseline));
+    return resting ? "it has gone quiet, so a pause shows nothing" : "";
+}
+
+}  // namespace
+
+double student_quantile(double tails, size_t freedom) {
+    constexpr int kHalvings = 60;
+    double low = 0;
+    double high = 1e6;
+    for (int i = 0; i < kHalvings; i++) {
+        const double middle = (low + high) / 2;
+        (student_within(middle, freedom) < 1 - tails ? low : high) = middle;
+    }
+    return high;
+}
+
+void weigh(Trial& trial, const History& history, const Finding& finding, size_t suspects) {
+    trial.outcomes.clear();
+    trial.confirmed = false;
+    trial.excuse = trial.rounds.empty() ? "" : excuse_of(trial, finding);
+    trial.clear = !trial.excuse.empty();
+    if (trial.clear || trial.rounds.empty()) return;
+
+    // Bonferroni's rule, over every chance that the experiment has of being wrong.
+    const double tails =
+        (1 - kConfidence) / static_cast<double>(suspects * kMeasures.size() * kLooks.size());
+    const double slight = history.slight_traffic(trial.rounds.front().paused);
+    for (const Measure measure : kMeasures)
+        if (const auto outcome = estimate(measure, trial, finding, slight, tails))
+            trial.outcomes.push_back(*outcome);
+    if (trial.outcomes.empty()) {
+        trial.excuse = "the victim ran too little in the pauses";
+        return;
+    }
+    const auto proves = [&](const Trial::Outcome& it) {
+        if (finding.cause == Cause::kSelf) return it.effect.low > kLeastOfOwnDoing;
+        const bool of_all = !it.against_calm && it.measure <= Measure::kTraffic;
+        return it.effect.low > (of_all ? kLeastOfAllMisses : kLeastEffect);
+    };
+    const auto rest = std::ranges::stable_partition(trial.outcomes, proves);
+    std::ranges::stable_sort(rest, std::greater(),
+                             [](const Trial::Outcome& it) { return it.effect.value; });
+    const Trial::Outcome& best = trial.outcomes.front();
+    trial.confirmed = proves(best);
+    // An earlier measure that may yet be proved would name another cause.
+    const auto open = [&](const Trial::Outcome& it) {
+        return trial.confirmed ? it.measure < best.measure && it.effect.value > kClearedBelow
+                               : it.effect.high >= kClearedBelow;
+    };
+    trial.clear = std::ranges::none_of(trial.outcomes, open) &&
+                  (!trial.confirmed || best.effect.high - best.effect.low <= kCloseEnough);
+}
+
+}  // namespace rdt

@@ -1,0 +1,95 @@
+#include "analysis/verdict.h"
+
+#include <algorithm>
+
+#include "analysis/wording.h"
+
+namespace rdt {
+namespace {
+
+bool tried(const Trial& trial) { return trial.excuse.empty() && !trial.outcomes.empty(); }
+
+// A probe says that the victim is slower, but not why: the other measures must say that.
+Cause cause_of(const Trial& trial) {
+    for (const Trial::Outcome& it : trial.outcomes) {
+        if (it.effect.low <= 0) continue;
+        if (it.measure == Measure::kWait) return Cause::kCpu;
+        if (it.measure == Measure::kPace) return Cause::kBandwidth;
+        if (it.measure != Measure::kProbe) return Cause::kCache;
+    }
+    return Cause::kUnknown;
+}
+
+// Where the run had no calm, the pauses are the baseline.
+void add_harm(Harm& harm, const Trial& trial) {
+    const bool pmu = trial.rounds.front().running.ipc.known();
+    for (const Trial::Outcome& it : trial.outcomes) {
+        if (it.measure == Measure::kPace && !pmu) continue;
+        const auto fields =
+            std::array{&Harm::wait, &Harm::traffic, &Harm::occupancy, &Harm::ipc, &Harm::probe};
+        std::optional<Shift>& shift = harm.*fields.at(static_cast<size_t>(it.measure));
+        if (!shift) shift = it.shift;
+    }
+    Moment running;
+    Moment paused;
+    for (const Trial::Round& round : trial.rounds) {
+        running.add(round.running);
+        paused.add(round.paused);
+    }
+    if (!harm.occupancy && running.occupancy.known() && paused.occupancy.known())
+        harm.occupancy = {paused.occupancy.value(), running.occupancy.value()};
+}
+
+}  // namespace
+
+Verdict verdict_of(const History& history, const Finding& finding, std::vector<Trial> trials) {
+    std::ranges::stable_sort(trials, std::greater(), [](const Trial& it) {
+        const int measure = it.confirmed ? static_cast<int>(it.outcomes.front().measure) : 0;
+        return std::tuple(it.confirmed, -measure,
+                          tried(it) ? it.outcomes.front().effect.value : -1);
+    });
+    const auto was_tried = [&](const std::string& name) {
+        return std::ranges::any_of(
+            trials, [&](const Trial& it) { return it.monitor == name && tried(it); });
+    };
+    Verdict verdict{history.witness().victim(), finding.cause, finding.harm};
+    const auto add_trials = [&](bool confirmed) {
+        for (const Trial& it : trials)
+            if (tried(it) && it.confirmed == confirmed)
+                verdict.suspects.push_back({it.monitor, confirmed, it.outcomes.front().effect});
+    };
+    add_trials(true);
+    for (const Culprit& it : finding.culprits)
+        if (!was_tried(it.suspect.monitor))
+            verdict.suspects.push_back({it.suspect.monitor, {}, {std::min(it.suspect.score, 1.0)}});
+    const bool accused = !verdict.suspects.empty();
+    add_trials(false);
+    verdict.candidates = finding.candidates;
+    std::erase_if(verdict.candidates, was_tried);
+
+    if (!trials.empty() && trials.front().confirmed) {
+        verdict.cause = cause_of(trials.front());
+        add_harm(verdict.harm, trials.front());
+    } else if (!accused && !finding.culprits.empty() && finding.cause != Cause::kCpu) {
+        verdict.cause = Cause::kUnknown;
+    } else if (finding.ground == Ground::kSteadyNeighbours && verdict.candidates.empty() &&
+               std::ranges::all_of(trials,
+                                   [](const Trial& it) { return it.clear || !tried(it); })) {
+        verdict.cause = Cause::kNone;
+    }
+    verdict.text = put_in_words(history, finding, trials, verdict);
+    return verdict;
+}
+
+std::vector<Suspect> suspects_of(const Finding& finding, const Verdict& verdict) {
+    std::vector<Suspect> suspects;
+    for (const Culprit& it : finding.culprits) {
+        const auto accused =
+            std::ranges::find(verdict.suspects, it.suspect.monitor, &Accused::monitor);
+        if (accused != verdict.suspects.end() && accused->confirmed.value_or(true))
+            suspects.push_back(it.suspect);
+    }
+    return suspects;
+}
+
+}  // namespace rdt

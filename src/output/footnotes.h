@@ -1,0 +1,39 @@
+// The notes under a table: one for each cause of doubt, however many rows it concerns.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "records/records.h"
+
+namespace rdt {
+
+class Footnotes {
+public:
+    // The marks for a row, such as "[1][3]". `usage` is `sample` or a part of it.
+    std::string mark(const Header& header, const Sample& sample, const Usage& usage);
+    [[nodiscard]] bool explains(Reason reason) const;
+
+    // The notes for the rows so far. `tick` says how many RMIDs the run has.
+    [[nodiscard]] std::string text(const Header& header, const Tick& tick) const;
+
+private:
+    struct Note {
+        Reason reason = Reason::kNone;
+        std::string cause;
+        std::vector<std::string> bounds;  // of the first few rows where they say something
+        size_t more_bounds = 0;
+        std::set<std::string> rising;
+        std::string unpinned;  // the busiest such monitor
+        uint64_t unpinned_busy_ns = 0;
+        bool only_other = true;
+    };
+
+    static void add_row(Note& note, const Header& header, const Sample& sample, const Usage& usage);
+    static std::string fix(const Note& note, const Header& header, const Tick& tick);
+
+    std::vector<Note> notes_;
+};
+
+}  // namespace rdt

@@ -1,0 +1,106 @@
+#include "sim/answers/stage.h"
+
+namespace rdt::sim {
+namespace {
+
+// Every third is like AMD's, and the others count in Intel's coarse steps.
+Hardware hardware_for(uint64_t seed) {
+    const bool amd = seed % 3 == 0;
+    return {.cpus = 3 * kCpusPerL3,
+            .domains = 3,
+            .l3s_per_package = 2,
+            .rmids = 64,
+            .cache_bytes = 32 << 20,
+            .unit_bytes = amd ? 64U : 65'536U,
+            .on_demand = amd};
+}
+
+}  // namespace
+
+Stage::Stage(uint64_t seed, const Allocation& allocation)
+    : scene(seed, hardware_for(seed)),
+      files(world, scene.resctrl, allocation),
+      contention(world, allocation.ways,
+                 [this](const Task& task, int l3) { return files.data_mask(task.closid, l3); }) {
+    scene.checks = false;  // their truth knows neither this cache nor experiments
+}
+
+// Time passes while an engine stops, and that needs all of the stage.
+Stage::~Stage() {
+    for (Tracer& tracer : scene.tracers) scene.stop(tracer, true);
+}
+
+double Stage::uniform(double low, double high) {
+    constexpr uint64_t kSteps = 10'000;
+    return low + ((high - low) * static_cast<double>(world.below(kSteps + 1)) / kSteps);
+}
+
+Contention::Tenant& Stage::add(const std::string& cgroup, int cpu, const Habit& habit,
+                               const Load& load) {
+    Task& task = world.spawn(load, nullptr, &world.make_cgroup(cgroup));
+    task.cpus = {cpu};
+    Contention::Tenant& tenant = contention.add(task, habit);
+    if (cgroup == kVictim) victims_.push_back(&tenant);
+    wander(tenant);
+    return tenant;
+}
+
+void Stage::wander(Contention::Tenant& tenant) {
+    tenant.mood = uniform(0.9, 1.1);
+    world.after(world.between(20, 300) * kMillisecond, [this, &tenant] { wander(tenant); });
+}
+
+void Stage::run(Contention::Tenant& tenant, uint64_t from_ns, uint64_t to_ns) {
+    world.after(from_ns, [this, &tenant] { files.set_running(*tenant.task, true); });
+    if (to_ns != kNever)
+        world.after(to_ns, [this, &tenant] { files.set_running(*tenant.task, false); });
+}
+
+// The workloads have been running for a second by then, so the engine attaches late.
+void Stage::open(const std::string& glob) {
+    world.pass(kSecond);
+    client_ = &scene.open(
+        scene.declare({.patterns = {{.glob = glob}}, .pins = {kVictim}, .owners = true}));
+    Sample unused;
+    add_vitals(unused);
+}
+
+void Stage::add_vitals(Sample& sample) {
+    std::array<uint64_t, 3> now{};
+    for (const Contention::Tenant* it : victims_) {
+        now[0] += it->task->waited_ns;
+        now[1] += it->seen_ns;
+        now[2] += static_cast<uint64_t>(it->work_ns);
+    }
+    const auto before = std::exchange(vitals_, now);
+    sample.wait_ns = now[0] - before[0];
+    if (pmu)
+        sample.core = {{"cycles", Figure::exact(now[1] - before[1])},
+                       {"instructions", Figure::exact(2 * (now[2] - before[2]))}};
+}
+
+Result<Records> Stage::watch_until(uint64_t time_ns) {
+    world.pass(time_ns - std::min(time_ns, world.now()));
+    scene.sample(*client_);
+    if (!scene.failure.empty()) return fail(EIO, "{}", scene.failure);
+    Records records = std::exchange(client_->records, {});
+    for (Record& record : records)
+        if (auto* it = std::get_if<Sample>(&record); it != nullptr && it->monitor == kVictim)
+            add_vitals(*it);
+    return records;
+}
+
+// A request that takes 10 ms at full speed, give or take a twentieth.
+Result<std::optional<double>> Stage::finish_probe() {
+    if (!probes) return std::nullopt;
+    return 0.01 * uniform(0.95, 1.05) / victims_.at(0)->speed;
+}
+
+Result<> Stage::sweep(const std::string& class_folder, const DomainInfo& l3) {
+    const SimGroup* group = scene.resctrl.find(files.inode(class_folder));
+    if (group == nullptr) return fail(ENOENT, "there is no {}", class_folder);
+    contention.sweep(l3.l3, files.data_mask(group->id.closid, l3.l3));
+    return {};
+}
+
+}  // namespace rdt::sim

@@ -1,0 +1,54 @@
+// A machine on which `why` and `size` run: the shipped engine, under workloads that compete.
+#pragma once
+
+#include "experiment/rig.h"
+#include "sim/answers/contention.h"
+#include "sim/answers/sim_files.h"
+#include "sim/scene.h"
+
+namespace rdt::sim {
+
+constexpr const char* kVictim = "pods/victim";
+constexpr int kCpusPerL3 = 8;
+
+// L3s 0 and 1 share a package, and L3 2 has its own.
+class Stage final : public Rig {
+public:
+    explicit Stage(uint64_t seed, const Allocation& allocation = {});
+    Stage(const Stage&) = delete;
+    Stage& operator=(const Stage&) = delete;
+    ~Stage() override;
+
+    // One more thread in this cgroup, on one CPU. Its rates wander by a tenth.
+    Contention::Tenant& add(const std::string& cgroup, int cpu, const Habit& habit,
+                            const Load& load = {0, 2 * kMillisecond, 200'000});
+    void run(Contention::Tenant& tenant, uint64_t from_ns = 0, uint64_t to_ns = kNever);
+    void open(const std::string& glob = "pods/*");
+    double uniform(double low, double high);
+
+    uint64_t now_ns() override { return world.now(); }
+    Result<Records> watch_until(uint64_t time_ns) override;
+    void start_probe() override {}
+    Result<std::optional<double>> finish_probe() override;
+    Result<> sweep(const std::string& class_folder, const DomainInfo& l3) override;
+    void tell(const std::string& line) override { told.push_back(line); }
+    void show_progress(const std::string& /*line*/) override {}
+
+    Scene scene;
+    World& world = scene.world;
+    SimFiles files;
+    Contention contention;
+    bool pmu = false;
+    bool probes = false;
+    std::vector<std::string> told;
+
+private:
+    void wander(Contention::Tenant& tenant);
+    void add_vitals(Sample& sample);
+
+    Client* client_ = nullptr;
+    std::vector<Contention::Tenant*> victims_;
+    std::array<uint64_t, 3> vitals_{};  // so far: waited, ran, worked
+};
+
+}  // namespace rdt::sim

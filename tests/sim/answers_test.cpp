@@ -1,0 +1,184 @@
+// `why` and `size` on the simulated machine: their answers, their manners, and their undo.
+#include <gmock/gmock.h>
+
+#include "experiment/journal.h"
+#include "experiment/size.h"
+#include "sim/answers/cases.h"
+
+namespace rdt::sim {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+constexpr double kMebibyte = 1 << 20;
+
+Score judge(uint64_t scenes, const std::function<Score(uint64_t)>& judge_one) {
+    Score all;
+    for (uint64_t seed = 1; seed <= scenes; seed++) all.add(judge_one(seed));
+    return all;
+}
+
+TEST(Scenes, WatchingNamesTheCause) {
+    const Score it = judge(140, [](uint64_t seed) { return judge_why(seed, Depth::kWatch); });
+    EXPECT_GE(it.share(it.right), 0.85) << it.said;
+    EXPECT_LT(it.share(it.unjust), 0.05) << it.said;
+}
+
+TEST(Scenes, PausingProvesIt) {
+    const Score it = judge(56, [](uint64_t seed) { return judge_why(seed, Depth::kConfirm); });
+    EXPECT_GE(it.share(it.right), 0.98) << it.said;
+    EXPECT_EQ(it.unjust, 0) << it.said;
+}
+
+TEST(Scenes, SizeFindsTheWorkingSet) {
+    const Score it = judge(40, judge_size);
+    EXPECT_GE(it.share(it.right), 0.95) << it.said;
+}
+
+// A victim, and a hog that never changes.
+struct Pair : testing::Test {
+    explicit Pair(const Allocation& allocation = {.ways = 6}) : stage(1, allocation) {
+        stage.run(victim);
+        stage.run(hog);
+    }
+
+    Result<Verdict> why(Depth depth = Depth::kConfirm) {
+        stage.open();
+        return ask_why(stage, files, {kVictim, 2 * kSecond, depth});
+    }
+    Result<std::vector<Curve>> size(bool dry_run = false) {
+        stage.open(kVictim);
+        return ask_size(stage, files, {kVictim, 8 * kSecond, dry_run});
+    }
+    void give_class(const Task& task, const std::string& name, const std::string& schemata) {
+        const std::string folder = "/resctrl/" + name;
+        ASSERT_TRUE(files.make_folder(folder) && files.write(folder + "/schemata", schemata) &&
+                    files.write(folder + "/tasks", std::to_string(task.pid)));
+    }
+    // What the guardian does, or the next start.
+    void undo() {
+        files.dies_at = -1;
+        Result<Journal> journal = Journal::load(files);
+        ASSERT_TRUE(journal && journal->undo());
+        EXPECT_EQ(files.journal, "");
+    }
+    void TestBody() override {}
+
+    Stage stage;
+    SimFiles& files = stage.files;
+    Contention::Tenant& victim = stage.add(kVictim, 0, {15 * kMebibyte, 4, 0.02});
+    Contention::Tenant& hog = stage.add("pods/hog", 1, {.stream = 10});
+};
+
+TEST_F(Pair, ASteadyHogIsConfirmedWithShortAndRarePauses) {
+    stage.probes = true;
+    const Result<Verdict> verdict = why();
+    ASSERT_TRUE(verdict) << verdict.error().message;
+    EXPECT_EQ(verdict->cause, Cause::kCache);
+    const Accused& first = verdict->suspects.at(0);
+    EXPECT_EQ(first.monitor, "pods/hog");
+    EXPECT_EQ(first.confirmed, true);
+    EXPECT_GT(first.effect.low, 0.5);
+    EXPECT_THAT(verdict->text, Contains(HasSubstr("the probe went from")));
+
+    uint64_t paused_ns = 0;
+    ASSERT_FALSE(files.pauses.empty());
+    for (const auto& [cgroup, start_ns, end_ns] : files.pauses) {
+        EXPECT_EQ(cgroup, "pods/hog");
+        EXPECT_LE(end_ns - start_ns, 200 * kMillisecond);
+        paused_ns += end_ns - start_ns;
+    }
+    EXPECT_LE(5 * paused_ns, stage.now_ns() - files.pauses.front().start_ns);
+}
+
+TEST_F(Pair, AContainerRuntimeIsNeverFrozen) {
+    std::ranges::copy("containerd-shim", std::begin(hog.task->comm));
+    const Result<Verdict> verdict = why();
+    ASSERT_TRUE(verdict);
+    EXPECT_EQ(files.changes, 0);
+    EXPECT_THAT(verdict->text, Contains(HasSubstr("it holds containerd-shim")));
+}
+
+TEST_F(Pair, WhatAnotherFreezesStaysFrozen) {
+    stage.world.after(2500 * kMillisecond,
+                      [&] { ASSERT_TRUE(files.write("/cgroup/pods/hog/cgroup.freeze", "1")); });
+    ASSERT_TRUE(why());
+    EXPECT_THAT(files.state(), HasSubstr("frozen pods/hog"));
+    EXPECT_THAT(files.pauses, IsEmpty());
+}
+
+TEST_F(Pair, ADryRunOfWhyChangesNothing) {
+    ASSERT_TRUE(why(Depth::kDryRun));
+    EXPECT_EQ(files.changes, 0);
+    EXPECT_THAT(stage.told, Contains(HasSubstr("would freeze /cgroup/pods/hog")));
+}
+
+TEST_F(Pair, ADryRunOfSizeChangesNothing) {
+    ASSERT_TRUE(size(true));
+    EXPECT_EQ(files.changes, 0);
+    EXPECT_THAT(stage.told, Contains(HasSubstr("L3 0, 2 ways: 3; /resctrl L3 3f -> 3c")));
+}
+
+TEST_F(Pair, SizeGivesEachL3ItsCurveAndKeepsTheTargetsClass) {
+    Contention::Tenant& second = stage.add(kVictim, kCpusPerL3, {9 * kMebibyte, 4, 0.02});
+    stage.run(second);
+    give_class(*victim.task, "gold", "L3:0=3c");
+    ASSERT_TRUE(files.write("/resctrl/gold/tasks", std::to_string(second.task->pid)));
+    const std::string before = files.state();
+    const Result<std::vector<Curve>> curves = size();
+    ASSERT_TRUE(curves) << curves.error().message;
+    ASSERT_EQ(curves->size(), 2);
+    EXPECT_EQ(curves->at(0).recommended_ways, 3);
+    EXPECT_EQ(curves->at(1).recommended_ways, 2);
+    EXPECT_EQ(curves->at(1).schemata, "L3:1=3");
+    EXPECT_EQ(files.state(), before);
+}
+
+TEST_F(Pair, AMaskThatAnAdministratorSetsMeanwhileIsKept) {
+    stage.world.after(4 * kSecond,
+                      [&] { ASSERT_TRUE(files.write("/resctrl/schemata", "L3:0=18")); });
+    const Result<std::vector<Curve>> curves = size();
+    ASSERT_FALSE(curves);
+    EXPECT_THAT(curves.error().message, HasSubstr("something else has changed /resctrl/schemata"));
+    EXPECT_THAT(files.state(), HasSubstr("L3:0=18;"));
+    EXPECT_EQ(files.inode("/resctrl/rdt-size"), 0);
+}
+
+TEST(Size, RefusesBeforeAnyChangeWhenClassesAreShort) {
+    Pair it({.classes = 2});
+    it.give_class(*it.hog.task, "bronze", "L3:0=3");
+    it.files.changes = 0;
+    const Result<std::vector<Curve>> curves = it.size();
+    ASSERT_FALSE(curves);
+    EXPECT_THAT(curves.error().message, HasSubstr("all 2 classes"));
+    EXPECT_EQ(it.files.changes, 0);
+}
+
+// Returns how many changes a whole run makes.
+int kill_at_every_step(const std::function<bool(Pair&)>& command) {
+    for (int step = 0;; step++) {
+        Pair it({.ways = 4, .cdp = true});
+        it.give_class(*it.victim.task, "gold", "L3DATA:0=e");
+        const std::string before = it.files.state();
+        it.files.dies_at = it.files.changes + step;
+        const bool survived = command(it);
+        it.undo();
+        EXPECT_EQ(it.files.state(), before) << "killed at step " << step;
+        if (survived || testing::Test::HasFailure() || step == 1000) return step;
+    }
+}
+
+TEST(Undo, WhyIsKilledAtEveryStep) {
+    EXPECT_THAT(kill_at_every_step([](Pair& it) { return it.why().has_value(); }),
+                testing::AllOf(testing::Gt(10), testing::Lt(1000)));
+}
+
+TEST(Undo, SizeIsKilledAtEveryStep) {
+    EXPECT_THAT(kill_at_every_step([](Pair& it) { return it.size().has_value(); }),
+                testing::AllOf(testing::Gt(40), testing::Lt(1000)));
+}
+
+}  // namespace
+}  // namespace rdt::sim
