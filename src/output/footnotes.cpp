@@ -45,8 +45,13 @@ std::string telling_bounds(const Figure& figure, double scale, uint64_t ceiling)
 
 }  // namespace
 
+void Footnotes::meet(const MonitorInfo& monitor) {
+    constexpr size_t kMaxPins = 1024;  // more than a machine has RMIDs
+    if (monitor.pinned && pinned_.size() < kMaxPins) pinned_.insert(monitor.name);
+}
+
 void Footnotes::add_row(Note& note, const Header& header, const Sample& sample,
-                        const Usage& usage) {
+                        const Usage& usage) const {
     const auto add_bounds = [&](const auto& figure, std::string_view what, double scale,
                                 uint64_t ceiling) {
         if (!figure || figure->reason != note.reason || !doubt_shows(*figure, scale)) return;
@@ -66,9 +71,7 @@ void Footnotes::add_row(Note& note, const Header& header, const Sample& sample,
     if (usage.occupancy && usage.occupancy->reason == note.reason && usage.occupancy->rising &&
         note.rising.size() < kMaxNamed)
         note.rising.insert(sample.monitor);
-    const auto info = std::ranges::find(header.monitors, sample.monitor, &MonitorInfo::name);
-    if ((info == header.monitors.end() || !info->pinned) &&
-        usage.busy_ns >= note.unpinned_busy_ns) {
+    if (!pinned_.contains(sample.monitor) && usage.busy_ns >= note.unpinned_busy_ns) {
         note.unpinned = sample.monitor;
         note.unpinned_busy_ns = usage.busy_ns + 1;
     }
@@ -94,12 +97,11 @@ bool Footnotes::explains(Reason reason) const {
 }
 
 // A pin helps only a monitor that lacks one, and only while the run has an RMID that no pin holds.
-std::string Footnotes::fix(const Note& note, const Header& header, const Tick& tick) {
+std::string Footnotes::fix(const Note& note, const Header& header, const Tick& tick) const {
     const bool scarce = note.reason == Reason::kParked || note.reason == Reason::kRotated;
     if (!scarce && note.reason != Reason::kDisplaced) return std::string(explain(note.reason).fix);
     if (note.only_other) return {};
-    const auto pins = std::ranges::count(header.monitors, true, &MonitorInfo::pinned);
-    if (!note.unpinned.empty() && std::cmp_greater(tick.rmids_owned, pins))
+    if (!note.unpinned.empty() && tick.rmids_owned > pinned_.size())
         return "--pin " + shell_word(note.unpinned);
     if (!scarce) return {};
     if (tick.rmids_used < header.rmids) return "raise --max-rmids, or pin fewer monitors";

@@ -11,6 +11,8 @@ namespace rdt {
 
 class Footnotes {
 public:
+    // So that no remedy offers to pin what is pinned.
+    void meet(const MonitorInfo& monitor);
     // The marks for a row, such as "[1][3]". `usage` is `sample` or a part of it.
     std::string mark(const Header& header, const Sample& sample, const Usage& usage);
     [[nodiscard]] bool explains(Reason reason) const;
@@ -30,10 +32,11 @@ private:
         bool only_other = true;
     };
 
-    static void add_row(Note& note, const Header& header, const Sample& sample, const Usage& usage);
-    static std::string fix(const Note& note, const Header& header, const Tick& tick);
+    void add_row(Note& note, const Header& header, const Sample& sample, const Usage& usage) const;
+    [[nodiscard]] std::string fix(const Note& note, const Header& header, const Tick& tick) const;
 
     std::vector<Note> notes_;
+    std::set<std::string> pinned_;
 };
 
 }  // namespace rdt

@@ -31,7 +31,10 @@ public:
 
     void add(const Record& record, std::string& out) override {
         std::visit(Overloaded{
-                       [&](const Header& header) { header_ = header; },
+                       [&](const Header& header) {
+                           header_ = header;
+                           for (const MonitorInfo& it : header.monitors) footnotes_.meet(it);
+                       },
                        [&](const Sample& sample) {
                            add_sample(sample);
                            if (summaries_.rows() >= kMaxWaitingRows) summaries_so_far(out);
@@ -141,9 +144,7 @@ private:
     }
 
     void tally(const Event& event) {
-        if (event.added && event.added->pinned &&
-            std::ranges::count(header_.monitors, event.added->name, &MonitorInfo::name) == 0)
-            header_.monitors.push_back(*event.added);
+        if (event.added) footnotes_.meet(*event.added);
         const Pair pair{name_of(event.kind), event.monitor};
         if (routine(event) || (events_.size() >= kMaxTallies && !events_.contains(pair))) return;
         ++events_.try_emplace(pair, Repeats{event}).first->second.count;

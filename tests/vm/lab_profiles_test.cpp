@@ -25,8 +25,9 @@ using LabOnAllocationOnly = VmTest;
 
 TEST_F(LabOnAllocationOnly, HasClassesButNoMonitoring) {
     EXPECT_FALSE(Group("info/L3_MON").exists());
-    EXPECT_THAT(Group::create_control("gold").read("schemata"),
-                testing::AllOf(HasSubstr("L3:0=ff;1=ff"), HasSubstr("MB:0=100;1=100")));
+    EXPECT_THAT(
+        Group::create_control("gold").read("schemata"),
+        testing::AllOf(testing::ContainsRegex("L3:0=0*ff;1=0*ff"), HasSubstr("MB:0=100;1=100")));
 }
 
 using LabOnNoRdt = VmTest;

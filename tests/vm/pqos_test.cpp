@@ -21,6 +21,8 @@ std::set<std::string> shapes_in(const std::string& text) {
     const std::regex number(R"( *(\d[\d.]*|nan)k?)");
     std::set<std::string> shapes;
     for (const std::string_view line : split(text, "\n")) {
+        // The real one complains of the classes that it has yet to make.
+        if (line.starts_with("ERROR:") || line.starts_with("WARN:")) continue;
         const std::string shape = std::regex_replace(std::string(line), number, "#");
         const bool in_columns = line.find_first_of(",<") == std::string_view::npos;
         shapes.insert(in_columns ? fmt::format("{} ({} wide)", shape, line.size()) : shape);

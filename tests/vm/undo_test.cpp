@@ -81,11 +81,11 @@ TEST_F(SlowUndo, AKilledSizeLeavesTheClassesAsTheAdministratorWants) {
         [&] { return Group().read("schemata") != usual && gold.read("schemata") != usual; },
         std::chrono::minutes{2});
     size.signal(SIGSTOP);
-    gold.write("schemata", "L3:0=18\n");
+    gold.write("schemata", "L3:0=18");
     size.stop(SIGKILL);
     wait_until("the class to go", [] { return !Group("rdt-size").exists(); }, kPromptly);
     EXPECT_EQ(Group().read("schemata"), usual);
-    EXPECT_THAT(gold.read("schemata"), HasSubstr("L3:0=18;"));
+    EXPECT_THAT(gold.read("schemata"), testing::ContainsRegex("L3:0=0*18;"));
     EXPECT_EQ(Group::of_thread(pods.web.pid()), gold);
     clean_up();
 }
@@ -97,7 +97,7 @@ TEST_F(Limits, ACapStandsBesideTheTrafficAndItsChangeIsAnEvent) {
     web.start();
     RdtTrace trace({"stat", "-j", "-I", "100", "-p", "web=" + web.id()});
     EXPECT_TRUE(trace.wait_for_new_sample("web")["mb_cap"].is_null());
-    gold.write("schemata", "MB:0=30\n");
+    gold.write("schemata", "MB:0=30");
     EXPECT_THAT(trace.wait_for_event("limit-changed")["detail"].text(), HasSubstr("MB=30"));
     EXPECT_EQ(trace.wait_for_new_sample("web")["mb_cap"]["percent"], 30);
 }
