@@ -51,7 +51,7 @@ std::optional<Shift> passive(Measure measure, const Finding& finding, bool pmu) 
     if (!finding.ongoing || finding.calm <= 0) return std::nullopt;
     const Harm& harm = finding.harm;
     if (measure == Measure::kWait) return harm.wait;
-    if (measure == Measure::kTraffic && finding.cause != Cause::kCpu) return harm.traffic;
+    if (measure == Measure::kTraffic) return harm.traffic;
     if (measure == Measure::kOccupancy && finding.cause == Cause::kCache) return harm.occupancy;
     if (measure == Measure::kPace && finding.cause == Cause::kBandwidth)
         return pmu ? harm.ipc : harm.traffic;
@@ -61,6 +61,10 @@ std::optional<Shift> passive(Measure measure, const Finding& finding, bool pmu) 
 // The effect is a ratio of two means, of paired rounds: what the pause took away, over the harm.
 std::optional<Trial::Outcome> estimate(Measure measure, const Trial& trial, const Finding& finding,
                                        double slight, double tails) {
+    // A task that seldom runs finds its lines gone, whoever its neighbours are.
+    if (finding.cause == Cause::kCpu && finding.ongoing && measure != Measure::kWait &&
+        measure != Measure::kProbe)
+        return std::nullopt;
     const bool pmu = trial.rounds.front().running.ipc.known();
     const double floor =
         measure == Measure::kTraffic || (measure == Measure::kPace && !pmu) ? slight : 0;

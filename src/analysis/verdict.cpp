@@ -40,9 +40,23 @@ void add_harm(Harm& harm, const Trial& trial) {
         harm.occupancy = {paused.occupancy.value(), running.occupancy.value()};
 }
 
+// A neighbour that suffers along with the victim adds a little to the harm, but is not its cause.
+void acquit_the_minor(std::vector<Trial>& trials) {
+    constexpr double kLeastOfLargest = 1.0 / 3;
+    double largest = 0;
+    for (const Trial& it : trials)
+        if (it.confirmed) largest = std::max(largest, it.outcomes.front().effect.low);
+    for (Trial& it : trials)
+        if (it.confirmed && it.outcomes.front().effect.high < kLeastOfLargest * largest) {
+            it.confirmed = false;
+            it.clear = true;
+        }
+}
+
 }  // namespace
 
 Verdict verdict_of(const History& history, const Finding& finding, std::vector<Trial> trials) {
+    acquit_the_minor(trials);
     std::ranges::stable_sort(trials, std::greater(), [](const Trial& it) {
         const int measure = it.confirmed ? static_cast<int>(it.outcomes.front().measure) : 0;
         return std::tuple(it.confirmed, -measure,

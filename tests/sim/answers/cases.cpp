@@ -103,7 +103,7 @@ Score judge_why(uint64_t seed, Depth depth) {
     stage.probes = depth == Depth::kConfirm && stage.world.one_in(3);
     // The run starts at 1 s. An experiment needs harm that lasts.
     Times times{seconds(stage.uniform(3.5, 7))};
-    if (depth == Depth::kWatch && stage.world.one_in(3))
+    if (depth == Depth::kWatch && plot != Plot::kSteady && stage.world.one_in(3))
         times.to_ns = times.from_ns + seconds(stage.uniform(2, 4));
     const Case truth = set_up(stage, plot, times);
     stage.open();
