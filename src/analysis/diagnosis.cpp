@@ -147,6 +147,10 @@ private:
                    shift(calm.wait, harmed.wait),
                    shift(cpus_of(calm), cpus_of(harmed)),
                    shift(calm.ipc, harmed.ipc)};
+        // A late attach counts lines as they are filled again, so a rise may be no rise.
+        if (harmed.occupancy.value() > calm.occupancy.value() &&
+            harmed.least_occupancy.value() <= calm.most_occupancy.value())
+            it.harm.occupancy.reset();
         it.calm = calm.seconds;
         it.harmed = harmed.seconds;
         it.from_start = episode.is_harmed.front();

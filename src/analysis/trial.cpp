@@ -13,6 +13,7 @@ constexpr double kLeastOfOwnDoing = 0.5;
 constexpr double kClearedBelow = 0.25;
 constexpr double kCloseEnough = 0.3;  // from the low bound to the high one
 constexpr double kLeastWait = 0.15;   // per CPU second
+constexpr double kLeastHeld = 0.05;   // of the victim's CPUs
 constexpr double kStillHarmed = 1.2;  // times the baseline
 constexpr double kStarved = 0.25;     // of its CPU time is left when a victim's client is paused
 constexpr double kResting = 0.25;     // of the pressure that it was suspected for
@@ -75,6 +76,7 @@ std::optional<Trial::Outcome> estimate(Measure measure, const Trial& trial, cons
     std::vector<Shift> pairs;
     Ratio running;
     Ratio paused;
+    Ratio held;
     for (const Trial::Round& round : trial.rounds) {
         const Ratio& with = reading(measure, round.running, pmu);
         const Ratio& without = reading(measure, round.paused, pmu);
@@ -82,9 +84,13 @@ std::optional<Trial::Outcome> estimate(Measure measure, const Trial& trial, cons
         pairs.push_back({badness(without.value()), badness(with.value())});
         running.add(with);
         paused.add(without);
+        const auto rival = round.running.rivals.find(trial.monitor);
+        held.add({rival == round.running.rivals.end() ? 0 : rival->second, round.running.seconds});
     }
     if (pairs.size() < kLooks.front()) return std::nullopt;
-    if (measure == Measure::kWait && running.value() < kLeastWait) return std::nullopt;
+    // A victim that is slowed in any way waits more, but only for those who hold its CPUs.
+    if (measure == Measure::kWait && (running.value() < kLeastWait || held.value() < kLeastHeld))
+        return std::nullopt;
 
     const std::optional<Shift> before = passive(measure, finding, pmu);
     const double calm = before ? badness(before->baseline) : 0;
@@ -161,7 +167,9 @@ void weigh(Trial& trial, const History& history, const Finding& finding, size_t 
         if (const auto outcome = estimate(measure, trial, finding, slight, tails))
             trial.outcomes.push_back(*outcome);
     if (trial.outcomes.empty()) {
-        trial.excuse = "the victim ran too little in the pauses";
+        trial.excuse = finding.cause == Cause::kCpu ? "it hardly runs on the victim's CPUs"
+                                                    : "the victim ran too little in the pauses";
+        trial.clear = finding.cause == Cause::kCpu;
         return;
     }
     const auto proves = [&](const Trial::Outcome& it) {

@@ -50,7 +50,8 @@ public:
 
     [[nodiscard]] std::vector<std::string> paragraphs() const {
         std::vector<std::string> text = {answer(), change() + neighbours()};
-        for (const Trial& trial : trials_) text.push_back(outcome(trial));
+        for (const Trial& trial : trials_)
+            if (trial.monitor != kOtherMonitor || !confirmed()) text.push_back(outcome(trial));
         text.push_back(certainty());
         text.push_back(advice());
         std::erase(text, "");

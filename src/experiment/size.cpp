@@ -65,15 +65,16 @@ public:
     void announce() {
         const std::string_view will = plan_.dry_run ? "would" : "will";
         rig_.tell(fmt::format(
-            "{} move {} threads from {} to a new class {}, give it {} to {} of {} ways in turn, "
+            "{} move {} from {} to a new class {}, give it {} to {} of {} ways in turn, "
             "and narrow the other classes to match, for about {} s at most",
-            will, threads().size(), printable(origin_.folder), folder_, steps_.front(),
-            steps_.back(), classes_.ways, plan_.budget_ns / kSecond));
+            will, plan_.target, printable(origin_.folder), folder_, steps_.front(), steps_.back(),
+            classes_.ways, plan_.budget_ns / kSecond));
         if (!plan_.dry_run) return;
         for (const int ways : steps_) {
             for (const Curve& curve : curves_) {
                 const Partition it = split(curve.l3, ways);
-                std::string line = fmt::format("L3 {}, {} ways: {:x}", curve.l3, ways, it.window);
+                std::string line = fmt::format("L3 {}, {} of {} ways: {:x}", curve.l3, ways,
+                                               classes_.ways, it.window);
                 for (const auto& [setting, usual, value] : it.others)
                     if (value != usual)
                         line += fmt::format("; {} {} {:x} -> {:x}", printable(setting.folder),

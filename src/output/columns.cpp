@@ -39,7 +39,7 @@ void add_occupancy(Cells& cells, const Events& events, const Sample& sample, con
         cells.push_back(figure_cell("PEAK", level(last.peak), 1 / kMiB));
     }
     if (!whole) return;
-    const uint64_t allowed = last.value ? sample.allowed_bytes.value_or(0) : 0;
+    const uint64_t allowed = says_nothing(last, 1 / kMiB) ? 0 : sample.allowed_bytes.value_or(0);
     cells.push_back(share_cell("OF MASK", last.value.value_or(0), allowed));
     if (allowed > 0)
         cells.back().text += fmt::format(" of {:.4g}", static_cast<double>(allowed) / kMiB);

@@ -16,6 +16,7 @@ std::string_view mark_of(Quality quality) {
 }
 
 int decimals_of(double number) {
+    if (number == 0) return 0;
     return static_cast<int>(number < 100) + static_cast<int>(number < 10);
 }
 
@@ -39,7 +40,6 @@ const std::optional<Figure>& traffic_of(const Usage& usage) {
 }
 
 std::string format_number(double number, Round round) {
-    if (number == 0) return "0";
     const int decimals = decimals_of(number);
     const double step = std::pow(10, decimals);
     if (round == Round::kDown) number = std::floor(number * step) / step;
@@ -57,8 +57,13 @@ bool doubt_shows(const Figure& figure, double scale) {
            last_digit / 2;
 }
 
+bool says_nothing(const Figure& figure, double scale) {
+    return !figure.value || (figure.quality == Quality::kLowerBound && *figure.value == 0 &&
+                             doubt_shows(figure, scale));
+}
+
 std::string format_figure(const std::optional<Figure>& figure, double scale) {
-    if (!figure || !figure->value) return "-";
+    if (!figure || says_nothing(*figure, scale)) return "-";
     if (!doubt_shows(*figure, scale))
         return format_number(static_cast<double>(*figure->value) * scale);
     const Round round = figure->quality == Quality::kLowerBound ? Round::kDown : Round::kNearest;

@@ -29,6 +29,8 @@ std::string format_number(double number, Round round = Round::kNearest);
 
 // Whether its bounds reach further from its value than rounding it for print does anyway.
 bool doubt_shows(const Figure& figure, double scale);
+// It has no value, or is only known to be at least 0.
+bool says_nothing(const Figure& figure, double scale);
 
 // "2140" if no doubt shows, "~2140" if estimated, ">=2140" for a lower bound, "-" if null.
 std::string format_figure(const std::optional<Figure>& figure, double scale);

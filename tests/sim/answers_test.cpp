@@ -118,7 +118,7 @@ TEST_F(Pair, ADryRunOfWhyChangesNothing) {
 TEST_F(Pair, ADryRunOfSizeChangesNothing) {
     ASSERT_TRUE(size(true));
     EXPECT_EQ(files.changes, 0);
-    EXPECT_THAT(stage.told, Contains(HasSubstr("L3 0, 2 ways: 3; /resctrl L3 3f -> 3c")));
+    EXPECT_THAT(stage.told, Contains(HasSubstr("L3 0, 2 of 6 ways: 3; /resctrl L3 3f -> 3c")));
 }
 
 TEST_F(Pair, SizeGivesEachL3ItsCurveAndKeepsTheTargetsClass) {

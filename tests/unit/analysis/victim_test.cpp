@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "analysis/trial.h"
+#include "analysis/verdict.h"
 #include "unit/output/synthetic.h"
 
 namespace rdt {
@@ -117,6 +117,21 @@ TEST_F(Victim, AShortEpisodeKeepsItsEdgesInALongRun) {
     EXPECT_THAT(it.suspects, ElementsAre(Named("backup")));
     EXPECT_EQ(it.harm.start_ns, kStartNs + (7000 * kSecond));
     EXPECT_EQ(it.harm.end_ns, kStartNs + (7005 * kSecond));
+}
+
+TEST_F(Victim, WaitsOnlyForASuspectThatHoldsItsCpus) {
+    const auto cause = [](double held) {
+        Trial trial{"backup"};
+        const Moment paused{.seconds = 1, .busy = 1, .traffic = {1e6, 1}, .wait = {0.01, 1}};
+        Moment running{.seconds = 1, .busy = 1, .traffic = {1e9, 1}, .wait = {0.5, 1}};
+        running.rivals["backup"] = held;
+        trial.rounds.assign(kLooks.front(), {running, paused});
+        const History history("web");
+        weigh(trial, history, {}, 1);
+        return verdict_of(history, {}, {trial}).cause;
+    };
+    EXPECT_EQ(cause(0.3), Cause::kCpu);
+    EXPECT_EQ(cause(0), Cause::kCache);
 }
 
 TEST(Student, QuantilesAreThoseOfTheTables) {
