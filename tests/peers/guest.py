@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from measure import (
@@ -20,6 +20,7 @@ from measure import (
     show,
     show_ratio,
     sleepers,
+    switch_ring,
 )
 
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
@@ -70,19 +71,69 @@ def cpu_ms_per_second(excluded: str) -> float:
     return sum(ns - before.get(path, 0) for path, ns in after.items()) / 1e6 / (end - begin)
 
 
-def compare_sampling(kind: str, workloads: contextlib.AbstractContextManager[str]) -> None:
-    with workloads as pids:
-        added = beyond("no observer", under_each(observers(pids), lambda: cpu_ms_per_second(pids)))
-    show(f"Sampling 16 {kind} processes at 100 ms: added CPU ms per second (emulated)", added, 1)
-    show_ratio(added, "rdt-trace", "pqos", 0.5)
+@contextlib.contextmanager
+def folders(parent: Path, count: int) -> Iterator[list[Path]]:
+    made = [parent / f"bench{number}" for number in range(count)]
+    with contextlib.ExitStack() as stack:
+        for folder in made:
+            folder.mkdir()
+            stack.callback(folder.rmdir)
+        yield made
+
+
+@contextlib.contextmanager
+def bare_loop(pids: str) -> Iterator[None]:
+    """Reads each process's three counters in the one L3 that it runs on: they alternate."""
+    with folders(RESCTRL / "mon_groups", len(pids.split(","))) as groups:
+        files: list[Path] = []
+        for index, (pid, group) in enumerate(zip(pids.split(","), groups, strict=True)):
+            for task in Path(f"/proc/{pid}/task").iterdir():
+                (group / "tasks").write_text(task.name)
+            files += (group / f"mon_data/mon_L3_0{index % 2}").iterdir()
+        loop = f"{os.environ['BUILD']}/tests/peers/bare-loop"
+        with running([loop, *map(str, files)], "reading"):
+            yield
 
 
 def sampling() -> None:
     def busy(index: int) -> list[str]:
         return ["nice", "-n19", "rdt-workload", "--sleep-us=0", f"--cpu={1 + 2 * (index % 2)}"]
 
-    compare_sampling("idle", sleepers(16))
-    compare_sampling("busy", many(16, busy))
+    def compare(kind: str, pids: str, tools: Mapping[str, Tool]) -> dict[str, list[float]]:
+        added = beyond("no observer", under_each(tools, lambda: cpu_ms_per_second(pids)))
+        show(f"Sampling 16 {kind} processes at 100 ms: added CPU ms per second (emulated)", added)
+        show_ratio(added, "rdt-trace", "pqos", 0.3)
+        return added
+
+    with sleepers(16) as pids:
+        compare("idle", pids, observers(pids))
+    with many(16, busy) as pids:
+        added = compare("busy", pids, {**observers(pids), "bare loop": lambda: bare_loop(pids)})
+        show_ratio(added, "rdt-trace", "bare loop", 1.3)
+
+
+def counters() -> None:
+    """A ring of four, each with its own RMID, so that every switch loads another."""
+
+    def ring(parent: Path, file: str, tool: Tool = contextlib.nullcontext) -> float:
+        time.sleep(LIMBO_SECONDS)
+        with folders(parent, 3) as made, tool():
+            return switch_ring(1, [str(folder / file) for folder in made])
+
+    def monitor() -> contextlib.AbstractContextManager[object]:
+        return rdt_trace("--for-each-cgroup", "bench*", prefix=on_cpu(2))
+
+    cgroups = Path("/sys/fs/cgroup")
+    results = interleave(
+        ROUNDS,
+        {
+            "one RMID": lambda: ring(cgroups, "cgroup.procs"),
+            "resctrl alone": lambda: ring(RESCTRL / "mon_groups", "tasks"),
+            "rdt-trace": lambda: ring(cgroups, "cgroup.procs", monitor),
+        },
+    )
+    show("Context switch that changes the RMID, ns (emulated)", results)
+    show_ratio(results, "rdt-trace", "resctrl alone")
 
 
 def msr() -> None:
@@ -138,6 +189,7 @@ def footprint() -> None:
 
 ROWS: dict[str, Callable[[], None]] = {
     "sampling": sampling,
+    "counters": counters,
     "msr": msr,
     "fast": lambda: fast_sampling("in the lab (emulated)"),
     "footprint": footprint,

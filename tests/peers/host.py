@@ -19,6 +19,7 @@ from measure import (
     show,
     show_ratio,
     sleepers,
+    switch_ring,
 )
 
 ROUNDS = int(os.environ.get("ROUNDS", "21"))
@@ -102,8 +103,7 @@ def cgroups() -> None:
     folders = [f"{mount}/{parent}/{number}" for number in range(1000)]
 
     def ring_ns() -> float:
-        ring = f"{os.environ['BUILD']}/tests/peers/switch-ring"
-        return float(output_of(*on_cpu(CPU), ring, *folders))
+        return switch_ring(CPU, [f"{folder}/cgroup.procs" for folder in folders])
 
     def under(tool: Callable[[], contextlib.AbstractContextManager[object]]) -> float:
         with tool():

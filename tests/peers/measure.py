@@ -69,6 +69,11 @@ def empty_program(tracepoint: str) -> contextlib.AbstractContextManager[int]:
     return running([f"{os.environ['BUILD']}/tests/peers/empty-hook", tracepoint], "attached")
 
 
+def switch_ring(cpu: int, files: Sequence[str]) -> float:
+    """Nanoseconds per switch among processes that each join a cgroup or a resctrl group."""
+    return float(output_of(*on_cpu(cpu), f"{os.environ['BUILD']}/tests/peers/switch-ring", *files))
+
+
 def interleave(rounds: int, cases: Mapping[str, Callable[[], float]]) -> dict[str, Series]:
     """Measures every case once a round, in turning order, so that drift hits all of them alike."""
     names = list(cases)

@@ -136,8 +136,9 @@ TEST_F(RotationOnFewRmids, HeavyMonitorsKeepAnRmidAndOneThatTurnsHeavyGetsOne) {
     }
     EXPECT_GT(certain / truth, 0.5);
     print_error("certain", certain / truth);
-    std::printf("the third sample under its own RMID ended after %.1f s\n",
-                static_cast<double>(kept["end_ns"].number() - from_ns) / 1e9);
+    constexpr double kThreeSamples = 1.5;
+    std::printf("seconds until it keeps a slot: %.1f\n",
+                (static_cast<double>(kept["end_ns"].number() - from_ns) / 1e9) - kThreeSamples);
 }
 
 TEST_F(RotationOnFewRmids, WithNoRmidTheRunGoesOnAndTakesOneThatComesFree) {

@@ -69,6 +69,7 @@ std::string adapt(std::string command, const Workload& workload) {
     if (has(command, "^rdt-trace pqos")) return replace(command, R"( -t \S+)", "") + " -t 1";
     command = replace(command, R"(--probe (?:'[^']*'|\S+))", "--probe true");
     command = replace(command, R"((before|after)\.rdt)", "night.rdt");
+    command = replace(command, R"(--monitor \S+)", "--monitor '*'");
     if (has(command, "^rdt-trace size") && !has(command, "--dry-run")) command += " --dry-run";
     command = replace(command, R"( -- .*)", " -- rdt-workload --steps 300");
     command = replace(command, R"(--duration \S+)", "--duration 1s");

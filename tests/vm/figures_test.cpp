@@ -194,5 +194,37 @@ TEST_F(Occupancy, AfterALateAttachIsALowerBoundThatIsSampledDuringSleep) {
                   std::popcount(std::stoul(Group("info/L3").read("cbm_mask"), nullptr, 16)));
 }
 
+using OccupancyOnCache = VmTest;
+
+TEST_F(OccupancyOnCache, OfALateServiceIsSoonBoundedWithinATenthOfABusyCache) {
+    const auto scanner = [](int cpu, int mebibytes) {
+        return Args{"taskset",
+                    "-c",
+                    std::to_string(cpu),
+                    "perl",
+                    "-e",
+                    fmt::format("$m = 'a'; $m x= {} << 20; $| = 1; print 'ready'; "
+                                "index($m, 'b') while 1",
+                                mebibytes)};
+    };
+    Process web(scanner(0, 2));
+    Process hog(scanner(1, 8));
+    web.wait_for_output("ready");
+    hog.wait_for_output("ready");
+    RdtTrace trace({"stat", "-j", "-I", "500", "-p", fmt::format("web={}", web.pid()), "-p",
+                    fmt::format("hog={}", hog.pid())});
+    const uint64_t start_ns = trace.wait_for_header()["time_ns"].number();
+    const Json sample = trace.wait_for("narrow bounds", [](const Json& it) {
+        if (it["type"] != "sample" || it["monitor"] != "web") return false;
+        const Json level = domain(it, 0)["llc_occupancy_bytes"];
+        return !level["high"].is_null() &&
+               level["high"].number() - level["low"].number() <= (4 << 20) / 10;
+    });
+    EXPECT_LT(domain(sample, 0)["llc_occupancy_bytes"]["low"].number(), 3U << 20);
+    std::printf("seconds until then: %.1f\n",
+                static_cast<double>(sample["end_ns"].number() - start_ns) / 1e9);
+    trace.stop();
+}
+
 }  // namespace
 }  // namespace rdt::vm

@@ -141,6 +141,24 @@ TEST_F(Processors, SlowBusyCpusWithStillCountersAreReported) {
     EXPECT_THAT(trace.wait_for_event("counters-still")["detail"].text(), HasSubstr("self-test"));
 }
 
+// The kernel reads a counter in a worker thread on that L3, and holds its one mutex meanwhile.
+TEST_F(Processors, SlowReadsBehindRealTimeTasksAreNamed) {
+    const auto spinner = [](const char* cpu) {
+        return Args{"taskset", "-c", cpu, "chrt", "-f", "1", "sh", "-c", "while :; do :; done"};
+    };
+    RdtTrace trace({"stat", "-j", "-I", "100", "-a"}, {.wrapper = {"taskset", "-c", "0"}});
+    trace.wait_for_header();
+    {
+        const Process first(spinner("2"));
+        const Process second(spinner("3"));
+        trace.wait_for("L3 1 to be named", [](const Json& it) {
+            return it["kind"] == "slow-read" &&
+                   it["detail"].text().find("L3 1") != std::string::npos;
+        });
+    }
+    EXPECT_FALSE(trace.stop().of_type("summary").at(0)["mbm_total_bytes"]["value"].is_null());
+}
+
 TEST_F(Processors, LateWriteBacksDoNotRaiseTheNextOwnersLow) {
     Workload writer({.cpus = {0}, .dirty_lines = 200 * lab::kStepLines});
     Cgroup("pods/writer").add(writer.pid());

@@ -3,11 +3,15 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstring>
+#include <utility>
 
 namespace rdt {
 namespace {
+
+constexpr size_t kCpusAtOnce = 16;
 
 uint32_t sequence_of(ledger_cpu& cpu) { return std::atomic_ref(cpu.sequence).load(); }
 
@@ -18,27 +22,26 @@ void await_cut(ledger_cpu& cpu) {
         if (spins > 1000) ::sched_yield();
 }
 
-}  // namespace
-
-ledger_slice open_slice(ledger_cpu& cpu) {
-    for (;;) {
-        await_cut(cpu);
-        const uint32_t sequence = sequence_of(cpu);
-        ledger_slice slice = cpu.running;
-        if (cpu.moves_posted != cpu.moves_applied) slice.predicted = 1;
-        std::atomic_thread_fence(std::memory_order_acquire);
-        if (sequence % 2 == 0 && sequence_of(cpu) == sequence) return slice;
-    }
-}
-
-void turn_page(ledger_cpu& cpu, int cpu_id, std::span<ledger_entry> entries,
-               const ledger_slice& open, uint64_t now_ns, std::vector<Charge>& charges) {
+void flip(ledger_cpu& cpu, uint64_t now_ns) {
     const uint32_t side = cpu.page;
     cpu.pages[side ^ 1] = {.start_ns = now_ns};
     std::atomic_ref(cpu.page).store(side ^ 1);
     await_cut(cpu);
+}
 
-    const ledger_page page = cpu.pages[side];
+// Each link of a chain misses the cache. Following several chains in step overlaps those misses.
+void fetch_chains(std::span<const ledger_cpu> cpus, std::span<const ledger_entry> entries) {
+    std::array<uint32_t, kCpusAtOnce> links{};
+    for (size_t i = 0; i < cpus.size(); i++) links[i] = cpus[i].pages[cpus[i].page ^ 1].first;
+    for (uint32_t any = 1; std::exchange(any, 0) != 0;)
+        for (uint32_t& link : links)
+            if (link != 0)
+                any |= link = *static_cast<const volatile uint32_t*>(&entries[link - 1].next);
+}
+
+void empty_page(ledger_cpu& cpu, int cpu_id, std::span<ledger_entry> entries,
+                const ledger_slice& open, uint64_t now_ns, std::vector<Charge>& charges) {
+    const ledger_page page = cpu.pages[cpu.page ^ 1];
     for (uint32_t next = page.first; next != 0;) {
         ledger_entry& entry = entries[next - 1];
         charges.push_back({entry, cpu_id});
@@ -62,18 +65,46 @@ void turn_page(ledger_cpu& cpu, int cpu_id, std::span<ledger_entry> entries,
     std::memcpy(charge.comm, open.comm, sizeof charge.comm);
 }
 
+}  // namespace
+
+ledger_slice open_slice(ledger_cpu& cpu) {
+    for (;;) {
+        await_cut(cpu);
+        const uint32_t sequence = sequence_of(cpu);
+        ledger_slice slice = cpu.running;
+        if (cpu.moves_posted != cpu.moves_applied) slice.predicted = 1;
+        std::atomic_thread_fence(std::memory_order_acquire);
+        if (sequence % 2 == 0 && sequence_of(cpu) == sequence) return slice;
+    }
+}
+
+void turn_page(ledger_cpu& cpu, int cpu_id, std::span<ledger_entry> entries,
+               const ledger_slice& open, uint64_t now_ns, std::vector<Charge>& charges) {
+    flip(cpu, now_ns);
+    empty_page(cpu, cpu_id, entries, open, now_ns, charges);
+}
+
 void turn_pages(Ledger& ledger, std::span<ledger_cpu> cpus, std::span<ledger_entry> entries,
                 std::span<const uint64_t> dead_slices, uint64_t now_ns,
                 std::vector<Charge>& charges) {
-    for (int id = 0; ledger_cpu & cpu : cpus) {
-        ledger_slice open = open_slice(cpu);
-        if (open.start_ns == dead_slices[id]) open = {};
-        if (open.predicted != 0) {
-            // The slice that is open after this began after `now_ns`, so it is the next snapshot's.
-            ledger.refresh(id);
-            open = open_slice(cpu);
+    std::array<ledger_slice, kCpusAtOnce> open{};
+    for (size_t first = 0; first < cpus.size(); first += kCpusAtOnce) {
+        const std::span<ledger_cpu> batch =
+            cpus.subspan(first, std::min(kCpusAtOnce, cpus.size() - first));
+        for (size_t i = 0; i < batch.size(); i++) {
+            open[i] = open_slice(batch[i]);
+            if (open[i].start_ns == dead_slices[first + i]) open[i] = {};
+            if (open[i].predicted != 0) {
+                // The slice that is open after this began after `now_ns`, so it is the next
+                // snapshot's.
+                ledger.refresh(static_cast<int>(first + i));
+                open[i] = open_slice(batch[i]);
+            }
+            flip(batch[i], now_ns);
         }
-        turn_page(cpu, id++, entries, open, now_ns, charges);
+        fetch_chains(batch, entries);
+        for (size_t i = 0; i < batch.size(); i++)
+            empty_page(batch[i], static_cast<int>(first + i), entries, open[i], now_ns, charges);
     }
 }
 
