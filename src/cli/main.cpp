@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <iostream>
 
+#include "base/heap.h"
 #include "cli/answer.h"
 #include "cli/diagnostics.h"
 #include "cli/live.h"
@@ -78,6 +79,7 @@ Result<int> run(const std::vector<std::string>& arguments) {
 }  // namespace rdt
 
 int main(int argc, char** argv) try {
+    rdt::keep_freed_memory();
     std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
     if (argc > 0 && std::filesystem::path(argv[0]).filename() == "pqos")
         arguments.emplace(arguments.begin(), "pqos");

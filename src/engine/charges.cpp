@@ -184,6 +184,7 @@ void note_losses(State& state, std::span<const ledger_cpu> cpus) {
 }
 
 void digest(State& state, std::span<const ledger_switch> switches) {
+    note_charges(state, state.charges.size());
     fold_charges(state);
     for (const Charge& charge : state.charges) digest_charge(state, charge);
     state.charges.clear();

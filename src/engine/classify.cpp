@@ -54,6 +54,26 @@ void classify_thread(State& state, ledger_thread& thread, Findings& findings) {
         findings.members.push_back({thread.tid, cell, group->id.rmid});
 }
 
+// A process's threads come together, and are nearly always alike.
+void classify_threads(State& state, std::span<ledger_thread> threads, Findings& findings) {
+    const auto traits = [](const ledger_thread& it) {
+        return std::tuple(it.rmid, it.closid, it.tag, it.scope, it.name, it.starting);
+    };
+    std::vector<Member>& members = findings.members;
+    const ledger_thread* model = nullptr;  // of the last member, unless another tool has it
+    for (ledger_thread& thread : threads) {
+        if (thread.nascent != 0) continue;
+        if (model != nullptr && traits(*model) == traits(thread)) {
+            members.push_back({thread.tid, members.back().cell, members.back().group});
+            continue;
+        }
+        const size_t before = members.size();
+        classify_thread(state, thread, findings);
+        const bool plain = !is(state.groups.at(thread.rmid), GroupKind::kForeign);
+        model = plain && members.size() > before ? &thread : nullptr;
+    }
+}
+
 void classify_cpu(State& state, int id, Findings& findings) {
     Cpu& cpu = state.cpus[id];
     const Monitors& monitors = state.membership.of_cpu[id];
@@ -146,8 +166,7 @@ std::vector<Member> classify(State& state, Census& census) {
     expire_tags(state, census.threads);
     Findings findings;
     findings.members.reserve(census.threads.size());
-    for (ledger_thread& thread : census.threads)
-        if (thread.nascent == 0) classify_thread(state, thread, findings);
+    classify_threads(state, census.threads, findings);
     // No signal will tell when a thread that is in mid-exit, or in mid-fork, is done.
     state.supply.dying = std::ranges::any_of(census.threads, [](const ledger_thread& thread) {
         return (thread.tag != 0 && thread.dying != 0) || thread.nascent != 0;

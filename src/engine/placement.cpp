@@ -124,15 +124,21 @@ void route(const State& state, std::span<const Slot> slots, Plan& plan) {
             cell != nullptr && cell->seat.holds)
             slot_of.try_emplace(slot.cell, slot.rmid);
 
+    // A process's threads come together, and nearly all are where they belong.
+    const Member* in_place = nullptr;
     for (const Member& member : plan.members) {
+        if (in_place != nullptr && in_place->cell == member.cell && in_place->group == member.group)
+            continue;
         const Group& from = *state.groups.at(member.group);
         const Rmid home =
             from.kind == GroupKind::kSlot ? home_of(state, from)->id.rmid : member.group;
         const auto found = slot_of.find(member.cell);
         const Rmid to = found == slot_of.end() ? home : found->second;
         const Slot* stays = planned[member.group];
-        if (to == member.group || (to != home && stays != nullptr && stays->cell == member.cell))
+        if (to == member.group || (to != home && stays != nullptr && stays->cell == member.cell)) {
+            in_place = &member;
             continue;
+        }
         plan.newcomers = plan.newcomers || (!member.cpu && from.kind != GroupKind::kSlot &&
                                             !state.membership.cells.at(member.cell).was_parked);
         Rmid meanwhile = to;

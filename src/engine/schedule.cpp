@@ -68,6 +68,15 @@ Agenda agenda_for(const State& state, const Observation& seen, Agenda asked) {
     return agenda;
 }
 
+// A key's charges on one CPU merge while they wait, so a large machine is cheaper to look at
+// seldom.
+void note_charges(State& state, size_t count) {
+    constexpr uint64_t kNsPerCharge = 30'000;
+    constexpr uint64_t kLongestRestNs = 500 * kMillisecond;
+    uint64_t& rest_ns = state.schedule.rest_until_ns;
+    rest_ns = std::max(rest_ns, state.now_ns + std::min(count * kNsPerCharge, kLongestRestNs));
+}
+
 void note_plan(State& state, const Plan& plan, uint64_t cpu_ns) {
     // Each move takes resctrl's global mutex twice, and often interrupts a CPU.
     constexpr uint64_t kNsPerMove = kSecond / 2500;
@@ -113,7 +122,7 @@ uint64_t next_wake(const State& state) {
     const uint64_t due_ns = std::min({schedule.plan_ns, schedule.read_ns, schedule.rescue_ns,
                                       schedule.recheck_ns, samples_due_ns(state)});
     // A glance just before a tick would be wasted.
-    const uint64_t glance_ns = schedule.ticked_ns + kGlanceNs;
+    const uint64_t glance_ns = std::max(schedule.ticked_ns + kGlanceNs, schedule.rest_until_ns);
     return due_ns > glance_ns + (kGlanceNs / 2) ? glance_ns : due_ns;
 }
 

@@ -196,6 +196,7 @@ struct Schedule {
     uint64_t read_ns = kNever;
     uint64_t rescue_ns = kNever;   // a reading of foreign groups that are about to be removed
     uint64_t recheck_ns = kNever;  // of the topology and the mount
+    uint64_t rest_until_ns = 0;    // no glance at the ledger before this
 
     // When each was last done, and what it cost.
     uint64_t ticked_ns = 0;

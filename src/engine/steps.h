@@ -90,6 +90,7 @@ enum class Why : uint8_t { kMisplaced, kExit, kTurn, kRetry };
 void plan_soon(State& state, Why why);
 void rescue_soon(State& state);
 Agenda agenda_for(const State& state, const Observation& seen, Agenda asked);
+void note_charges(State& state, size_t count);
 void note_plan(State& state, const Plan& plan, uint64_t cpu_ns);
 void note_round(State& state, const Agenda& agenda);
 // Whether the last round went quickly enough for its time to stand for its readings'.

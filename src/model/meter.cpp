@@ -129,16 +129,19 @@ void Meter::describe(const Span& span, Sample& sample, const Events& events,
         return (index < span.levels.size() ? span.levels[index] : History()).occupancy(rising_);
     };
     Tally all;
-    sample.domains.resize(domains.size());
+    // On a large machine, it has not run in most domains.
+    DomainUsage idle;
+    describe_tally({}, events, idle);
+    sample.domains.assign(domains.size(), idle);
+    for (const auto& [domain, tally] : span.tallies) {
+        describe_tally(tally, events, sample.domains[domain]);
+        all.add(tally);
+    }
     for (DomainId domain = 0; domain < domains.size(); domain++) {
-        const auto found = span.tallies.find(domain);
-        const Tally tally = found == span.tallies.end() ? Tally() : found->second;
         DomainUsage& usage = sample.domains[domain];
         usage.l3 = domains[domain].l3;
         usage.package = domains[domain].package;
-        describe_tally(tally, events, usage);
         if (events.occupancy) usage.occupancy = occupancy(domain + 1U);
-        all.add(tally);
     }
     describe_tally(all, events, sample);
     if (events.occupancy) sample.occupancy = occupancy(0);
@@ -147,7 +150,9 @@ void Meter::describe(const Span& span, Sample& sample, const Events& events,
 void Meter::take_interval(Sample& sample, const Events& events,
                           std::span<const DomainInfo> domains) {
     describe(interval_, sample, events, domains);
-    interval_ = {};
+    interval_.tallies.clear();
+    interval_.levels.clear();
+    interval_.skewed.clear();
 }
 
 void Meter::summarize(Sample& sample, const Events& events,

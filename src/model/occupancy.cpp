@@ -118,7 +118,9 @@ Count Levels::count_of(Footprint::Contact& contact, const Group& group, DomainId
     const bool home = contact.tenure == tenure_of(group);
     Count count{.high = level, .value = home ? level : 0, .reason = Reason::kUntagged};
     if (group.kind == GroupKind::kForeign) count.reason = Reason::kForeignGroup;
-    if (group.kind == GroupKind::kSlot) count.reason = home ? Reason::kShared : Reason::kRotated;
+    // A task also runs under a monitored CPU's slot before it has its own, with no turn taken.
+    if (group.kind == GroupKind::kSlot && (home || group.shared || group.tenures > 1))
+        count.reason = home ? Reason::kShared : Reason::kRotated;
     const bool alone = contact.others && contact.touches == lines.touches;
     const bool clean = alone && contact.others == 0 && !contact.mixed && group.tenures <= 1;
     if (!clean) count.high += step_;

@@ -13,6 +13,9 @@ Figure operator+(const Figure& a, const Figure& b) {
     sum.value = value;
     if (a.quality == Quality::kExact && b.quality == Quality::kExact)
         sum.quality = Quality::kExact;
+    else if (value == sum.low &&
+             (a.quality == Quality::kLowerBound || b.quality == Quality::kLowerBound))
+        sum.quality = Quality::kLowerBound;
     else if (a.quality == Quality::kEstimated || b.quality == Quality::kEstimated)
         sum.quality = Quality::kEstimated;
     else

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/heap.h"
 #include "sim/answers/cases.h"
 #include "sim/crowd.h"
 
@@ -108,6 +109,7 @@ void verdicts(Depth depth) {
 
 int main(int argc, char** argv) {
     using namespace rdt::sim;
+    rdt::keep_freed_memory();
     const std::string_view row = argc == 2 ? argv[1] : "";
     if (row == "accuracy") {
         for (const auto& [name, pace] : {std::pair("steady", Pace::kSteady),

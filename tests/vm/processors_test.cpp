@@ -129,7 +129,7 @@ TEST_F(ProcessorsOnSnc, BoundsAllowForEachNodesSteps) {
 TEST_F(Processors, LessThanAStepIsNotABareZero) {
     const WorkloadCommand job({.local_lines = 1, .remote_lines = 0, .steps = 5, .fractions = true});
     EXPECT_THAT(run(Args{"rdt-trace", "stat", "--"} + job.command()).err,
-                HasSubstr("[1] Counters move in steps of 80.0 KiB, and total"));
+                HasSubstr("[1] Counters move in steps of 80.0 KiB, so a figure"));
     EXPECT_THAT(shell("rdt-trace doctor"), HasSubstr("steps of 81920 bytes"));
 }
 
