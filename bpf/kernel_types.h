@@ -25,6 +25,7 @@ struct kernfs_node {
 
 struct cgroup_subsys_state {
     struct cgroup_subsys_state* parent;
+    __u64 serial_nr;
 };
 
 struct cgroup_root {

@@ -38,7 +38,8 @@ __u32 names_watched;                /* a bit for each label */
 __u64 watched_names[LEDGER_MAX_NAMES][2]; /* padded with zeros */
 struct ledger_heirs heirs[LEDGER_MAX_LABELS];
 
-/* Each is 24 bits of a cgroup's id, 24 of the generation, and the scope: one word, so no lock. */
+/* 24 bits of a cgroup's serial number, 24 of the generation, and the scope: one word, so no lock.
+ */
 __u64 scope_cache[LEDGER_CACHED_SCOPES];
 
 /* A tracepoint's task is `typed`, and is read directly. The current task takes a helper's call. */
@@ -149,11 +150,12 @@ static __always_inline __u16 cached_scope_of(struct task_struct* task) {
 
     if (!cgroups || !generation) return 0;
 
-    __u64 id = task->cgroups->dfl_cgrp->kn->id;
-    __u64 stamp = id << 24 | (generation & 0xffffff);
-    /* Ids come at a stride, since each of a cgroup's files takes one too. */
+    /* Like its id, this is never reused, and it is one cache miss nearer. */
+    __u64 serial = task->cgroups->dfl_cgrp->self.serial_nr;
+    __u64 stamp = serial << 24 | (generation & 0xffffff);
+    /* They come at a stride, since each of a cgroup's controllers takes one too. */
     volatile __u64* cached =
-        &scope_cache[(id * 0x9e3779b97f4a7c15ULL >> 32) % LEDGER_CACHED_SCOPES];
+        &scope_cache[(serial * 0x9e3779b97f4a7c15ULL >> 32) % LEDGER_CACHED_SCOPES];
     __u64 word = *cached;
 
     if ((word ^ stamp << 16) >> 16 == 0) return word;
@@ -162,6 +164,6 @@ static __always_inline __u16 cached_scope_of(struct task_struct* task) {
 
     /* If the task has just moved, the answer is for another cgroup. */
     barrier();
-    if (task->cgroups->dfl_cgrp->kn->id == id) *cached = stamp << 16 | scope;
+    if (task->cgroups->dfl_cgrp->self.serial_nr == serial) *cached = stamp << 16 | scope;
     return scope;
 }

@@ -9,11 +9,8 @@ namespace rdt {
 // every time, and on a large machine a fifth of the engine's time would go to page faults.
 // Call it before any thread starts.
 inline void keep_freed_memory() {
-    constexpr int kBytes = 32 << 20;
-    // NOLINTBEGIN(concurrency-mt-unsafe)
-    ::mallopt(M_TRIM_THRESHOLD, kBytes);
-    ::mallopt(M_MMAP_THRESHOLD, kBytes);
-    // NOLINTEND(concurrency-mt-unsafe)
+    ::mallopt(M_TRIM_THRESHOLD, 256 << 20);
+    ::mallopt(M_MMAP_THRESHOLD, 32 << 20);  // the most that it allows
 }
 
 }  // namespace rdt

@@ -12,8 +12,8 @@
 #include <span>
 
 int main(int argc, char** argv) {
-    constexpr int kBatches = 10;
-    const int laps = 1 + (6000 / argc);
+    constexpr int kBatches = 60;
+    const int laps = 1 + (1000 / argc);
     std::array<int, 2> first{};
     if (::pipe(first.data()) != 0) return 1;
     int input = first[0];

@@ -97,6 +97,23 @@ TEST(Scarcity, ALateMonitorsOccupancyIsBoundedFromAboveOnABusyCache) {
     EXPECT_EQ(crowd.scene.finish(), "");
 }
 
+TEST(Scarcity, IsNotBlamedWhereATaskBeganUnderItsCpusRmid) {
+    Scene scene;
+    Task& task = scene.world.spawn({});
+    task.cpus = {1};
+    scene.world.start(task);
+    Client& cpu = scene.declare({.targets = {{"cpu", TargetKind::kCpu, {1}}}});
+    Client& late = scene.declare({.targets = {{"task", TargetKind::kCgroup, {}, "late"}}});
+    Cgroup& cgroup = scene.world.make_cgroup("late");
+    scene.open(cpu);
+    scene.open(late);
+    scene.world.move_to(cgroup, task);
+    scene.world.pass(10 * kMillisecond);
+    scene.close(late);
+    EXPECT_LT(late.summary("task").occupancy->reason, Reason::kRotated);
+    EXPECT_EQ(scene.finish(), "");
+}
+
 TEST(Scarcity, APinWinsOverHeavierMonitors) {
     Crowd crowd({.hardware = kEightRmids, .monitors = 24});
     crowd.client->request.pins = {Crowd::name(23)};

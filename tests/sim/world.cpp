@@ -290,6 +290,7 @@ Cgroup& World::make_cgroup(const std::string& path) {
                         : &make_cgroup(path.substr(0, slash == std::string::npos ? 0 : slash));
     Cgroup& made = all_cgroups_.emplace_back();
     made.path = path;
+    made.self.serial_nr = all_cgroups_.size() - 1;
     made.node.id = 1 + ((all_cgroups_.size() - 1) * 64);
     made.kn = &made.node;
     made.root = &hierarchy_;
