@@ -27,16 +27,16 @@ ROUNDS = int(os.environ.get("ROUNDS", "5"))
 WINDOW_SECONDS = 2
 LIMBO_SECONDS = 2  # until the RMIDs of the last tool are free again
 RESCTRL = Path("/sys/fs/resctrl")
+PQOS = ["pqos", "-I", "--disable-mon-ipc", "--disable-mon-llc_miss", "-i", "1", "-u", "csv"]
 
 Tool = Callable[[], contextlib.AbstractContextManager[object]]
 
 
 def observers(pids: str, prefix: Sequence[str] = ()) -> dict[str, Tool]:
     """Both tools, reading the same three events of each process every 100 ms."""
-    pqos = ["pqos", "-I", "--disable-mon-ipc", "--disable-mon-llc_miss", "-i", "1", "-u", "csv"]
     return {
         "no observer": contextlib.nullcontext,
-        "pqos": lambda: running([*prefix, "stdbuf", "-oL", *pqos, "-p", f"all:{pids}"], "Time,PID"),
+        "pqos": lambda: running([*prefix, "stdbuf", "-oL", *PQOS, "-p", f"all:{pids}"], "Time,PID"),
         "rdt-trace": lambda: rdt_trace("-I", "100", "-A", "-p", pids, prefix=prefix),
     }
 
@@ -108,8 +108,15 @@ def sampling() -> None:
     with sleepers(16) as pids:
         compare("idle", pids, observers(pids))
     with many(16, busy) as pids:
-        added = compare("busy", pids, {**observers(pids), "bare loop": lambda: bare_loop(pids)})
+        drop_in = ["rdt-trace", *PQOS, "-p", f"all:{pids}"]
+        tools = observers(pids) | {
+            "rdt-trace pqos": lambda: running(drop_in, "Time,PID"),
+            "bare loop": lambda: bare_loop(pids),
+        }
+        added = compare("busy", pids, tools)
         show_ratio(added, "rdt-trace", "bare loop", 1.3)
+        show_ratio(added, "rdt-trace pqos", "pqos", 0.3)
+        show_ratio(added, "rdt-trace pqos", "bare loop", 1.3)
 
 
 def counters() -> None:

@@ -61,7 +61,8 @@ add_boot(linux-6.12 * --kernel 6.12)
 add_boot(linux-5.10 -${one_kernel}:${falls} --kernel 5.10)
 add_boot(linux-6.1 ${essentials} --kernel 6.1)
 add_boot(linux-newest -${one_kernel} --kernel newest ${boot})
-list(REMOVE_ITEM other_profiles large) # its 32 CPUs take a minute to boot
+list(REMOVE_ITEM other_profiles large) # its 32 CPUs are slow, so it runs one test
+add_boot(large ProcessorsOnLarge.* --profile large)
 foreach(profile ${other_profiles})
     add_boot(${profile} -*Misread* --profile ${profile})
 endforeach()

@@ -134,7 +134,7 @@ TEST_F(RotationOnFewRmids, HeavyMonitorsKeepAnRmidAndOneThatTurnsHeavyGetsOne) {
         certain += report.summary(Crowd::name(i))["mbm_total_bytes"]["low"].real();
         truth += static_cast<double>(crowd.members[i].ledger().total());
     }
-    EXPECT_GT(certain / truth, 0.5);
+    EXPECT_GT(certain / truth, 0.9);
     print_error("certain", certain / truth);
     constexpr double kThreeSamples = 1.5;
     std::printf("seconds until it keeps a slot: %.1f\n",
