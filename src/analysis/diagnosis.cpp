@@ -23,6 +23,8 @@ constexpr double kFillsPerSecond = 2;   // make a neighbour a heavy one
 constexpr double kSteadyWait = 0.5;     // per CPU second, is harm without a baseline
 constexpr double kLeastRivalry = 0.1;   // of the victim's CPUs
 constexpr double kSteadyRivalry = 0.2;  // of the same, without a baseline
+constexpr double kLeastWaitSeconds = 0.25;
+constexpr double kFarLonger = 3;
 constexpr size_t kMaxCandidates = 6;
 
 bool runs(const Moment& moment) { return moment.busy > kIdleCpus * moment.seconds; }
@@ -110,17 +112,22 @@ public:
 
     [[nodiscard]] const Moment& whole() const { return whole_; }
 
-    // A cause with a culprit comes before one without, and a change before a steady state.
+    // A cause with a culprit comes before one without, and a change before a steady state. A brief
+    // harm does not hide one that lasts far longer.
     [[nodiscard]] Finding find() const {
         if (std::ranges::count_if(history_.moments(), runs) < kLeastIntervals)
             return plain(std::ssize(history_.moments()) < kLeastIntervals ? Ground::kTooShort
                                                                           : Ground::kIdle);
         if (!runs(whole_)) return plain(Ground::kIdle);
         const auto findings = {waiting(), missing(), slowing(), always_waiting()};
-        for (const std::optional<Finding>& it : findings)
-            if (it && !it->culprits.empty()) return *it;
-        for (const std::optional<Finding>& it : findings)
-            if (it) return *it;
+        for (const bool with_culprit : {true, false}) {
+            const Finding* best = nullptr;
+            for (const std::optional<Finding>& it : findings)
+                if (it && it->culprits.empty() != with_culprit &&
+                    (best == nullptr || (it->calm > 0 && it->harmed > kFarLonger * best->harmed)))
+                    best = &*it;
+            if (best != nullptr) return *best;
+        }
         return unchanged();
     }
 
@@ -195,6 +202,9 @@ private:
             return std::nullopt;
         const Moment& calm = episode->calm;
         const Moment& harmed = episode->harmed;
+        // Whoever runs little meets a busy CPU now and then.
+        if (timed && harmed.intervals < kLeastIntervals && harmed.wait.top < kLeastWaitSeconds)
+            return std::nullopt;
         if (timed && harmed.throttled.value() - calm.throttled.value() >=
                          kExplained * (harmed.wait.value() - calm.wait.value()))
             return from(*episode, Ground::kOwnQuota, Cause::kSelf);

@@ -35,7 +35,8 @@ std::string coarse_figures(const Header& header, const Usage& usage) {
     std::vector<std::string_view> names;
     if (const auto& traffic = traffic_of(usage); traffic && few_steps(header, usage, *traffic))
         names.emplace_back(usage.total ? "total" : "local");
-    if (usage.occupancy && few_steps(header, usage, *usage.occupancy))
+    if (usage.occupancy && !says_nothing(*usage.occupancy, 1 / kMiB) &&
+        few_steps(header, usage, *usage.occupancy))
         names.emplace_back("occupancy");
     return fmt::to_string(fmt::join(names, " and "));
 }

@@ -119,6 +119,34 @@ TEST_F(Victim, AShortEpisodeKeepsItsEdgesInALongRun) {
     EXPECT_EQ(it.harm.end_ns, kStartNs + (7005 * kSecond));
 }
 
+// In second 2, web waits for so long while logship holds its CPU.
+Records with_a_wait(const Records& run, uint64_t wait_ns) {
+    Records records;
+    for (Record record : run) {
+        const auto waits = [](const auto& it) { return it.start_ns == kStartNs + (2 * kSecond); };
+        if (auto* it = std::get_if<Sample>(&record); it != nullptr && it->monitor == "web")
+            it->wait_ns = waits(*it) ? wait_ns : 0;
+        if (const auto* it = std::get_if<Tick>(&record))
+            records.emplace_back(
+                Owners{it->start_ns,
+                       it->end_ns,
+                       {{0, "web", kSecond / 10}, {0, "logship", waits(*it) ? kSecond / 2 : 0}}});
+        records.push_back(std::move(record));
+    }
+    return records;
+}
+
+TEST_F(Victim, ABriefWaitHidesNoLongEvictionAndASlightOneIsNoHarm) {
+    well.busy_ns = evicted.busy_ns = kSecond / 10;
+    const Second calm = {well, logship, asleep};
+    const auto cause = [&](const Second& then, uint64_t wait_ns) {
+        return watch(with_a_wait(run_of({calm, then}), wait_ns)).verdict().cause;
+    };
+    EXPECT_EQ(cause(calm, kSecond / 2), Cause::kCpu);
+    EXPECT_EQ(cause(calm, kSecond / 10), Cause::kNone);
+    EXPECT_EQ(cause({evicted, logship, backup}, kSecond / 2), Cause::kCache);
+}
+
 TEST_F(Victim, WaitsOnlyForASuspectThatHoldsItsCpus) {
     const auto cause = [](double held) {
         Trial trial{"backup"};
