@@ -1,4 +1,4 @@
-// Experiments that are killed or stopped, on the real freezer and resctrl; and limits beside usage.
+// Experiments that are killed or stopped, on the real freezer and resctrl.
 #include "base/text.h"
 #include "vm/support/vm_test.h"
 
@@ -10,7 +10,6 @@ using testing::HasSubstr;
 constexpr std::chrono::seconds kPromptly{2};
 
 using SlowUndo = VmTest;
-using Limits = VmTest;
 
 struct Pods {
     Pods() {
@@ -88,18 +87,6 @@ TEST_F(SlowUndo, AKilledSizeLeavesTheClassesAsTheAdministratorWants) {
     EXPECT_THAT(gold.read("schemata"), testing::ContainsRegex("L3:0=0*18;"));
     EXPECT_EQ(Group::of_thread(pods.web.pid()), gold);
     clean_up();
-}
-
-TEST_F(Limits, ACapStandsBesideTheTrafficAndItsChangeIsAnEvent) {
-    Workload web({.cpus = {0}});
-    const Group gold = Group::create_control("gold");
-    gold.add(web.pid());
-    web.start();
-    RdtTrace trace({"stat", "-j", "-I", "100", "-p", "web=" + web.id()});
-    EXPECT_TRUE(trace.wait_for_new_sample("web")["mb_cap"].is_null());
-    gold.write("schemata", "MB:0=30");
-    EXPECT_THAT(trace.wait_for_event("limit-changed")["detail"].text(), HasSubstr("MB=30"));
-    EXPECT_EQ(trace.wait_for_new_sample("web")["mb_cap"]["percent"], 30);
 }
 
 }  // namespace

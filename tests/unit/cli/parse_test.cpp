@@ -122,6 +122,28 @@ TEST(CommandLine, Times) {
         EXPECT_FALSE(parse_duration(text, kSecond)) << text;
 }
 
+TEST(CommandLine, PqosListsHaveGroupsAndAllLeavesOutTheTotal) {
+    const Options it =
+        parsed({"pqos", "-Im", " ALL:0-1,[3,2] ; mbt:[2,3];llc:0x4;\r\n", "-i5", "-t", "1"});
+    EXPECT_THAT(it.layout.groups, testing::SizeIs(4));
+    EXPECT_FALSE(it.layout.groups.at("cpu0").events.total);
+    EXPECT_TRUE(it.layout.groups.at("cpu3,2").events.total);
+    EXPECT_TRUE(it.layout.groups.at("cpu3,2").events.local);
+    EXPECT_FALSE(it.layout.groups.at("cpu4").events.local);
+    EXPECT_EQ(it.request.interval_ns, 500 * kMillisecond);
+    EXPECT_EQ(it.duration_ns, kSecond);
+}
+
+TEST(CommandLine, ClockTimesFindTheirPlaceInARecording) {
+    const Header header{.realtime_ns = 1'772'409'000 * kSecond};  // 2026-03-01 23:50 UTC
+    const auto range = [&](const char* from, const char* to) {
+        return range_in(header, parse_when(from).value(), parse_when(to).value()).value();
+    };
+    EXPECT_EQ(range("23:55Z", " 00:10 utc"), (TimeRange{300 * kSecond, 1200 * kSecond}));
+    EXPECT_EQ(range("90s", "2026-03-02T00:00:30Z"), (TimeRange{90 * kSecond, 630 * kSecond}));
+    EXPECT_FALSE(parse_when("25:00"));
+}
+
 TEST(CommandLine, RefusalsNameTheCause) {
     for (const auto& [arguments, cause] : std::vector<std::pair<Words, std::string>>{
              {{}, "start with one of stat,"},
