@@ -26,7 +26,7 @@ Result<std::string> pausable(Files& files, const Witness& witness, const std::st
     if (victim->kind > TargetKind::kCgroup && victim->kind != TargetKind::kComm)
         return fail(EINVAL, "the victim is no set of tasks, so it may be a part of the victim");
 
-    const std::string folder = fmt::format("{}/{}", files.cgroup_root(), info->target);
+    std::string folder = fmt::format("{}/{}", files.cgroup_root(), info->target);
     const Result<std::string> own = files.read(folder + "/cgroup.freeze");
     const Result<std::string> events = files.read(folder + "/cgroup.events");
     if (!own || !events) return fail(ENOENT, "it has gone, or has no freezer");
