@@ -28,7 +28,7 @@ public:
 
     [[nodiscard]] std::string text() const {
         if (lacking_) return "-";
-        const std::string mean = mark_ + format_number(scale_ * mean_) + (percent_ ? "%" : "");
+        std::string mean = mark_ + format_number(scale_ * mean_) + (percent_ ? "%" : "");
         if (count_ < 2 || mean_ <= 0 || percent_) return mean;
         return fmt::format("{} +-{:.1f}%", mean,
                            100 * std::sqrt(squares_ / (count_ - 1) / count_) / mean_);
