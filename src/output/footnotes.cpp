@@ -19,7 +19,7 @@ std::string cause_of(Reason reason, const Header& header, const Usage& usage) {
     if (reason == Reason::kCounterStep && header.unit_bytes)
         return fmt::format(
             "Counters move in steps of {}, so {}", format_size(*header.unit_bytes),
-            coarse_figures(header, usage).empty()
+            !has_coarse_figure(header, usage)
                 ? "part of a step may be another's"
                 : fmt::format("a figure of fewer than {} is coarse, and 0 need not mean none",
                               kFewSteps));

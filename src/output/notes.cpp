@@ -31,14 +31,11 @@ std::string shell_word(std::string_view name) {
     return word + "'";
 }
 
-std::string coarse_figures(const Header& header, const Usage& usage) {
-    std::vector<std::string_view> names;
-    if (const auto& traffic = traffic_of(usage); traffic && few_steps(header, usage, *traffic))
-        names.emplace_back(usage.total ? "total" : "local");
-    if (usage.occupancy && !says_nothing(*usage.occupancy, 1 / kMiB) &&
-        few_steps(header, usage, *usage.occupancy))
-        names.emplace_back("occupancy");
-    return fmt::to_string(fmt::join(names, " and "));
+bool has_coarse_figure(const Header& header, const Usage& usage) {
+    const auto& traffic = traffic_of(usage);
+    return (traffic && few_steps(header, usage, *traffic)) ||
+           (usage.occupancy && !says_nothing(*usage.occupancy, 1 / kMiB) &&
+            few_steps(header, usage, *usage.occupancy));
 }
 
 Explanation explain(Reason reason) {
@@ -145,8 +142,7 @@ std::vector<Reason> reasons_of(const Header& header, const Sample& sample, const
         note(*usage.remote, rate_scale(sample));
     if (usage.occupancy) note(*usage.occupancy, 1 / kMiB);
     for (const auto& [name, figure] : sample.core) note(figure, 1);
-    if (!coarse_figures(header, usage).empty() &&
-        std::ranges::count(reasons, Reason::kCounterStep) == 0)
+    if (has_coarse_figure(header, usage) && std::ranges::count(reasons, Reason::kCounterStep) == 0)
         reasons.push_back(Reason::kCounterStep);
     return reasons;
 }

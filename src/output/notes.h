@@ -21,8 +21,8 @@ std::vector<Reason> reasons_of(const Header& header, const Sample& sample, const
 
 // Below this many steps, a counter's rounding is a fifth of the figure or more.
 constexpr uint64_t kFewSteps = 5;
-// Which those are: "total", "total and occupancy", or nothing.
-std::string coarse_figures(const Header& header, const Usage& usage);
+// Whether its traffic or occupancy came to fewer steps than that.
+bool has_coarse_figure(const Header& header, const Usage& usage);
 
 // A name as a word for the shell, so that a command can be pasted.
 std::string shell_word(std::string_view name);

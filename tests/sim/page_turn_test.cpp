@@ -75,7 +75,8 @@ protected:
         const ledger_slice open = open_slice(cpu_);
         if (phase == 6) await_a_cut();
         auto& entries = bpf_->entries.value.array;
-        turn_page(cpu_, 0, {&entries.front().it, entries.size()}, open, now, charges_);
+        turn_page(cpu_, now);
+        empty_page(cpu_, 0, {&entries.front().it, entries.size()}, open, now, charges_);
         turns_.push_back({now, charges_.size()});
         turns_made_++;
     }

@@ -22,13 +22,6 @@ void await_cut(ledger_cpu& cpu) {
         if (spins > 1000) ::sched_yield();
 }
 
-void flip(ledger_cpu& cpu, uint64_t now_ns) {
-    const uint32_t side = cpu.page;
-    cpu.pages[side ^ 1] = {.start_ns = now_ns};
-    std::atomic_ref(cpu.page).store(side ^ 1);
-    await_cut(cpu);
-}
-
 // Each link of a chain misses the cache. Following several chains in step overlaps those misses.
 void fetch_chains(std::span<const ledger_cpu> cpus, std::span<const ledger_entry> entries) {
     std::array<uint32_t, kCpusAtOnce> links{};
@@ -37,6 +30,26 @@ void fetch_chains(std::span<const ledger_cpu> cpus, std::span<const ledger_entry
         for (uint32_t& link : links)
             if (link != 0)
                 any |= link = *static_cast<const volatile uint32_t*>(&entries[link - 1].next);
+}
+
+}  // namespace
+
+ledger_slice open_slice(ledger_cpu& cpu) {
+    for (;;) {
+        await_cut(cpu);
+        const uint32_t sequence = sequence_of(cpu);
+        ledger_slice slice = cpu.running;
+        if (cpu.moves_posted != cpu.moves_applied) slice.predicted = 1;
+        std::atomic_thread_fence(std::memory_order_acquire);
+        if (sequence % 2 == 0 && sequence_of(cpu) == sequence) return slice;
+    }
+}
+
+void turn_page(ledger_cpu& cpu, uint64_t now_ns) {
+    const uint32_t side = cpu.page;
+    cpu.pages[side ^ 1] = {.start_ns = now_ns};
+    std::atomic_ref(cpu.page).store(side ^ 1);
+    await_cut(cpu);
 }
 
 void empty_page(ledger_cpu& cpu, int cpu_id, std::span<ledger_entry> entries,
@@ -65,25 +78,6 @@ void empty_page(ledger_cpu& cpu, int cpu_id, std::span<ledger_entry> entries,
     std::memcpy(charge.comm, open.comm, sizeof charge.comm);
 }
 
-}  // namespace
-
-ledger_slice open_slice(ledger_cpu& cpu) {
-    for (;;) {
-        await_cut(cpu);
-        const uint32_t sequence = sequence_of(cpu);
-        ledger_slice slice = cpu.running;
-        if (cpu.moves_posted != cpu.moves_applied) slice.predicted = 1;
-        std::atomic_thread_fence(std::memory_order_acquire);
-        if (sequence % 2 == 0 && sequence_of(cpu) == sequence) return slice;
-    }
-}
-
-void turn_page(ledger_cpu& cpu, int cpu_id, std::span<ledger_entry> entries,
-               const ledger_slice& open, uint64_t now_ns, std::vector<Charge>& charges) {
-    flip(cpu, now_ns);
-    empty_page(cpu, cpu_id, entries, open, now_ns, charges);
-}
-
 void turn_pages(Ledger& ledger, std::span<ledger_cpu> cpus, std::span<ledger_entry> entries,
                 std::span<const uint64_t> dead_slices, uint64_t now_ns,
                 std::vector<Charge>& charges) {
@@ -100,7 +94,7 @@ void turn_pages(Ledger& ledger, std::span<ledger_cpu> cpus, std::span<ledger_ent
                 ledger.refresh(static_cast<int>(first + i));
                 open[i] = open_slice(batch[i]);
             }
-            flip(batch[i], now_ns);
+            turn_page(batch[i], now_ns);
         }
         fetch_chains(batch, entries);
         for (size_t i = 0; i < batch.size(); i++)

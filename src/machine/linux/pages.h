@@ -13,12 +13,15 @@ namespace rdt {
 // either way the CPU must be refreshed before the slice can be believed.
 ledger_slice open_slice(ledger_cpu& cpu);
 
-// Turns the CPU's page at `now_ns`, and appends what it ran before. `open` was copied after
-// `now_ns` was read.
-void turn_page(ledger_cpu& cpu, int cpu_id, std::span<ledger_entry> entries,
-               const ledger_slice& open, uint64_t now_ns, std::vector<Charge>& charges);
+// From `now_ns` on, the CPU charges its other page.
+void turn_page(ledger_cpu& cpu, uint64_t now_ns);
 
-// Does that for every CPU. `dead_slices` has the start of the slice in which each went offline.
+// Appends what the CPU ran before that turn. `open` was copied between reading `now_ns` and the
+// turn.
+void empty_page(ledger_cpu& cpu, int cpu_id, std::span<ledger_entry> entries,
+                const ledger_slice& open, uint64_t now_ns, std::vector<Charge>& charges);
+
+// Does both for every CPU. `dead_slices` has the start of the slice in which each went offline.
 void turn_pages(Ledger& ledger, std::span<ledger_cpu> cpus, std::span<ledger_entry> entries,
                 std::span<const uint64_t> dead_slices, uint64_t now_ns,
                 std::vector<Charge>& charges);
