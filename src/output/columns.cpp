@@ -14,7 +14,8 @@ using Cells = std::vector<NumberCell>;
 
 NumberCell figure_cell(std::string title, const std::optional<Figure>& figure, double scale) {
     NumberCell cell{std::move(title), format_figure(figure, scale)};
-    if (figure && figure->value) cell.value = static_cast<double>(*figure->value) * scale;
+    if (figure && !says_nothing(*figure, scale))
+        cell.value = static_cast<double>(figure->value.value_or(0)) * scale;
     return cell;
 }
 

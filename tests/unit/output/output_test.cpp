@@ -108,6 +108,16 @@ TEST(Repeats, GiveTheMeanAndItsStandardError) {
     EXPECT_THAT(text, ContainsRegex("^2 runs.* 100 \\+-10.0%"));
 }
 
+TEST(Repeats, MakeNoZeroOfWhatIsOnlyAtLeastZero) {
+    Sample late = summary({"web", 0, 0, 7});
+    late.occupancy = Occupancy{{.value = 0, .quality = Quality::kLowerBound}};
+    const std::unique_ptr<Format> format = make_repeats();
+    std::string text;
+    for (const Record& record : Records{header(), late, end()}) format->add(record, text);
+    format->finish(text);
+    EXPECT_THAT(text, ContainsRegex("web +1.00 +- +- +- +7.00"));
+}
+
 TEST(Comparison, SetsTwoRunsSideBySide) {
     const std::string text =
         render(make_comparison({"before.rdt", {{"web", summary({"web", 0, 8, 400})}}}),
