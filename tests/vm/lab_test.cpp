@@ -26,6 +26,13 @@ TEST_F(Lab, CountersEqualTheLedgerInEachDomain) {
     EXPECT_EQ(package_of(2), "1");
 }
 
+// QEMU can crash when the kernel moves such memory, as it does at every boot; see scripts/vm.
+TEST_F(Lab, NoPciDeviceHasMemory) {
+    const std::string map = must(read_file("/proc/iomem"));
+    EXPECT_THAT(map, HasSubstr(" : PCI Bus 0000:00"));
+    EXPECT_THAT(map, Not(HasSubstr(" : 0000:")));
+}
+
 TEST_F(Lab, CountersMoveInWholeSteps) {
     Workload workload({.cpus = {0},
                        .local_lines = 100,
