@@ -14,14 +14,16 @@ using Cells = std::vector<NumberCell>;
 
 NumberCell figure_cell(std::string title, const std::optional<Figure>& figure, double scale) {
     NumberCell cell{std::move(title), format_figure(figure, scale)};
-    if (figure && !says_nothing(*figure, scale))
-        cell.value = static_cast<double>(figure->value.value_or(0)) * scale;
+    if (!figure || says_nothing(*figure, scale)) return cell;
+    cell.value = static_cast<double>(figure->value.value_or(0)) * scale;
+    if (doubt_shows(*figure, scale)) cell.quality = figure->quality;
     return cell;
 }
 
 NumberCell share_cell(std::string title, uint64_t part, uint64_t whole) {
-    NumberCell cell{std::move(title), format_percent(part, whole)};
-    if (whole > 0) cell.value = static_cast<double>(part) / static_cast<double>(whole);
+    NumberCell cell{
+        .title = std::move(title), .text = format_percent(part, whole), .percent = true};
+    if (whole > 0) cell.value = 100 * static_cast<double>(part) / static_cast<double>(whole);
     return cell;
 }
 
@@ -55,15 +57,16 @@ void add_core(Cells& cells, const Events& events, const Sample& sample) {
     const auto add_ratio = [&](const char* title, std::optional<double> ratio, const char* other) {
         const bool exact = figure("instructions").quality == Quality::kExact &&
                            figure(other).quality == Quality::kExact;
+        const Quality quality = exact ? Quality::kExact : Quality::kEstimated;
         if (asked("instructions") && asked(other))
-            cells.push_back(
-                {title, ratio ? (exact ? "" : "~") + format_number(*ratio) : "-", ratio});
+            cells.push_back({title, ratio ? format_marked(*ratio, quality) : "-", ratio, quality});
     };
     add_ratio("IPC", instructions_per_cycle(sample), "cycles");
     add_ratio("MPKI", misses_per_kilo_instruction(sample), "cache-misses");
     for (const std::string& name : events.core) {
         cells.push_back(figure_cell(name, figure(name), 1));
         cells.back().text = format_count(figure(name));
+        cells.back().quality = figure(name).quality;
     }
 }
 
@@ -86,6 +89,7 @@ std::vector<NumberCell> number_cells(const Header& header, const Sample& sample,
             NumberCell& share = cells.emplace_back(figure_cell(
                 "OF CAPACITY", traffic_of(usage),
                 100 * kMiB * scale / static_cast<double>(std::max<uint64_t>(*header.capacity, 1))));
+            share.percent = true;
             if (share.value) share.text += '%';
         }
     }

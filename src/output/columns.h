@@ -12,7 +12,10 @@ namespace rdt {
 struct NumberCell {
     std::string title;
     std::string text;
-    std::optional<double> value;  // to sort by
+    // What the text says, for sorting and for means.
+    std::optional<double> value;
+    Quality quality = Quality::kExact;  // also where no doubt shows
+    bool percent = false;
 };
 
 // The numbers of `usage`, which is `sample` or a part of it. The titles depend only on the header

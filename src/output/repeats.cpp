@@ -16,10 +16,10 @@ namespace {
 class Mean {
 public:
     void add(const NumberCell& cell) {
-        percent_ = cell.text.find('%') != std::string::npos;
-        if (percent_ && cell.title != "OF CAPACITY") scale_ = 100;
-        if (cell.text.starts_with('~') || (mark_.empty() && cell.text.starts_with(">=")))
-            mark_ = cell.text.starts_with('~') ? "~" : ">=";
+        percent_ = cell.percent;
+        // One estimate may be too high, so the mean is then no lower bound.
+        if (quality_ == Quality::kExact || cell.quality == Quality::kEstimated)
+            quality_ = cell.quality;
         lacking_ = lacking_ || !cell.value;
         const double step = cell.value.value_or(0) - mean_;
         mean_ += step / ++count_;
@@ -28,7 +28,7 @@ public:
 
     [[nodiscard]] std::string text() const {
         if (lacking_) return "-";
-        std::string mean = mark_ + format_number(scale_ * mean_) + (percent_ ? "%" : "");
+        std::string mean = format_marked(mean_, quality_) + (percent_ ? "%" : "");
         if (count_ < 2 || mean_ <= 0 || percent_) return mean;
         return fmt::format("{} +-{:.1f}%", mean,
                            100 * std::sqrt(squares_ / (count_ - 1) / count_) / mean_);
@@ -38,8 +38,7 @@ private:
     double count_ = 0;
     double mean_ = 0;
     double squares_ = 0;
-    double scale_ = 1;
-    std::string mark_;
+    Quality quality_ = Quality::kExact;
     bool percent_ = false;
     bool lacking_ = false;
 };

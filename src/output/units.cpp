@@ -62,13 +62,15 @@ bool says_nothing(const Figure& figure, double scale) {
                              doubt_shows(figure, scale));
 }
 
+std::string format_marked(double number, Quality quality) {
+    const Round round = quality == Quality::kLowerBound ? Round::kDown : Round::kNearest;
+    return fmt::format("{}{}", mark_of(quality), format_number(number, round));
+}
+
 std::string format_figure(const std::optional<Figure>& figure, double scale) {
     if (!figure || says_nothing(*figure, scale)) return "-";
-    if (!doubt_shows(*figure, scale))
-        return format_number(static_cast<double>(*figure->value) * scale);
-    const Round round = figure->quality == Quality::kLowerBound ? Round::kDown : Round::kNearest;
-    return fmt::format("{}{}", mark_of(figure->quality),
-                       format_number(static_cast<double>(*figure->value) * scale, round));
+    return format_marked(static_cast<double>(*figure->value) * scale,
+                         doubt_shows(*figure, scale) ? figure->quality : Quality::kExact);
 }
 
 std::string format_count(const Figure& figure) {

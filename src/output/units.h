@@ -32,7 +32,10 @@ bool doubt_shows(const Figure& figure, double scale);
 // It has no value, or is only known to be at least 0.
 bool says_nothing(const Figure& figure, double scale);
 
-// "2140" if no doubt shows, "~2140" if estimated, ">=2140" for a lower bound, "-" if null.
+// "2140" if exact, "~2140" if estimated, ">=2140" for a lower bound.
+std::string format_marked(double number, Quality quality);
+
+// The same, but unmarked if no doubt shows, and "-" if null.
 std::string format_figure(const std::optional<Figure>& figure, double scale);
 
 // The same marks on a whole number.

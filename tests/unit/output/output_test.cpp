@@ -118,6 +118,28 @@ TEST(Repeats, MakeNoZeroOfWhatIsOnlyAtLeastZero) {
     EXPECT_THAT(text, ContainsRegex("web +1.00 +- +- +- +7.00"));
 }
 
+// The table of runs that ended with these occupancies.
+std::string repeated(const std::vector<Figure>& levels) {
+    const std::unique_ptr<Format> format = make_repeats();
+    std::string text;
+    for (const Figure& level : levels) {
+        Sample it = summary({"web", 0, 0, 7});
+        it.occupancy = Occupancy{level};
+        for (const Record& record : Records{header(), it, end()}) format->add(record, text);
+    }
+    format->finish(text);
+    return text;
+}
+
+TEST(Repeats, KeepALowerBoundOneUnlessARunIsEstimated) {
+    const Figure nearly_two = {.value = (2 * kMebibyte) - 1, .quality = Quality::kLowerBound};
+    const Figure guess = {
+        .value = 2 * kMebibyte, .high = 4 * kMebibyte, .quality = Quality::kEstimated};
+    EXPECT_THAT(repeated({nearly_two, Figure::exact(2 * kMebibyte)}),
+                ContainsRegex("web +1.00 \\+-0.0% +>=1.99 .* 100%"));
+    EXPECT_THAT(repeated({nearly_two, guess, nearly_two}), HasSubstr(" ~2.00 "));
+}
+
 TEST(Comparison, SetsTwoRunsSideBySide) {
     const std::string text =
         render(make_comparison({"before.rdt", {{"web", summary({"web", 0, 8, 400})}}}),
