@@ -93,12 +93,28 @@ TEST_F(Pair, ASteadyHogIsConfirmedWithShortAndRarePauses) {
     EXPECT_LE(5 * paused_ns, stage.now_ns() - files.pauses.front().start_ns);
 }
 
-TEST_F(Pair, AContainerRuntimeIsNeverFrozen) {
+struct NeverFrozen : Pair {
+    void expect_refusal(const std::string& cause) {
+        const Result<Verdict> verdict = why();
+        ASSERT_TRUE(verdict);
+        EXPECT_EQ(files.changes, 0);
+        EXPECT_THAT(verdict->text, Contains(HasSubstr(cause)));
+    }
+};
+
+TEST_F(NeverFrozen, AContainerRuntime) {
     std::ranges::copy("containerd-shim", std::begin(hog.task->comm));
-    const Result<Verdict> verdict = why();
-    ASSERT_TRUE(verdict);
-    EXPECT_EQ(files.changes, 0);
-    EXPECT_THAT(verdict->text, Contains(HasSubstr("it holds containerd-shim")));
+    expect_refusal("it holds containerd-shim");
+}
+
+TEST_F(NeverFrozen, InitEvenInACgroupFurtherDown) {
+    stage.world.move_to(stage.world.make_cgroup("pods/hog/init.scope"), stage.world.tasks.front());
+    expect_refusal("it holds init");
+}
+
+TEST_F(NeverFrozen, ItselfUnderAnyName) {
+    files.own_pid = hog.task->pid;
+    expect_refusal("it holds rdt-trace");
 }
 
 TEST_F(Pair, WhatAnotherFreezesStaysFrozen) {

@@ -83,6 +83,8 @@ Result<std::string> SimFiles::read(const std::string& path) {
         if (name == "cbm_mask") return fmt::format("{:x}", (uint64_t{1} << allocation_.ways) - 1);
         if (name == "min_cbm_bits") return std::to_string(allocation_.least_ways);
         if (name == "num_closids") return std::to_string(allocation_.classes);
+    } else if (path == "/proc/self/stat") {
+        return fmt::format("{} (program) R", own_pid);
     } else if (const auto tid = parse_number(below("/proc", folder).value_or(""))) {
         if (const Task* task = world_.task(*tid); task != nullptr && name == "comm")
             return std::string(task->comm);

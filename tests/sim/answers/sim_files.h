@@ -43,6 +43,7 @@ public:
     };
     std::vector<Pause> pauses;
     std::string journal;
+    int own_pid = 0;  // of the program that reads and writes these files
     int changes = 0;
     // It is killed before this change, so that neither it nor any later one happens.
     int dies_at = -1;
