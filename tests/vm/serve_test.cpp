@@ -111,6 +111,16 @@ TEST_F(Serve, AKilledClientsMonitorsAreReleased) {
     wait_until("the release", [&] { return Group::of_thread(web.pid()) == Group(); });
 }
 
+// The server's tick and the client's deadline fall together.
+TEST_F(Serve, SlowADurationOfWholeIntervalsLeavesNoSliver) {
+    const Serving server;
+    const Report report = Report::parse(shell("rdt-trace stat -j -C 1 -I 1000 --duration 1"));
+    const Json whole = report.summary("cpu1");
+    const uint64_t next_tick_ns = whole["start_ns"].number() + 2'000'000'000;  // if it is held up
+    EXPECT_GE(report.samples("cpu1").at(0)["end_ns"].number(),
+              std::min(whole["end_ns"].number(), next_tick_ns));
+}
+
 TEST_F(Serve, ItsRmidLimitBindsItsClients) {
     Workload workload({.threads = 4});
     const Serving server({"--max-rmids", "2"});
