@@ -3,12 +3,14 @@
 
 #include "base/heap.h"
 #include "cli/answer.h"
+#include "cli/backlog.h"
 #include "cli/diagnostics.h"
 #include "cli/live.h"
 #include "cli/observed_session.h"
 #include "cli/parse.h"
 #include "cli/pqos.h"
 #include "cli/report.h"
+#include "cli/sink.h"
 #include "inspect/audit.h"
 #include "inspect/doctor.h"
 #include "inspect/status.h"
@@ -32,6 +34,22 @@ Result<int> run_serve(const Options& options) {
     if (!served) messages.say(served.error().message);
     messages.flush({.stopped = true});
     return served ? 0 : exit_status_of(served.error());
+}
+
+Result<int> run_audit(const Options& options) {
+    const Signals signals = TRY(Signals::block());
+    Sink sink = TRY(Sink::open("", STDOUT_FILENO));
+    sink.spool();
+    const bool passed = TRY(audit(
+        {options.duration_ns, options.writes, options.format == FormatName::kJson}, signals.fd(),
+        {.write = [&](const std::string& lines) { return sink.write(lines); },
+         .keeping_up = [&] { return sink.unwritten() < Backlog::kDropAtBytes; }}));
+    TRY(sink.flush({signals.fd()}));
+    // Standard error may have the same reader.
+    Messages messages;
+    if (sink.unwritten() > 0) messages.say(sink.loss());
+    messages.flush({.stopped = true});
+    return passed ? 0 : 1;
 }
 
 Result<int> run(const std::vector<std::string>& arguments) {
@@ -61,12 +79,8 @@ Result<int> run(const std::vector<std::string>& arguments) {
         case Verb::kStatus:
             TRY(status({.json = json}, std::cout));
             break;
-        case Verb::kAudit: {
-            const Signals signals = TRY(Signals::block());
-            passed =
-                TRY(audit({options.duration_ns, options.writes, json}, signals.fd(), std::cout));
-            break;
-        }
+        case Verb::kAudit:
+            return run_audit(options);
         case Verb::kDoctor:
             passed = TRY(doctor({options.self_test, json, options.measure_capacity}, std::cout));
             break;

@@ -117,9 +117,7 @@ Result<> Printer::flush(Hurry hurry, Messages& messages) {
     for (Output& output : outputs_) {
         Result<> flushed = output.sink.flush(hurry);
         if (!flushed && flushed.error().code != EPIPE) return flushed;
-        if (const size_t bytes = output.sink.unwritten(); bytes > 0)
-            messages.say(fmt::format("nothing reads {}, so its last {} bytes are lost",
-                                     output.sink.name(), bytes));
+        if (output.sink.unwritten() > 0) messages.say(output.sink.loss());
     }
     if (backlog_.dropped() > 0)
         messages.say(fmt::format(

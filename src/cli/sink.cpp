@@ -56,6 +56,10 @@ Result<> Sink::flush(Hurry hurry) {
     return outcome(spool_ && spool_->flush(hurry) ? spool_->error() : 0);
 }
 
+std::string Sink::loss() const {
+    return fmt::format("nothing reads {}, so its last {} bytes are lost", name_, unwritten());
+}
+
 Result<> Sink::outcome(int error) const {
     if (error == 0) return {};
     const bool gone = error == ECONNRESET || (error == EIO && !regular_);

@@ -33,6 +33,7 @@ public:
     Result<> flush(Hurry hurry);
 
     [[nodiscard]] size_t unwritten() const { return spool_ ? spool_->unwritten() : 0; }
+    [[nodiscard]] std::string loss() const;  // what to say of those bytes, on giving up
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] int fd() const { return fd_.get(); }
     [[nodiscard]] uint64_t written() const { return written_; }

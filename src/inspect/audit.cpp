@@ -3,12 +3,10 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <ostream>
 
 #include "base/clock.h"
 #include "inspect/as_json.h"
 #include "inspect/facts.h"
-#include "inspect/flush.h"
 #include "inspect/inventory.h"
 #include "inspect/write_tracer.h"
 #include "output/units.h"
@@ -63,7 +61,7 @@ bool wait_to_drain(int stop_fd, uint64_t end_ns) {
 
 }  // namespace
 
-Result<bool> audit(const AuditOptions& options, int stop_fd, std::ostream& out) {
+Result<bool> audit(const AuditOptions& options, int stop_fd, const AuditOutput& out) {
     if (const Processor processor = read_processor();
         !processor.has("cqm") && !processor.has("rdt_a"))
         return fail(ENODEV,
@@ -73,9 +71,8 @@ Result<bool> audit(const AuditOptions& options, int stop_fd, std::ostream& out) 
     const auto tracer = TRY(WriteTracer::start(options.writes));
     const uint64_t ready_ns = now_ns();
     const uint64_t end_ns = options.duration_ns == 0 ? UINT64_MAX : ready_ns + options.duration_ns;
-    out << (options.json ? audit_header_json(start_ns) : "Tracing writes of IA32_PQR_ASSOC.")
-        << '\n';
-    TRY(flush(out));
+    TRY(out.write(options.json ? audit_header_json(start_ns) + '\n'
+                               : "Tracing writes of IA32_PQR_ASSOC.\n"));
 
     // Owners are a courtesy: they are those of a moment later, and the verdict does not need them.
     Inspector inspector;
@@ -83,17 +80,20 @@ Result<bool> audit(const AuditOptions& options, int stop_fd, std::ostream& out) 
         const std::vector<audit_write> writes = tracer->take();
         if (writes.empty()) return {};
         const Inventory inventory = inspector.look().value_or(Inventory());
-        for (const audit_write& write : writes)
-            out << (options.json ? as_json(write, inventory) : as_text(write, inventory, start_ns))
-                << '\n';
-        return flush(out);
+        std::string lines;
+        for (const audit_write& write : writes) {
+            lines += options.json ? as_json(write, inventory) : as_text(write, inventory, start_ns);
+            lines += '\n';
+        }
+        return out.write(lines);
     };
-    while (wait_to_drain(stop_fd, end_ns)) TRY(list_writes());
+    while (wait_to_drain(stop_fd, end_ns))
+        if (out.keeping_up()) TRY(list_writes());
     const uint64_t duration_ns = now_ns() - ready_ns;
     const audit_counts counts = TRY(tracer->stop());
     TRY(list_writes());
-    out << (options.json ? as_json(counts, duration_ns) : as_text(counts, duration_ns)) << '\n';
-    TRY(flush(out));
+    TRY(out.write((options.json ? as_json(counts, duration_ns) : as_text(counts, duration_ns)) +
+                  '\n'));
     return counts.findings == 0;
 }
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <iosfwd>
+#include <functional>
+#include <string>
 
 #include "base/result.h"
 
@@ -14,7 +15,13 @@ struct AuditOptions {
     bool json = false;
 };
 
+struct AuditOutput {
+    std::function<Result<>(const std::string& lines)> write;  // must not wait for a reader
+    // While it is not, writes queue in the kernel, which counts those that it has no room for.
+    std::function<bool()> keeping_up;
+};
+
 // Ends early once `stop_fd` is readable. True if there were no findings.
-Result<bool> audit(const AuditOptions& options, int stop_fd, std::ostream& out);
+Result<bool> audit(const AuditOptions& options, int stop_fd, const AuditOutput& out);
 
 }  // namespace rdt

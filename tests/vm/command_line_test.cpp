@@ -239,6 +239,16 @@ TEST_F(SlowCommandLine, ASignalEndsTheRunAndItsCommandWhileItsReaderStalls) {
     EXPECT_THAT(report.err, HasSubstr("nothing reads standard output"));
 }
 
+TEST_F(SlowCommandLine, ASignalEndsAnAuditWhileItsReaderStalls) {
+    const FullPipe pipe;
+    Process audit({"rdt-trace", "audit"}, pipe.launch());
+    audit.wait_while_running("its first line", [&] { return waits_to_write(audit); });
+    audit.signal(SIGTERM);
+    const Outcome outcome = audit.finish();
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.err, HasSubstr("nothing reads standard output"));
+}
+
 TEST_F(SlowCommandLine, ServeGoesOnWhileNothingReadsItsLog) {
     const FullPipe pipe;
     RdtTrace server({"serve", "--for-each-cgroup", "pod*"},
