@@ -307,7 +307,8 @@ TEST_F(CountingOnPseudoLock, CopesWithEveryClosidInUseUnderOddNames) {
     web.run(20);
     const Report report = trace.stop();
     expect_exact(report.summary("web"), web.ledger());
-    expect_exact(report.summary("system"), web.ledger());
+    // The sum has the own counter of the root and of each class, in every L3 that a thread visits.
+    expect_exact(report.summary("system"), web.ledger(), 1 + web.tids().size());
     for (const Group& group : classes) EXPECT_TRUE(group.exists());
 }
 

@@ -10,7 +10,7 @@ namespace rdt::vm {
 
 // Total and local bytes, overall and in each L3. Remote is as tight as the processor allows: on
 // Intel its value is the truth, with bounds for the counters' steps; on AMD only its `high` is.
-// The monitor may also have run, without traffic, under so many other RMIDs.
+// The figure may also sum so many other RMIDs, which had no traffic.
 void expect_exact(const Json& summary, const Ledger& truth, size_t quiet_rmids = 1);
 // All three, as the matcher Bounds.
 void expect_bounds(const Json& summary, const Ledger& truth, const Reasons& injected);
