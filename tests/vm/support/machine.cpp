@@ -72,10 +72,14 @@ void unmount_resctrl() {
 }
 
 // resctrl reveals limbo only to someone who takes every RMID, which refills it.
-void drain_limbo() {
+uint32_t rmids_in_limbo() {
     static const uint64_t count = kernel_address("rmid_limbo_count");
+    return read_kernel_u32(count);
+}
+
+void drain_limbo() {
     lab::reset();
-    wait_until("limbo to drain", [] { return read_kernel_u32(count) == 0; });
+    wait_until("limbo to drain", [] { return rmids_in_limbo() == 0; });
 }
 
 Cgroup::Cgroup(std::string name) : name_(std::move(name)) {

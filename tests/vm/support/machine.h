@@ -33,6 +33,7 @@ void mount_resctrl(const std::string& options = "");
 void unmount_resctrl();
 // Returns once the RMIDs of removed groups are free again. Calls lab::reset().
 void drain_limbo();
+uint32_t rmids_in_limbo();
 
 // Creates a cgroup and its missing parents. Not removed by a destructor, so it can be copied.
 class Cgroup {

@@ -84,14 +84,13 @@ void VmTest::TearDown() {
     for (const Group& slot : Group::slots())
         ADD_FAILURE() << "a slot was left behind: " << slot.name();
     EXPECT_EQ(global_settings(), settings_);
-    const std::vector<Group> groups = Group::all();
-    for (const Group& group : groups) group.remove();
+    for (const Group& group : Group::all()) group.remove();
     // Mounting anew restores the root's masks and the mount's options.
     unmount_resctrl();
     mount_resctrl();
     // Limbo drains by itself within a second, so wait only if the next test could run short.
     if (Group("mon_groups").exists() &&
-        (groups.size() > 8 || Group("info/L3_MON").read("num_rmids") == "8"))
+        (rmids_in_limbo() > 8 || Group("info/L3_MON").read("num_rmids") == "8"))
         drain_limbo();
 }
 
