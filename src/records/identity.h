@@ -23,6 +23,8 @@ struct Identity {
     std::string pod;
     std::string container;
     bool sandbox = false;  // the container that only holds its pod's namespaces
+    // Why a file with one of those names could not be read. Empty if none has been written yet.
+    std::string unreadable;
 
     [[nodiscard]] bool lacks_pod() const { return !pod_uid.empty() && pod.empty(); }
     [[nodiscard]] bool lacks_container() const {

@@ -262,6 +262,7 @@ void fields(auto& io, Is<Target> auto& it) {
     io("kind", it.kind);
     io("ids", it.ids);
     io("path", it.path);
+    io("without_descendants", it.without_descendants);
 }
 
 void fields(auto& io, Is<Pattern> auto& it) {

@@ -62,12 +62,12 @@ static_assert(names_of(Reason{}).size() == static_cast<size_t>(Reason::kNoCounte
 
 constexpr auto names_of(EventKind /*tag*/) {
     return std::to_array<std::string_view>({
-        "parked",          "resumed",       "displaced",      "stolen",        "class-changed",
-        "group-removed",   "rmids-short",   "pin-unmet",      "counter-gap",   "msr-write",
-        "cpu-offline",     "cpu-online",    "domain-offline", "domain-online", "unmounted",
-        "mounted",         "lock-wait",     "records-lost",   "ticks-missed",  "counters-still",
-        "slow-read",       "no-match",      "limit-changed",  "monitor-added", "monitor-changed",
-        "monitor-refused", "monitor-ended",
+        "parked",          "resumed",         "displaced",      "stolen",          "class-changed",
+        "group-removed",   "rmids-short",     "pin-unmet",      "counter-gap",     "msr-write",
+        "cpu-offline",     "cpu-online",      "domain-offline", "domain-online",   "unmounted",
+        "mounted",         "lock-wait",       "records-lost",   "ticks-missed",    "counters-still",
+        "slow-read",       "no-match",        "limit-changed",  "name-unreadable", "monitor-added",
+        "monitor-changed", "monitor-refused", "monitor-ended",
     });
 }
 static_assert(names_of(EventKind{}).size() == static_cast<size_t>(EventKind::kMonitorEnded) + 1);

@@ -196,6 +196,7 @@ enum class EventKind : uint8_t {
     kSlowRead,
     kNoMatch,
     kLimitChanged,
+    kNameUnreadable,
     kMonitorAdded,
     kMonitorChanged,
     kMonitorRefused,

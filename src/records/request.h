@@ -31,6 +31,8 @@ struct Target {
     TargetKind kind = TargetKind::kProcess;
     std::vector<int> ids;
     std::string path;
+    // For a kProcess: leave out the descendants that exist already. Those born later still count.
+    std::optional<bool> without_descendants;
     bool operator==(const Target&) const = default;
 };
 
