@@ -58,7 +58,8 @@ void forget_cells(State& state, const Monitors& monitors) {
     for (Group* group : state.groups.all()) {
         if (successors.contains(group->cell)) group->cell = successors[group->cell];
         for (Counters& counters : group->domains)
-            if (counters.step_owners) std::erase_if(*counters.step_owners, gone);
+            if (counters.step_owners)
+                std::erase_if(*counters.step_owners, [&](auto& owner) { return gone(owner.first); });
     }
     for (Cpu& cpu : state.cpus)
         if (successors.contains(cpu.cell)) cpu.cell = successors[cpu.cell];

@@ -20,7 +20,8 @@ public:
         Domain& domain = state_.domains[id];
         const uint64_t start_ns = machine_.clock->now_ns();
         const Reading reading = machine_.resctrl->read(group, domain.l3, counter);
-        if (const uint64_t took_ns = machine_.clock->now_ns() - start_ns; took_ns > kSlowReadNs) {
+        last_read_ns_ = machine_.clock->now_ns();
+        if (const uint64_t took_ns = last_read_ns_ - start_ns; took_ns > kSlowReadNs) {
             domain.slow_reads++;
             domain.slow_ns += took_ns;
         }
@@ -32,10 +33,13 @@ public:
         return reading;
     }
 
+    [[nodiscard]] uint64_t last_read_ns() const override { return last_read_ns_; }
+
 private:
     State& state_;
     Machine& machine_;
     Lock* lock_;
+    uint64_t last_read_ns_ = 0;
 };
 
 // The time that has yet to be matched with bytes: all of it, or that under the slots that leave.
@@ -165,6 +169,7 @@ Round read_round(State& state, Machine& machine, Lock& lock, const Agenda& agend
         holes.push_back(plan.only_leaving ? domain.hole : std::exchange(domain.hole, {}));
     if (!plan.only_leaving) find_group_monitors(state);
     if (agenda.levels) state.schedule.read_ns = kNever;
+    plan.snapshot_ns = time_ns;
     plan.elapsed_ns = time_ns - state.round_ns;
     choose_counters(state, slices, plan);
 

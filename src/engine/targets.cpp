@@ -261,8 +261,8 @@ void start_monitors(State& state, RunId id) {
         for (Counters& counters : group->domains) {
             if (!counters.step_owners || group->kind == GroupKind::kForeign) continue;
             std::erase_if(*counters.step_owners,
-                          [&](MonitorId it) { return state.monitor(it).run == id; });
-            for (const MonitorId monitor : starting) insert(*counters.step_owners, monitor);
+                          [&](auto& owner) { return state.monitor(owner.first).run == id; });
+            for (const MonitorId monitor : starting) counters.step_owners->try_emplace(monitor);
         }
     }
     for (const MonitorId monitor_id : state.runs.at(id).monitors) {
@@ -270,8 +270,10 @@ void start_monitors(State& state, RunId id) {
         monitor.start_ns = monitor.levels_ns = state.round_ns;
         monitor.core.interval = monitor.core.total = {};
         monitor.core.missed = false;
-        // An empty cgroup has no past.
-        if (!monitor.had_members && monitor.footprint.elsewhere == Reason::kLateAttach)
+        // A cgroup or a name without members has no older lines. A task that has just exited has.
+        const bool may_be_empty = monitor.target.kind == TargetKind::kCgroup || monitor.by_name();
+        if (may_be_empty && !monitor.had_members &&
+            monitor.footprint.elsewhere == Reason::kLateAttach)
             monitor.footprint.elsewhere = Reason::kNone;
     }
 }

@@ -107,8 +107,10 @@ private:
         for (const MonitorId monitor : membership_.of_cpu[slice.cpu])
             claim(monitor, Route::kCpu, bucket, slice, cell);
         if (membership_.remainders.empty()) return;
+        // A group that has gone is certainly covered only by a monitor of the whole machine.
         for (const Membership::OfGroup& group : membership_.of_groups)
-            if (covers(group, bucket)) runs_.push_back(membership_.monitors[group.monitor].run);
+            if (bucket.kind == GroupKind::kUnknown ? !group.rmid : covers(group, bucket))
+                runs_.push_back(membership_.monitors[group.monitor].run);
         for (const MonitorId monitor : membership_.remainders)
             if (std::ranges::count(runs_, membership_.monitors[monitor].run) == 0)
                 claim(monitor, Route::kRemainder, bucket, slice, cell);

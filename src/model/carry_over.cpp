@@ -40,21 +40,25 @@ void allow_for_residue(std::span<Share> shares, const Bucket& bucket, Lines& lin
 
 // Returns the monitors that may have left part of a step behind, and have no share to note it in.
 Monitors allow_for_steps(std::span<Share> shares, const Bucket& bucket,
-                         std::optional<Monitors>& owners, uint64_t step) {
+                         std::optional<StepOwners>& owners, uint64_t step) {
     if (bucket.slices.empty() && !bucket.last) return {};
-    Monitors losers = owners.value_or(Monitors());
-    Monitors next;
+    StepOwners previous = owners.value_or(StepOwners());
+    StepOwners next;
     for (Share& share : shares) {
-        const bool owned = !owners || contains(*owners, share.monitor);
-        std::erase(losers, share.monitor);
         if (!share.whole || bucket.last) raise(share.tally, step, Reason::kCounterStep);
+        const auto entry = previous.extract(share.monitor);
         if (!share.whole) continue;
-        insert(next, share.monitor);
-        // Its first step may have been begun by another.
-        for (Count& count : share.tally.bytes)
-            if (!owned) lower(count, step, Reason::kCounterStep);
+        // A step that someone else began is counted when the counter next moves, which may be
+        // several buckets later.
+        PerCounter<bool>& owes = next[share.monitor] =
+            entry ? entry.mapped() : PerCounter<bool>{owners.has_value(), owners.has_value()};
+        for (const Counter counter : kBandwidth)
+            if (owes[counter] && lower(share.tally.bytes[counter], step, Reason::kCounterStep) > 0)
+                owes[counter] = false;
     }
-    if (owners || !bucket.slices.empty()) owners = bucket.last ? Monitors() : next;
+    if (owners || !bucket.slices.empty()) owners = bucket.last ? StepOwners() : std::move(next);
+    Monitors losers;
+    for (const auto& [monitor, owes] : previous) losers.push_back(monitor);
     return losers;
 }
 
@@ -73,7 +77,12 @@ void allow_for_carry_over(Attribution& attribution, const Interval& interval, Gr
         for (; next != attribution.shares.end() && next->bucket == &bucket; ++next)
             if (!bucket.slices.empty() || next->tally.bytes[kTotal].high > 0)
                 next->tally.step_bytes = step;
-        if (bucket.kind == GroupKind::kUnknown) continue;
+        if (bucket.kind == GroupKind::kUnknown) {
+            // Some of this time may have been under the group that has the RMID now.
+            if (Group* heir = groups.at(bucket.rmid))
+                heir->domains[bucket.domain].step_owners.emplace();
+            continue;
+        }
         // A group's monitor wants whatever that counter counts.
         const std::span<Share> shares(first, std::find_if(first, next, of_group));
         Counters& counters = groups.at(bucket.rmid)->domains[bucket.domain];

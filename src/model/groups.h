@@ -44,6 +44,11 @@ struct Lines {
     PerCounter<uint64_t> debt{};  // and is yet to be taken off the holder's summary.
 };
 
+// A counter that moves in steps holds back the part of a step that it has begun. These monitors
+// made all of its latest traffic. For each, a flag says that someone else may have begun the step
+// in progress, so one step is still to be taken off the monitor's lower bound.
+using StepOwners = std::map<MonitorId, PerCounter<bool>>;
+
 // One group in one domain.
 struct Counters {
     PerCounter<Track> tracks;
@@ -54,9 +59,7 @@ struct Counters {
     bool used = false;       // anything has ever run in it
     bool skipped = false;    // something ran in a round that did not read it
     bool behind = false;     // it may have moved since it was read
-    // The monitors that made all of its last traffic, and so own the step that it is part-way
-    // through. None while nothing has run.
-    std::optional<Monitors> step_owners;
+    std::optional<StepOwners> step_owners;  // none while nothing has run
 
     // During a round.
     bool ran = false;

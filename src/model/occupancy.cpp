@@ -30,6 +30,9 @@ void note_share(Footprint& footprint, const Share& share, const Groups& groups) 
     if (!share.ran) return;
     if (bucket.kind == GroupKind::kUnknown) {
         footprint.elsewhere = std::max(footprint.elsewhere, bucket.bytes[kTotal].reason);
+        // It may also have run under the group that has this RMID now.
+        if (const Group* heir = groups.at(bucket.rmid))
+            footprint.first_serial = std::max(footprint.first_serial, heir->serial + 1);
         return;
     }
     const Group& group = *groups.at(bucket.rmid);
@@ -52,8 +55,10 @@ void note_share(Footprint& footprint, const Share& share, const Groups& groups) 
 
 void note_buckets(const Interval& interval, Groups& groups, uint64_t round, uint64_t step) {
     for (const Bucket& bucket : interval.buckets) {
-        if (bucket.kind == GroupKind::kUnknown) continue;
-        Lines& lines = groups.at(bucket.rmid)->domains[bucket.domain].lines;
+        // The time of a group that has gone cannot be told from that of the next with its RMID.
+        Group* group = groups.at(bucket.rmid);
+        if (group == nullptr) continue;
+        Lines& lines = group->domains[bucket.domain].lines;
         // The write-backs of the lines that have left are in this bucket.
         if (lines.read_in == round && lines.reading.gap == Reason::kNone)
             lines.residue = std::min(lines.residue, lines.reading.value + step);

@@ -33,8 +33,10 @@ void advance(Group& group, DomainId domain, Counter counter, CounterReader& read
     Track& track = counters.tracks[counter];
     const bool ran = counters.ran || counters.child_ran || counters.skipped;
     Reading reading = reader.read(group, domain, counter);
-    // A domain that has returned has new counters, and none has run yet.
-    const bool renewed = plan.on_demand && track.pending == Reason::kDomainOffline;
+    // A counter that has given a number can go back to "never ran". A domain that comes online has
+    // new counters, and a control group's number may have come only from a child that has gone.
+    const bool renewed = plan.on_demand && (track.pending == Reason::kDomainOffline ||
+                                            track.removed_why != Reason::kNone);
     // The first read after an RMID's first run still says Unavailable, though nothing is lost.
     if ((track.blank || renewed) && ran && reading.gap == Reason::kCounterUnavailable)
         reading = reader.read(group, domain, counter);
@@ -45,9 +47,12 @@ void advance(Group& group, DomainId domain, Counter counter, CounterReader& read
     // A counter that the hardware had dropped may say Unavailable once, as it starts afresh.
     if (reading.gap == Reason::kCounterUnavailable) reading = reader.read(group, domain, counter);
 
-    const uint64_t cpu_ns = counters.skipped
-                                ? counters.unread_ns
-                                : std::min(counters.unread_ns, plan.elapsed_ns * kSaturatingCpus);
+    // The ledger has yet to tell what ran since the snapshot, which is long ago after a stall.
+    const uint64_t unseen_ns = saturating_sub(reader.last_read_ns(), plan.snapshot_ns);
+    const uint64_t cpu_ns =
+        (counters.skipped ? counters.unread_ns
+                          : std::min(counters.unread_ns, plan.elapsed_ns * kSaturatingCpus)) +
+        (unseen_ns * kSaturatingCpus);
     // A child that has gone may have taken more out of the sum than it was known to have put in.
     uint64_t last = track.last.value_or(0);
     if (reading.value < last && last - reading.value <= track.removed_slack) last = reading.value;
