@@ -70,13 +70,14 @@ static __always_inline struct resctrl_pqr_state kernel_ids(void) {
     if (__builtin_expect(!!&pqr_state, 1)) {
         const struct resctrl_pqr_state* ids = bpf_this_cpu_ptr(&pqr_state);
 
-        return (struct resctrl_pqr_state){ids->cur_rmid, ids->cur_closid, ids->default_rmid};
+        return (struct resctrl_pqr_state){ids->cur_rmid, ids->cur_closid, ids->default_rmid,
+                                          ids->default_closid};
     }
 
     __u32 zero = 0;
     __u64 here = address_of(bpf_map_lookup_elem(&landmark, &zero));
-    __u32 ids[3];
+    __u32 ids[4];
 
     bpf_probe_read_kernel(ids, sizeof(ids), (void*)(here + pqr_distance));
-    return (struct resctrl_pqr_state){ids[0], ids[1], ids[2]};
+    return (struct resctrl_pqr_state){ids[0], ids[1], ids[2], ids[3]};
 }

@@ -16,8 +16,9 @@ enum {
     LEDGER_MOVES = 8,
     LEDGER_CACHED_SCOPES = 16384,
     LEDGER_NAME_SIZE = 256,
-    LEDGER_MAX_NAMES = 32, /* labels of watched process names; 0 is for all others */
-    LEDGER_NAME_SHIFT = 3, /* where that label is in a key's flags */
+    LEDGER_MAX_NAMES = 32,   /* labels of watched process names; 0 is for all others */
+    LEDGER_NAME_SHIFT = 3,   /* where that label is in a key's flags */
+    LEDGER_CPU_CLOSID = 128, /* in a key's closid: the task has no class, so this is its CPU's */
 };
 
 enum ledger_flag {
@@ -37,7 +38,7 @@ struct ledger_key {
     __u16 rmid;  /* loaded */
     __u16 tag;   /* inherited from task to task; 0 for none */
     __u16 scope; /* the nearest monitored cgroup; 0 for none */
-    __u8 closid; /* the task's own, if it is monitored */
+    __u8 closid; /* loaded; see LEDGER_CPU_CLOSID */
     __u8 flags;  /* enum ledger_flag, and the label of its name */
 } __attribute__((aligned(8)));
 
@@ -94,7 +95,7 @@ struct ledger_cpu {
     __u32 moves_posted;
     __u32 moves_applied;
     __u32 overridden; /* the loaded ids are not the kernel's choice */
-    __u32 unused;
+    __u32 default_closid;
     __u64 conflicts;
     __u64 conflict_ns;
     __u64 foreign_writes; /* of IA32_PQR_ASSOC, behind the kernel's back */

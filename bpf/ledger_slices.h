@@ -100,8 +100,9 @@ static __noinline int cut(struct ledger_cpu* cpu, struct opening* next) {
     return 0;
 }
 
-static __always_inline struct ledger_key key_of(struct task_struct* task, __u32 tid, __u32 rmid,
-                                                __u32 watch, bool typed, bool with_rdt) {
+static __always_inline struct ledger_key key_of(const struct ledger_cpu* cpu,
+                                                struct task_struct* task, __u32 tid, __u32 rmid,
+                                                bool typed, bool with_rdt) {
     bool own_rmid = with_rdt && TASK_FIELD(task, typed, rmid);
     struct ledger_key key = {.rmid = rmid, .flags = own_rmid ? 0 : LEDGER_CPU_RMID};
 
@@ -113,7 +114,15 @@ static __always_inline struct ledger_key key_of(struct task_struct* task, __u32 
     key.scope = typed ? cached_scope_of(task) : scope_of(task);
     if (names && names_watched)
         key.flags |= name_of(TASK_FIELD(task, typed, tgid)) << LEDGER_NAME_SHIFT;
-    if (with_rdt && is_monitored(&key)) key.closid = TASK_FIELD(task, typed, closid);
+    /* Also for a task that is not monitored, since it may join a cgroup that is while it runs. */
+    if (with_rdt) {
+        key.closid = TASK_FIELD(task, typed, closid);
+        if (!key.closid && cpu->default_closid)
+            key.closid = cpu->default_closid | LEDGER_CPU_CLOSID;
+    }
+
+    __u32 watch = cpu->watch;
+
     if (watch) mark_conflict(&key, watch);
     return key;
 }
@@ -147,7 +156,7 @@ static __always_inline void now_running(struct ledger_cpu* cpu, __u32 cpu_id,
 
     barrier();
 
-    struct ledger_key key = key_of(task, tid, rmid, cpu->watch, switched, with_rdt);
+    struct ledger_key key = key_of(cpu, task, tid, rmid, switched, with_rdt);
     /* One test, because a context switch leaves little in the branch predictor. */
     __u64 changed = (key_bits(&key) ^ key_bits(&cpu->running.key)) | cpu->running.predicted |
                     (moves_posted ^ cpu->moves_applied) |

@@ -36,6 +36,7 @@ static __always_inline struct resctrl_pqr_state follow_kernel(struct ledger_cpu*
     struct resctrl_pqr_state kernel = kernel_ids();
 
     cpu->default_rmid = kernel.default_rmid;
+    cpu->default_closid = kernel.default_closid;
     if (!cpu->overridden) {
         /* The kernel skips on_write_msr for an interrupt that lands in that very program. */
         if (cpu->rmid != kernel.cur_rmid && cpu->running.tid) cpu->lost_slices++;
@@ -97,6 +98,8 @@ __noinline int loaded(__u32 rmid, __u32 closid) {
 
     struct resctrl_pqr_state kernel = kernel_ids();
 
+    cpu->default_rmid = kernel.default_rmid;
+    cpu->default_closid = kernel.default_closid;
     if (cpu->running.predicted && cpu->running.key.rmid == rmid) {
         cpu->running.predicted = false;
     } else {
@@ -106,7 +109,6 @@ __noinline int loaded(__u32 rmid, __u32 closid) {
     }
     cpu->rmid = rmid;
     cpu->closid = closid;
-    cpu->default_rmid = kernel.default_rmid;
 
     /* The kernel notes its own writes beforehand. */
     cpu->overridden = rmid != kernel.cur_rmid || closid != kernel.cur_closid;

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "engine/steps.h"
-#include "model/rates.h"
+#include "model/estimate.h"
 #include "records/names.h"
 
 namespace rdt {
@@ -45,7 +45,8 @@ void credit(State& state, const Round& round, const Attribution& attribution) {
         if (holes || state.membership.monitors[monitor->id].misled)
             credit_holes(state, round.interval, *monitor);
         monitor->meter.close_round();
-        monitor->meter.revise(state.membership, kWellMeasuredNs);
+        if (!round.plan.only_leaving)
+            monitor->meter.revise(state.membership, kWellMeasuredNs, state.now_ns);
     }
 }
 
@@ -82,8 +83,8 @@ void report_still_counters(State& state, const Round& round) {
         }
         for (const Slice& slice : bucket.slices) busy_ns += slice.idle ? 0 : slice.ns;
     }
-    if (std::exchange(state.still_ns, state.still_ns + busy_ns) < kSuspiciousNs &&
-        state.still_ns >= kSuspiciousNs)
+    state.still_ns += busy_ns;
+    if (state.still_ns >= kSuspiciousNs && !std::exchange(state.still_reported, true))
         tell_all(state,
                  {.kind = EventKind::kCountersStill,
                   .detail = "CPUs have been busy for 5 s and no bandwidth counter has moved; "
@@ -167,12 +168,14 @@ void find_group_monitors(State& state) {
 void account(State& state, const Round& round) {
     for (const Monitor* monitor : state.monitors)
         state.membership.monitors[monitor->id].misled = monitor->unseen_until >= state.round;
+    state.membership.step_bytes = step_of(state.features);
     learn_rates(round.interval, state.membership, state.now_ns);
     Attribution attribution = attribute(round.interval, state.membership);
     allow_for_carry_over(attribution, round.interval, state.groups, state.membership,
                          step_of(state.features));
     note_lines(state, round, attribution);
     credit(state, round, attribution);
+    note_locations(state, round.interval);
     report_gaps(state, attribution);
     report_still_counters(state, round);
     if (round.plan.only_leaving) return;

@@ -144,7 +144,7 @@ Result<> create_slots(State& state, Machine& machine, Lock& lock, Plan& plan) {
     for (const HomeId home : plan.resize.create) {
         if (!lock.share_time()) break;
         const Result<Group*> slot = create_slot(state, *machine.resctrl, home);
-        if (slot) start_counting(state, machine, **slot);
+        if (slot) start_counting(state, machine, lock, **slot);
         if (slot || slot.error().code == ENOENT) continue;
         TRY(unless_forbidden(slot.error()));
         plan.shortage = slot.error().message;

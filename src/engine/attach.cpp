@@ -17,7 +17,7 @@ const GroupEntry* origin_of(const GroupEntry& slot, const Entries& groups) {
 }
 
 // Moves a slot's members to where they came from.
-Result<> vacate(Resctrl& resctrl, const GroupEntry& slot, const Entries& groups, Lock* lock) {
+Result<> vacate(Resctrl& resctrl, const GroupEntry& slot, const Entries& groups, Lock& lock) {
     const GroupEntry* origin = origin_of(slot, groups);
     if (std::vector<int> cpus = TRY(resctrl.cpus(slot)); !cpus.empty() && origin == nullptr) {
         TRY(resctrl.set_cpus(slot, {}));
@@ -29,10 +29,11 @@ Result<> vacate(Resctrl& resctrl, const GroupEntry& slot, const Entries& groups,
     const auto parent = std::ranges::find(groups, slot.parent, &GroupEntry::inode);
     // A thread that has yet to move may fork meanwhile, but not for ever.
     for (int pass = 0; pass < 100 && parent != groups.end(); pass++) {
-        const std::vector<int> tids = TRY(resctrl.tasks(slot));
+        // The kernel walks every thread of the machine for this list.
+        const std::vector<int> tids = TRY(lock.without([&] { return resctrl.tasks(slot); }));
         if (tids.empty()) break;
         for (const int tid : tids) {
-            if (lock != nullptr) lock->share_time();
+            lock.share_time();
             std::ignore = resctrl.move_thread(tid, slot, origin != nullptr ? *origin : *parent);
         }
     }
@@ -40,7 +41,7 @@ Result<> vacate(Resctrl& resctrl, const GroupEntry& slot, const Entries& groups,
 }
 
 // Removing a group sends its members to its parent in one step, which no other write can upset.
-Result<> dissolve(Resctrl& resctrl, const GroupEntry& slot, const Entries& groups, Lock* lock) {
+Result<> dissolve(Resctrl& resctrl, const GroupEntry& slot, const Entries& groups, Lock& lock) {
     constexpr int kAttempts = 3;
     for (int attempt = 0; attempt < kAttempts && origin_of(slot, groups) != nullptr; attempt++)
         if (vacate(resctrl, slot, groups, lock)) break;
@@ -48,8 +49,8 @@ Result<> dissolve(Resctrl& resctrl, const GroupEntry& slot, const Entries& group
     return !removed && removed.error().code == ENOENT ? Result<>() : removed;
 }
 
-Result<> sweep_dead_engines(Resctrl& resctrl) {
-    const Entries groups = TRY(resctrl.groups());
+Result<> sweep_dead_engines(Resctrl& resctrl, Lock& lock) {
+    const Entries groups = TRY(lock.without([&] { return resctrl.groups(); }));
     Entries dead;
     for (const GroupEntry& group : groups)
         if (const auto slot = group.is_control() ? std::nullopt : SlotName::parse(group.path))
@@ -57,7 +58,10 @@ Result<> sweep_dead_engines(Resctrl& resctrl) {
                 dead.push_back(group);
     // Newest first: one dead engine may have stolen from another.
     std::ranges::sort(dead, std::greater(), &GroupEntry::inode);
-    for (const GroupEntry& slot : dead) TRY(dissolve(resctrl, slot, groups, nullptr));
+    for (const GroupEntry& slot : dead) {
+        lock.share_time();
+        TRY(dissolve(resctrl, slot, groups, lock));
+    }
     return {};
 }
 
@@ -69,14 +73,14 @@ void for_each_slot(State& state, Machine& machine, decltype(&dissolve) action) {
     Entries known;
     for (const Group* group : state.groups.all())
         known.emplace_back(static_cast<const GroupEntry&>(*group));
-    const Entries groups = machine.resctrl->groups().value_or(known);
+    const Entries groups = lock.without([&] { return machine.resctrl->groups(); }).value_or(known);
     for (const GroupEntry& group : groups) {
         const auto name = group.is_control() ? std::nullopt : SlotName::parse(group.path);
         if (!is(state.groups.with_inode(group.inode), GroupKind::kSlot) &&
             (!name || name->engine != state.name))
             continue;
         lock.share_time();
-        std::ignore = action(*machine.resctrl, group, groups, &lock);
+        std::ignore = action(*machine.resctrl, group, groups, lock);
     }
 }
 
@@ -96,13 +100,14 @@ void give_up_slots(State& state, Machine& machine) {
 
 }  // namespace
 
-Result<> attach(State& state, Machine& machine) {
+Result<> attach(State& state, Machine& machine, Lock& lock) {
     Resctrl& resctrl = *machine.resctrl;
     if (!resctrl.hold_lease(lease_of(state.name).value_or(0), true) ||
         !resctrl.hold_lease(kReadingLease, true))
         return fail(ENOLCK, "cannot lock {}/tasks, which marks this engine's groups as live",
                     resctrl.mount());
-    TRY(sweep_dead_engines(resctrl));
+    TRY(sweep_dead_engines(resctrl, lock));
+    lock.take(LockMode::kNone);  // what follows only looks, and is slow with many groups
     state.features = resctrl.features();
     std::map<int, uint64_t> inodes = TRY(resctrl.domains());
     for (Domain& domain : state.domains) domain.inode = inodes[domain.l3];
@@ -110,7 +115,7 @@ Result<> attach(State& state, Machine& machine) {
     if (const Result<> scanned = scan_groups(state, resctrl);
         !scanned && scanned.error().code != ENOENT)
         return scanned;
-    for (Group* group : state.groups.all()) start_counting(state, machine, *group);
+    for (Group* group : state.groups.all()) start_counting(state, machine, lock, *group);
     return {};
 }
 

@@ -10,7 +10,7 @@ namespace rdt {
 namespace {
 
 CellId task_cell(State& state, const ledger_key& key) {
-    return cell_of_thread(state, key.tag, key.scope, name_label(key), key.closid);
+    return cell_of_thread(state, key.tag, key.scope, name_label(key), task_closid(key));
 }
 
 bool in_place(const State& state, const ledger_key& key, const Cell* cell, CellId id) {
@@ -49,8 +49,6 @@ void note_activity(State& state, CellId id, const Charge& charge) {
         Monitor& monitor = state.monitor(monitor_id);
         monitor.ran_ns = std::max<uint64_t>(monitor.ran_ns, charge.end_ns);
         monitor.nodes |= node_bit(state.cpus[charge.cpu]);
-        if (monitor.by_task_id() || monitor.by_name())
-            monitor.cpus.insert(static_cast<int>(charge.cpu));
         Core& core = monitor.core;
         if (charge.end_ns > core.born_ns && charge.start_ns < core.opened_ns) core.missed = true;
     }
@@ -62,7 +60,9 @@ void digest_charge(State& state, const Charge& charge) {
     const Group* group = state.groups.at(key.rmid);
     if (group != nullptr && charge.start_ns < group->made_ns)
         state.groups.removed.try_emplace(key.rmid, Reason::kGroupRemoved);
-    state.unread[{std::bit_cast<uint64_t>(key), charge.cpu}] += charge.ns;
+    Unread& unread = state.unread[{std::bit_cast<uint64_t>(key), charge.cpu}];
+    unread.ns += charge.ns;
+    unread.early_ns += charge.early_ns;
     if ((key.flags & LEDGER_IDLE) != 0) return;
 
     const CellId cell = task_cell(state, key);
@@ -83,8 +83,13 @@ void digest_charge(State& state, const Charge& charge) {
             run.owners[{charge.cpu, owner_of(state, charge.cpu, key)}] += charge.ns;
 }
 
-// Unless something is told CPU by CPU, neighbouring CPUs are all alike, and a key's time on all of
-// them can be taken together. On a large machine that leaves one charge of every few.
+// Conflicts name their CPU, and so do the samples of monitors of processes and threads.
+bool needs_own_cpu(const ledger_key& key) {
+    return (key.flags & LEDGER_CONFLICT) != 0 || key.tag != 0 || name_label(key) != 0;
+}
+
+// Adds up a key's charges over the unwatched CPUs of one L3 and NUMA node, under the number of the
+// first of them. On a large machine with many cgroups, that leaves one charge of every few.
 void fold_charges(State& state) {
     if (std::ranges::any_of(state.runs, [](const auto& run) { return run.second.request.owners; }))
         return;
@@ -102,7 +107,7 @@ void fold_charges(State& state) {
             like =
                 plain ? first_cpus.try_emplace({cpu.domain, cpu.node}, last).first->second : last;
         }
-        if ((charge.key.flags & LEDGER_CONFLICT) != 0) {
+        if (needs_own_cpu(charge.key)) {
             charges[kept++] = charge;
             continue;
         }
@@ -122,6 +127,7 @@ void fold_charges(State& state) {
         }
         Charge& sum = charges[kept_at[place] - 1];
         sum.ns += charge.ns;
+        sum.early_ns += charge.early_ns;
         sum.start_ns = std::min(sum.start_ns, charge.start_ns);
         sum.end_ns = std::max(sum.end_ns, charge.end_ns);
     }
@@ -197,8 +203,13 @@ std::optional<Slice> slice_of(State& state, int cpu, const ledger_key& key, uint
     if (!domain) return std::nullopt;
     CellId cell = task_cell(state, key);
     if (cell == kNoCell && (key.flags & LEDGER_CPU_RMID) != 0) cell = state.cpus[cpu].cell;
-    return Slice{ns,      cell,     static_cast<uint16_t>(cpu),
-                 *domain, key.rmid, (key.flags & LEDGER_IDLE) != 0};
+    return Slice{.ns = ns,
+                 .cell = cell,
+                 .cpu = static_cast<uint16_t>(cpu),
+                 .domain = *domain,
+                 .rmid = key.rmid,
+                 .idle = (key.flags & LEDGER_IDLE) != 0,
+                 .closid = loaded_closid(key)};
 }
 
 }  // namespace rdt

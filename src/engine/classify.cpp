@@ -156,6 +156,7 @@ void note_monitors(State& state, const std::map<MonitorId, std::set<std::string>
                       .detail = fmt::format("it now has members in control group {}", name),
                       .holder = "resctrl:" + name});
         monitor->classes = found->second;
+        monitor->last_classes.clear();
         monitor->all_classes.insert(found->second.begin(), found->second.end());
     }
 }

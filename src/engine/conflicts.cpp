@@ -27,15 +27,26 @@ Parties party(const Group* group) {
     return {{"resctrl:" + (group == nullptr ? "?" : group->name())}};
 }
 
-void log_pair(State& state, RunId id, const Party& loser, const Party& holder, Conflict conflict) {
-    if (id == 0) return;
-    Run& run = state.runs.at(id);
-    const auto name = [&](const Party& party) {
-        return party.run() == id || run.trust == Trust::kRoot ? party.name : "(another monitor)";
-    };
-    conflict.wanted_by = name(loser);
-    conflict.held_by = name(holder);
-    run.episodes.add(std::move(conflict));
+// Each run hears once of each pair of names. Monitors of different runs can have the same name, and
+// a user sees all those of other runs under one name.
+void log_pairs(State& state, const Parties& losers, const Parties& holders, Conflict conflict) {
+    std::set<std::tuple<RunId, std::string, std::string>> pairs;
+    for (const Party& loser : losers)
+        for (const Party& holder : holders)
+            for (const RunId id : {loser.run(), holder.run()}) {
+                if (id == 0) continue;
+                const auto name = [&](const Party& party) {
+                    const bool visible =
+                        party.run() == id || state.runs.at(id).trust == Trust::kRoot;
+                    return visible ? party.name : "(another monitor)";
+                };
+                pairs.emplace(id, name(loser), name(holder));
+            }
+    for (const auto& [id, wanted_by, held_by] : pairs) {
+        conflict.wanted_by = wanted_by;
+        conflict.held_by = held_by;
+        state.runs.at(id).episodes.add(conflict);
+    }
 }
 
 // A pinned CPU wins over the tasks that run on it.
@@ -66,34 +77,32 @@ void log_conflict(State& state, const Charge& charge, CellId cell, DomainId doma
     if (state.mount) conflict.rmid = charge.key.rmid;
     const auto log = [&](const Parties& losers, const Parties& holders, const char* cause) {
         conflict.cause = cause;
-        for (const Party& loser : losers) {
+        for (const Party& loser : losers)
             if (loser.monitor != nullptr && !holders.empty())
                 loser.monitor->meter.add(domain, {.conflict_ns = conflict.lost_ns});
-            for (const Party& holder : holders) {
-                log_pair(state, loser.run(), loser, holder, conflict);
-                if (holder.run() != loser.run())
-                    log_pair(state, holder.run(), loser, holder, conflict);
-            }
-        }
+        log_pairs(state, losers, holders, conflict);
     };
 
     const Membership& membership = state.membership;
     const Parties task = parties(state, membership.monitors_of(cell));
     const Parties cpu = parties(state, membership.of_cpu[charge.cpu]);
     const Group* loaded = state.groups.at(charge.key.rmid);
-    const Group* of_cpu = state.groups.at(state.cpus[charge.cpu].default_rmid);
+    const Rmid cpu_rmid = state.cpus[charge.cpu].default_rmid;
+    const Group* of_cpu = state.groups.at(cpu_rmid);
     if ((charge.key.flags & LEDGER_CPU_RMID) != 0) {
         // Without counters, say who would win.
         if (std::ranges::none_of(task, [](const Party& it) { return it.monitor->counts; }))
             log(cpu, task, "task-over-cpu");
-        else if (is(loaded, GroupKind::kSlot))
+        else if (is(loaded, GroupKind::kSlot) && !loaded->shared)
             log(task, cpu, "cpu-over-task");
+    } else if (charge.key.rmid == cpu_rmid) {
+        return;  // the task and the CPU are in the same group, such as a pool, so neither has lost
     } else if (is(loaded, GroupKind::kSlot)) {
         const Parties holders =
             task.empty() ? parties(state, membership.monitors_of(loaded->cell)) : task;
         log(cpu, holders, "task-over-cpu");
         if (is(of_cpu, GroupKind::kForeign)) log(party(of_cpu), holders, "task-over-foreign-cpu");
-    } else if (loaded != of_cpu) {
+    } else {
         log(cpu, party(loaded), "group-over-cpu");
     }
 }

@@ -22,7 +22,7 @@ public:
             TRY(machine_.resctrl->attach());
             Lock lock(machine_);
             TRY(lock.await_exclusive(state_.options.patience));
-            TRY(attach(state_, machine_));
+            TRY(attach(state_, machine_, lock));
         }
         // The programs were attached one by one, so what they missed until now does not count.
         note_losses(state_, machine_.ledger->cpus());

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/text.h"
@@ -10,17 +11,47 @@
 namespace rdt {
 namespace {
 
-// The loosest cap of `classes` in one domain, unless one of them has none.
-std::optional<Cap> cap_in(const State& state, const std::vector<std::string>& classes, int l3) {
-    std::optional<Cap> loosest;
-    for (const std::string& name : classes) {
+// The most that any of a sample's classes may use in one L3. If the monitor ran there, only the
+// classes that it ran in count. Returns nothing if the limits of one of them are not known.
+std::optional<Allowance> allowance_in(const State& state, const Locations& locations,
+                                      const Sample& sample, DomainId domain) {
+    const auto first = locations.classes.lower_bound({domain, ""});
+    const bool ran = first != locations.classes.end() && first->first == domain;
+    std::optional<Allowance> most;
+    for (const std::string& name : sample.classes) {
+        if (ran && !locations.classes.contains({domain, name})) continue;
         const auto limits = state.allowed.find(name);
-        if (limits == state.allowed.end() || !limits->second.contains(l3)) return {};
-        const std::optional<Cap>& cap = limits->second.at(l3).cap;
-        if (!cap) return {};
-        loosest = std::max(loosest, cap);
+        const int l3 = sample.domains[domain].l3;
+        if (limits == state.allowed.end() || !limits->second.contains(l3)) return std::nullopt;
+        const Allowance& it = limits->second.at(l3);
+        if (!most) most = {it.share, it.cap};
+        most->share = std::max(most->share, it.share);
+        most->cap = most->cap && it.cap ? std::max(most->cap, it.cap) : std::nullopt;
     }
-    return loosest;
+    return most;
+}
+
+// Under sub-NUMA clustering, a task fills only its own node's part of each way.
+double share_of_nodes(const State& state, const Monitor& monitor, const Domain& domain) {
+    if (state.features.nodes_per_l3 <= 1) return 1;
+    uint64_t nodes = 0;
+    for (const int cpu : domain.cpus) nodes |= node_bit(state.cpus[cpu]);
+    const int used = std::popcount(nodes & monitor.nodes);
+    return used == 0 ? 1 : std::min(1.0, static_cast<double>(used) / state.features.nodes_per_l3);
+}
+
+// Each domain enforces its own cap, so caps in bytes add up.
+std::optional<Cap> overall_cap(const Sample& sample) {
+    Cap whole;
+    for (const DomainUsage& usage : sample.domains) {
+        if (usage.busy_ns == 0) continue;
+        if (!usage.cap) return std::nullopt;
+        whole.percent = std::max(whole.percent, usage.cap->percent);
+        if (usage.cap->bytes_per_second)
+            whole.bytes_per_second =
+                whole.bytes_per_second.value_or(0) + *usage.cap->bytes_per_second;
+    }
+    return whole == Cap{} ? std::nullopt : std::optional(whole);
 }
 
 }  // namespace
@@ -41,21 +72,25 @@ void follow_limits(State& state, Resctrl& resctrl) {
     }
 }
 
-// Each domain enforces its own cap, so caps in bytes add up.
-void add_caps(const State& state, Sample& sample) {
-    Cap whole;
-    bool capped = sample.busy_ns > 0;
-    for (DomainUsage& usage : sample.domains) {
-        usage.cap = cap_in(state, sample.classes, usage.l3);
-        if (usage.busy_ns == 0) continue;
-        capped = capped && usage.cap;
-        if (!usage.cap) continue;
-        whole.percent = std::max(whole.percent, usage.cap->percent);
-        if (usage.cap->bytes_per_second)
-            whole.bytes_per_second =
-                whole.bytes_per_second.value_or(0) + *usage.cap->bytes_per_second;
+void add_limits(const State& state, const Monitor& monitor, const Locations& locations,
+                Sample& sample) {
+    double bytes = 0;
+    bool known = state.mount.has_value();
+    for (DomainId id = 0; id < sample.domains.size(); id++) {
+        DomainUsage& usage = sample.domains[id];
+        const std::optional<Allowance> allowance = allowance_in(state, locations, sample, id);
+        if (allowance) usage.cap = allowance->cap;
+        if (usage.enabled_ns == 0 && (!usage.occupancy || usage.occupancy->value.value_or(0) == 0))
+            continue;
+        const Domain& domain = state.domains[id];
+        // resctrl shows no limits for an L3 that is offline, and such an L3 holds nothing.
+        known = known && (allowance || !domain.online);
+        if (allowance)
+            bytes += allowance->share * share_of_nodes(state, monitor, domain) *
+                     static_cast<double>(domain.size_bytes);
     }
-    if (capped && whole != Cap{}) sample.cap = whole;
+    if (known && bytes > 0) sample.allowed_bytes = static_cast<uint64_t>(bytes);
+    sample.cap = overall_cap(sample);
 }
 
 }  // namespace rdt

@@ -31,12 +31,17 @@ Result<> Lock::await_exclusive(const Patience& patience) {
 
 bool Lock::share_time() {
     constexpr uint64_t kLongestHoldNs = 10 * kMillisecond;
-    constexpr uint64_t kPauseNs = kMillisecond / 2;
-    constexpr int kPausesToResume = 40;
     const LockMode mode = mode_;
     if (mode == LockMode::kNone) return false;
     if (machine_.clock->now_ns() < since_ns_ + kLongestHoldNs) return true;
     take(LockMode::kNone);
+    return resume(mode);
+}
+
+// Gives whoever waits for the lock the time to take it, and then asks for it again.
+bool Lock::resume(LockMode mode) {
+    constexpr uint64_t kPauseNs = kMillisecond / 2;
+    constexpr int kPausesToResume = 40;
     // Reading can go on without the lock.
     for (int pauses = mode == LockMode::kShared ? 1 : kPausesToResume; pauses > 0; pauses--) {
         machine_.clock->sleep(kPauseNs);

@@ -21,9 +21,19 @@ public:
     // Call it between operations: pqos gives up after waiting 100 ms, so every 10 ms this lets
     // others have the lock. Returns whether it is still held.
     bool share_time();
+    // Runs one slow operation without the lock, and then tries briefly to take it back.
+    auto without(const auto& operation) {
+        const LockMode mode = mode_;
+        take(LockMode::kNone);
+        auto result = operation();
+        if (!take(mode)) resume(mode);
+        return result;
+    }
     [[nodiscard]] bool exclusive() const { return mode_ == LockMode::kExclusive; }
 
 private:
+    bool resume(LockMode mode);
+
     Machine& machine_;
     LockMode mode_ = LockMode::kNone;
     uint64_t since_ns_ = 0;

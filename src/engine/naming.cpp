@@ -43,6 +43,7 @@ void rename(State& state, Ledger& ledger, Monitor& monitor, Found found, const s
     if (!monitor.hidden()) {
         report_monitor_end(state, monitor, "its name is known now: " + name);
         monitor.meter = {};
+        monitor.locations = monitor.all_locations = {};
         monitor.core.interval = monitor.core.total = {};
         monitor.start_ns = state.round_ns;
     }

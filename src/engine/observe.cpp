@@ -68,7 +68,7 @@ bool follow_mount(State& state, Machine& machine, Observation& seen) {
         return seen.unmounted;
     }
     if (const Result<> held = machine.resctrl->attach(); !held) return held.error().code != ENOENT;
-    if (Lock lock(machine); lock.take(LockMode::kExclusive) && attach(state, machine)) {
+    if (Lock lock(machine); lock.take(LockMode::kExclusive) && attach(state, machine, lock)) {
         // Time so far belongs to the gap, though the new groups have the old RMIDs.
         for (Group* group : state.groups.all()) Groups::interrupt(*group, Reason::kUnmounted);
         tell_all(state, {.kind = EventKind::kMounted, .detail = "resctrl is mounted again"});

@@ -48,7 +48,7 @@ double update_loads(State& state) {
         cell.cpus = (cell.cpus * kept) +
                     ((1 - kept) * static_cast<double>(std::exchange(cell.busy_ns, 0)) / elapsed_ns);
         if (!cell.rate.known()) continue;
-        load += cell.cpus * cell.rate.usual();
+        load += cell.cpus * cell.rate.usual.per_ns();
         cpus += cell.cpus;
     }
     return load / cpus;
@@ -77,7 +77,7 @@ void find_demands(State& state, Plan& plan) {
             plan.yielding.insert(id);
         else
             plan.demands.push_back({id, cell.home, *priority, cell.active_ns, cell.seat,
-                                    cell.cpus * (rate.known() ? rate.usual() : mean_rate),
+                                    cell.cpus * (rate.known() ? rate.usual.per_ns() : mean_rate),
                                     !rate.known() || rate.suspect});
         return false;
     });
@@ -277,6 +277,8 @@ void hand_over(State& state, std::span<const Slot> slots, std::span<const Move> 
                          step_of(state.features));
         for (Counters& counters : group->domains)
             counters.lines.debt.fill(counters.lines.residue + step_of(state.features));
+        // On a full machine the plan was made long ago, so the turn is timed from now.
+        if (slot.cell != kNoCell) state.membership.cells.at(slot.cell).seat.since_ns = state.now_ns;
         group->cell = slot.cell;
         group->shared = slot.shared;
     }

@@ -11,17 +11,16 @@ constexpr uint64_t kSlowReadNs = 20 * kMillisecond;
 
 class Reader final : public CounterReader {
 public:
-    Reader(State& state, Machine& machine, Lock* lock)
+    Reader(State& state, Machine& machine, Lock& lock)
         : state_(state), machine_(machine), lock_(lock) {}
 
     Reading read(Group& group, DomainId id, Counter counter) override {
         if (!has_counter(state_.features, counter)) return {0, Reason::kUnsupported};
-        if (lock_ != nullptr) lock_->share_time();
+        lock_.share_time();
         Domain& domain = state_.domains[id];
-        const uint64_t start_ns = machine_.clock->now_ns();
+        const uint64_t start_ns = now_ns();
         const Reading reading = machine_.resctrl->read(group, domain.l3, counter);
-        last_read_ns_ = machine_.clock->now_ns();
-        if (const uint64_t took_ns = last_read_ns_ - start_ns; took_ns > kSlowReadNs) {
+        if (const uint64_t took_ns = now_ns() - start_ns; took_ns > kSlowReadNs) {
             domain.slow_reads++;
             domain.slow_ns += took_ns;
         }
@@ -33,13 +32,12 @@ public:
         return reading;
     }
 
-    [[nodiscard]] uint64_t last_read_ns() const override { return last_read_ns_; }
+    uint64_t now_ns() override { return machine_.clock->now_ns(); }
 
 private:
     State& state_;
     Machine& machine_;
-    Lock* lock_;
-    uint64_t last_read_ns_ = 0;
+    Lock& lock_;
 };
 
 // The time that has yet to be matched with bytes: all of it, or that under the slots that leave.
@@ -49,10 +47,35 @@ std::vector<Slice> take_slices(State& state, const ReadPlan& plan) {
     std::erase_if(state.unread, [&](const auto& entry) {
         const auto key = std::bit_cast<ledger_key>(entry.first.first);
         if (plan.only_leaving && std::ranges::count(plan.leaving, key.rmid) == 0) return false;
-        if (const auto slice = slice_of(state, entry.first.second, key, entry.second))
+        if (auto slice = slice_of(state, entry.first.second, key, entry.second.ns)) {
+            slice->counted_ns -= entry.second.early_ns;
             slices.push_back(*slice);
+        }
         return true;
     });
+    return slices;
+}
+
+// What ran while the counters were being read. On a full machine the engine waits for a CPU after
+// every read, so this can be most of a bucket. The part of each charge that came before the read of
+// its counter has its traffic in this round's bucket, and the rest in the next round's.
+std::vector<Slice> slices_during_reads(State& state) {
+    std::vector<Slice> slices;
+    for (Charge& charge : state.charges) {
+        auto slice = slice_of(state, charge.cpu, charge.key, charge.ns);
+        if (!slice) continue;
+        const Group* group = state.groups.at(slice->rmid);
+        if (group != nullptr && group->domains[slice->domain].read) {
+            const uint64_t before_ns =
+                saturating_sub(group->domains[slice->domain].read_ns, charge.start_ns);
+            const double part = static_cast<double>(before_ns) /
+                                static_cast<double>(charge.end_ns - charge.start_ns);
+            charge.early_ns =
+                static_cast<uint64_t>(static_cast<double>(charge.ns) * std::min(part, 1.0));
+        }
+        slice->counted_ns = charge.early_ns;
+        slices.push_back(*slice);
+    }
     return slices;
 }
 
@@ -129,8 +152,8 @@ void follow_event_config(State& state, Resctrl& resctrl, const Interval& interva
 
 }  // namespace
 
-void start_counting(State& state, Machine& machine, Group& group) {
-    Reader reader(state, machine, nullptr);
+void start_counting(State& state, Machine& machine, Lock& lock, Group& group) {
+    Reader reader(state, machine, lock);
     count_from_now(group, reader, state.features.counters_on_demand);
 }
 
@@ -173,16 +196,13 @@ Round read_round(State& state, Machine& machine, Lock& lock, const Agenda& agend
     plan.elapsed_ns = time_ns - state.round_ns;
     choose_counters(state, slices, plan);
 
-    Reader reader(state, machine, &lock);
+    Reader reader(state, machine, lock);
     read_counters(state.groups, reader, slices, plan);
     if (!plan.only_leaving) read_extras(state, machine, agenda);
     take_snapshot(state, machine);
 
-    std::vector<Slice> meanwhile;
-    for (const Charge& charge : state.charges)
-        if (const auto slice = slice_of(state, charge.cpu, charge.key, charge.ns))
-            meanwhile.push_back(*slice);
-
+    const std::vector<Slice> meanwhile = slices_during_reads(state);
+    lock.share_time();
     const Reason regrouped = state.mount && !plan.only_leaving
                                  ? admit_new_groups(state, *machine.resctrl)
                                  : Reason::kNone;

@@ -1,6 +1,5 @@
 // Writes what the meters hold into the runs' outboxes, as of the last round.
 #include <algorithm>
-#include <bit>
 
 #include "engine/steps.h"
 
@@ -36,49 +35,13 @@ void blank_untrue(Usage& usage, const ResctrlFeatures& has, bool counts) {
     if (!counts) usage.running_ns = usage.borrowed_ns = 0;
 }
 
-// Under sub-NUMA clustering, a task fills only its own node's part of each way.
-double share_of_nodes(const State& state, const Monitor& monitor, const Domain& domain) {
-    if (state.features.nodes_per_l3 <= 1) return 1;
-    uint64_t nodes = 0;
-    for (const int cpu : domain.cpus) nodes |= node_bit(state.cpus[cpu]);
-    const int used = std::popcount(nodes & monitor.nodes);
-    return used == 0 ? 1 : std::min(1.0, static_cast<double>(used) / state.features.nodes_per_l3);
-}
-
-std::optional<uint64_t> allowed_bytes(const State& state, const Monitor& monitor,
-                                      const Sample& sample) {
-    uint64_t bytes = 0;
-    for (size_t domain = 0; state.mount && domain < sample.domains.size(); domain++) {
-        const DomainUsage& usage = sample.domains[domain];
-        if (usage.enabled_ns == 0 && (!usage.occupancy || usage.occupancy->value.value_or(0) == 0))
-            continue;
-        double share = 0;
-        for (const std::string& name : sample.classes)
-            if (const auto masks = state.allowed.find(name);
-                masks != state.allowed.end() && masks->second.contains(usage.l3))
-                share = std::max(share, masks->second.at(usage.l3).share);
-        share *= share_of_nodes(state, monitor, state.domains[domain]);
-        bytes +=
-            static_cast<uint64_t>(share * static_cast<double>(state.domains[domain].size_bytes));
-    }
-    return bytes == 0 ? std::nullopt : std::optional(bytes);
-}
-
-void send(State& state, Sample sample, Monitor& monitor, const std::set<std::string>& classes) {
+void send(State& state, Sample sample, Monitor& monitor) {
     Run& run = state.runs.at(monitor.run);
     sample.monitor = monitor.info.name;
     sample.kind = monitor.info.kind;
     blank_untrue(sample, state.features, monitor.counts);
     for (DomainUsage& usage : sample.domains) blank_untrue(usage, state.features, monitor.counts);
-    if (monitor.counts) sample.classes = {classes.begin(), classes.end()};
-    sample.allowed_bytes = allowed_bytes(state, monitor, sample);
-    add_caps(state, sample);
-    if (monitor.by_task_id() || monitor.by_name()) {
-        monitor.all_cpus.insert(monitor.cpus.begin(), monitor.cpus.end());
-        const std::set<int> recent = std::exchange(monitor.cpus, {});
-        const std::set<int>& cpus = sample.summary ? monitor.all_cpus : recent;
-        sample.cpus.emplace(cpus.begin(), cpus.end());
-    }
+    add_locations(state, monitor, sample);
     run.outbox.emplace_back(std::move(sample));
 }
 
@@ -105,7 +68,7 @@ void send_sample(State& state, Monitor& monitor, std::span<const DomainInfo> dom
     monitor.meter.take_interval(sample, run.request.events, domains);
     complete_core(state, monitor, run.request.events);
     sample.core = std::exchange(monitor.core.interval, {});
-    send(state, std::move(sample), monitor, monitor.classes);
+    send(state, std::move(sample), monitor);
 }
 
 // A summary ends when its target did, so that its rates are the target's.
@@ -115,11 +78,11 @@ void send_summary(State& state, Monitor& monitor, std::span<const DomainInfo> do
     sample.end_ns = end_of(state, monitor, sample.start_ns);
     if (monitor.by_task_id() && monitor.exited && monitor.ran_ns > monitor.start_ns)
         sample.end_ns = std::min(sample.end_ns, monitor.ran_ns);
-    monitor.meter.revise(state.membership, 0);
+    monitor.meter.revise(state.membership, 0, state.now_ns);
     monitor.meter.summarize(sample, run.request.events, domains);
     complete_core(state, monitor, run.request.events);
     sample.core = monitor.core.total;
-    send(state, std::move(sample), monitor, monitor.all_classes);
+    send(state, std::move(sample), monitor);
 }
 
 void send_owners(const State& state, Run& run) {

@@ -24,6 +24,10 @@ Result<Group*> add_group(State& state, Resctrl& resctrl, const GroupEntry& entry
     if (name && name->engine == state.name) kind = GroupKind::kSlot;
     Group& group = state.groups.add(entry, id, kind, state.domains.size());
     if (kind == GroupKind::kSlot) group.home = name->origin != 0 ? name->origin : entry.parent;
+    if (kind == GroupKind::kControl) {
+        state.class_names[id.closid] = group.name();
+        state.allowed_ns = 0;  // so that the next round reads its limits
+    }
     state.cell_of_labels.clear();
     return &group;
 }
@@ -93,7 +97,7 @@ Result<Group*> add_slot(State& state, Resctrl& resctrl, const GroupEntry& entry)
     Group* slot = TRY(add_group(state, resctrl, entry));
     slot->made_ns = state.now_ns;
     // A group that came and went unseen may have had its RMID.
-    for (const auto& [place, ns] : state.unread)
+    for (const auto& [place, time] : state.unread)
         if (std::bit_cast<ledger_key>(place.first).rmid == slot->id.rmid)
             state.groups.removed.try_emplace(slot->id.rmid, Reason::kGroupRemoved);
     return slot;

@@ -10,11 +10,16 @@ constexpr uint64_t kGlanceNs = 100 * kMillisecond;  // at the ledger alone, whic
 constexpr uint64_t kIdleSlotsNs = 10 * kSecond;
 constexpr uint32_t kStalledRoundsToRepeat = 2;
 
-// Short rounds keep bounds tight, and give a run without samples its mean and peak.
+// Frequent rounds keep bounds tight, and give a run without samples its mean and peak. Where rounds
+// are slow, as on a full machine, they come less often so that there is time left for turns.
 uint64_t levels_due_ns(const State& state) {
+    constexpr uint64_t kLongestNs = kSecond + (kGlanceNs / 2);
+    const Schedule& schedule = state.schedule;
     const bool unsampled = std::ranges::any_of(
         state.runs, [](const auto& run) { return run.second.request.interval_ns == 0; });
-    return state.schedule.levels_ns + (unsampled ? 2 * kGlanceNs : kSecond + (kGlanceNs / 2));
+    const uint64_t wait_ns =
+        std::max(unsampled ? 2 * kGlanceNs : kLongestNs, 4 * schedule.usual_round_ns);
+    return schedule.levels_ns + std::min(wait_ns, 4 * kSecond);
 }
 
 uint64_t samples_due_ns(const State& state) {

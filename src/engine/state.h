@@ -65,6 +65,12 @@ struct Found {
     }
 };
 
+// Where a monitor's tasks ran during some span of time.
+struct Locations {
+    std::set<int> cpus;  // kept only for monitors of processes and threads
+    std::set<std::pair<DomainId, std::string>> classes;  // the class that was loaded in each L3
+};
+
 struct Monitor {
     MonitorId id = 0;
     RunId run = 0;
@@ -91,11 +97,12 @@ struct Monitor {
     bool had_members = false;
     bool exited = false;
     bool parked = false;
-    bool in_turns = false;  // none of its cells keeps a slot
-    std::set<std::string> classes;
-    std::set<std::string> all_classes;
-    std::set<int> cpus;  // where a process or thread ran in this interval
-    std::set<int> all_cpus;
+    bool in_turns = false;               // none of its cells keeps a slot
+    std::set<std::string> classes;       // that its members were in at the last census
+    std::set<std::string> all_classes;   // or at any
+    std::set<std::string> last_classes;  // as reported last; empty once `classes` has changed
+    Locations locations;                 // in this interval
+    Locations all_locations;
     Meter meter;
     Footprint footprint;
     Core core;
@@ -227,6 +234,12 @@ struct Supply {
     std::map<Rmid, std::string> published;
 };
 
+// Time from the ledger that no bucket has yet, as in Charge.
+struct Unread {
+    uint64_t ns = 0;
+    uint64_t early_ns = 0;
+};
+
 struct State {
     std::string name;
     EngineOptions options;
@@ -239,6 +252,7 @@ struct State {
     Groups groups;
     // Up to which round a new group may have counted for an earlier one, and why it was not seen.
     std::pair<uint64_t, Reason> unlisted;
+    std::map<uint16_t, std::string> class_names;  // by CLOSID; a name outlasts its class
     std::map<std::string, std::map<int, Allowance>> allowed;  // by class and L3
     uint64_t allowed_ns = 0;
 
@@ -254,13 +268,14 @@ struct State {
     ledger_signals signals{};
     SkippedRuns skipped_runs;
     uint32_t lost_cgroup_changes = 0;
-    std::vector<Charge> charges;                          // taken from the ledger, not yet digested
-    std::map<std::pair<uint64_t, int>, uint64_t> unread;  // time by key and CPU, awaiting its bytes
+    std::vector<Charge> charges;                        // taken from the ledger, not yet digested
+    std::map<std::pair<uint64_t, int>, Unread> unread;  // by key and CPU
 
     uint64_t readings = 0;  // rounds of any kind
     uint64_t round = 1;     // counts those that read every group that was due
     uint64_t round_ns = 0;  // of the last of those: the meters have all time up to then
     uint64_t still_ns = 0;  // CPU time since any counter moved
+    bool still_reported = false;
     Schedule schedule;
     Supply supply;
     Cost cost;

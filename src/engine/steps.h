@@ -123,8 +123,8 @@ struct Round {
 };
 Round read_round(State& state, Machine& machine, Lock& lock, const Agenda& agenda,
                  const Plan& plan);
-void start_counting(State& state, Machine& machine, Group& group);
-Result<> attach(State& state, Machine& machine);  // with the exclusive lock
+void start_counting(State& state, Machine& machine, Lock& lock, Group& group);
+Result<> attach(State& state, Machine& machine, Lock& lock);  // gives up the exclusive lock
 void detach(State& state, Machine& machine);
 
 // account.cpp and report.cpp
@@ -173,7 +173,12 @@ void expire_cells(State& state);
 
 // limits.cpp
 void follow_limits(State& state, Resctrl& resctrl);
-void add_caps(const State& state, Sample& sample);
+void add_limits(const State& state, const Monitor& monitor, const Locations& locations,
+                Sample& sample);
+
+// locations.cpp
+void note_locations(State& state, const Interval& interval);
+void add_locations(const State& state, Monitor& monitor, Sample& sample);
 
 // state.cpp
 void tell(State& state, std::span<const MonitorId> monitors, Event event);

@@ -47,6 +47,7 @@ Result<> tick(State& state, Machine& machine, Agenda asked) {
             round = read_round(state, machine, lock, agenda, plan);
         TRY(carry_out(state, machine, lock, plan.in));
 
+        state.now_ns = machine.clock->now_ns();
         if (round) account(state, *round);
         hand_over(state, plan.handovers, plan.in);
         if (agenda.plan) TRY(finish_slots(state, machine, lock, plan));

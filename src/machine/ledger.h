@@ -16,9 +16,16 @@ namespace rdt {
 // Time on one CPU under one key.
 struct Charge : ledger_entry {
     int cpu = 0;
+    uint64_t early_ns = 0;  // the engine's: the part whose traffic a reading has already counted
 };
 
 inline uint8_t name_label(const ledger_key& key) { return key.flags >> LEDGER_NAME_SHIFT; }
+
+// The class that a task ran in. It is the CPU's if the task is in the default class.
+inline uint8_t loaded_closid(const ledger_key& key) { return key.closid & ~LEDGER_CPU_CLOSID; }
+inline uint8_t task_closid(const ledger_key& key) {
+    return (key.closid & LEDGER_CPU_CLOSID) != 0 ? 0 : key.closid;
+}
 
 // A cgroup was made or removed.
 struct CgroupChange {

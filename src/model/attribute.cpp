@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/rates.h"
+#include "model/estimate.h"
 
 namespace rdt {
 namespace {
@@ -26,10 +26,7 @@ bool readable(const PerCounter<Figure>& bytes) {
 class Attributor {
 public:
     Attributor(const Interval& interval, const Membership& membership)
-        : interval_(interval),
-          membership_(membership),
-
-          claims_(membership.monitors.size()) {}
+        : interval_(interval), membership_(membership), claims_(membership.monitors.size()) {}
 
     Attribution run() {
         result_.shares.reserve(interval_.buckets.size() * 2);
@@ -83,19 +80,24 @@ private:
                                                   : why_shared(bucket, route, cell));
         runs_.push_back(membership_.monitors[monitor].run);
 
-        if (slice.idle || slice.ns == 0) return;
+        if (slice.idle || slice.counted_ns == 0) return;
         const Estimate& estimate =
             *std::ranges::lower_bound(estimates_, slice.cell, {}, &Estimate::cell);
-        const double part = static_cast<double>(slice.ns) / static_cast<double>(estimate.busy_ns);
-        Guess guess{monitor, bucket.domain, slice.cell, slice.ns};
-        for (const Counter counter : kBandwidth)
-            claim.estimate[counter] += guess.bytes[counter] =
-                static_cast<uint64_t>(estimate.bytes[counter] * part);
-        if (!estimate.guessed) return;
+        const double part =
+            static_cast<double>(slice.counted_ns) / static_cast<double>(estimate.busy_ns);
+        Guess guess{.monitor = monitor,
+                    .domain = bucket.domain,
+                    .cell = slice.cell,
+                    .ns = estimate.reliance * static_cast<double>(slice.counted_ns),
+                    .unrated = estimate.unrated};
+        for (const Counter counter : kBandwidth) {
+            claim.estimate[counter] += static_cast<uint64_t>(estimate.bytes[counter] * part);
+            guess.bytes[counter] = estimate.bytes[counter] * part * estimate.reliance;
+        }
         // A share of everything that nobody monitors says little about one cell.
-        if (bucket.rmid == 0 || !bucket.bytes[kTotal].value) guess.blind_ns = slice.ns;
-        claim.blind_ns += guess.blind_ns;
-        result_.guesses.push_back(guess);
+        if (estimate.unrated && (bucket.rmid == 0 || !bucket.bytes[kTotal].value))
+            claim.blind_ns += guess.blind_ns = slice.ns;
+        if (estimate.reliance > 0) result_.guesses.push_back(guess);
     }
 
     void claim_slice(const Bucket& bucket, const Slice& slice) {

@@ -20,14 +20,16 @@ struct Share {
     Tally tally;
 };
 
-// Part of a share's estimate that had to do without the cell's own rate, which may be known later.
+// The part of a share's estimate that rests on the cell's rate. A summary revises it once that rate
+// is better known.
 struct Guess {
     MonitorId monitor = 0;
     DomainId domain = 0;
     CellId cell = kNoCell;
-    uint64_t ns = 0;
-    uint64_t blind_ns = 0;
-    PerCounter<uint64_t> bytes{};
+    double ns = 0;
+    PerCounter<double> bytes{};
+    bool unrated = false;   // the cell had no rate at all, so this is a share by time
+    uint64_t blind_ns = 0;  // as in Tally
 };
 
 struct Attribution {

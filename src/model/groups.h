@@ -54,11 +54,11 @@ struct Counters {
     PerCounter<Track> tracks;
     Lines lines;
     uint64_t readings = 0;
-    uint64_t unread_ns = 0;  // CPU time in it since it was read
-    uint64_t skew = 0;       // between its last reads of total and local
-    bool used = false;       // anything has ever run in it
-    bool skipped = false;    // something ran in a round that did not read it
-    bool behind = false;     // it may have moved since it was read
+    uint64_t unread_ns = 0;                 // CPU time in it since it was read
+    uint64_t skew = 0;                      // between its last reads of total and local
+    bool used = false;                      // anything has ever run in it
+    bool skipped = false;                   // something ran in a round that did not read it
+    bool behind = false;                    // it may have moved since it was read
     std::optional<StepOwners> step_owners;  // none while nothing has run
 
     // During a round.
@@ -66,6 +66,7 @@ struct Counters {
     bool child_ran = false;
     bool ran_meanwhile = false;  // while the counters were being read
     bool read = false;
+    uint64_t read_ns = 0;  // when
 };
 
 struct Group : GroupEntry {

@@ -52,6 +52,10 @@ struct Slice {
     DomainId domain = 0;
     Rmid rmid = 0;
     bool idle = false;
+    uint8_t closid = 0;  // the class that the task ran in
+    // The time whose traffic is in this bucket, as far as can be told. It differs from `ns` because
+    // a counter is read some time after the ledger. Estimates use this, and bounds never do.
+    uint64_t counted_ns = ns;
 };
 
 enum class GroupKind : uint8_t { kUnknown, kControl, kForeign, kSlot };

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "model/interval.h"
+#include "model/rate.h"
 
 namespace rdt {
 
@@ -15,33 +16,6 @@ struct CellKey {
     HomeId home = 0;
     bool of_cpus = false;
     auto operator<=>(const CellKey&) const = default;
-};
-
-// What a cell moves per nanosecond on a CPU.
-struct Rate {
-    // A mean over the time for which it had a bucket to itself, in which the past fades.
-    struct Mean {
-        PerCounter<double> per_ns{};
-        double ns = 0;
-    };
-    Mean lately;         // for estimates
-    Mean usually;        // for plans, which must not chase every burst
-    double strayed = 0;  // of the last measurement from the usual rate, between -1 and 1
-    double measured_ns = 0;
-    uint64_t time_ns = 0;  // of the last measurement
-    bool suspect = false;  // it shared a bucket that held far more than expected
-
-    [[nodiscard]] bool known() const { return measured_ns > 0; }
-    [[nodiscard]] double usual() const { return std::ranges::max(usually.per_ns); }
-};
-
-// Whether cells that strayed from their usual rate in one turn still do in the next.
-struct Persistence {
-    double repeated = 0;
-    double strayed = 0;
-
-    void add(double before, double after);
-    [[nodiscard]] double trust() const;  // in a last turn, against the usual rate; from 0 to 1
 };
 
 // A cell's place, as the last plan left it.
@@ -86,6 +60,7 @@ struct Membership {
     std::vector<Watcher> monitors;  // by id
     std::unordered_map<CellId, Cell> cells;
     Persistence persistence;
+    uint64_t step_bytes = 0;  // by which a counter can lag
     std::vector<Monitors> of_cpu;
     std::vector<OfGroup> of_groups;
     Monitors remainders;  // of all that the other monitors of their run leave out

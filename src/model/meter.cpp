@@ -18,6 +18,15 @@ void describe_tally(const Tally& tally, const Events& events, Usage& usage) {
     if (events.remote) usage.remote = tally.remote();
 }
 
+// In a turn in which a cell hardly ran, one step of the counter would look like a huge rate.
+bool tells_enough(const FadingMean& usual, double min_ns, uint64_t step_bytes) {
+    constexpr double kEnoughNs = 1e6;
+    constexpr double kEnoughSteps = 4;
+    return usual.ns > min_ns &&
+           (usual.ns >= kEnoughNs ||
+            std::ranges::max(usual.bytes) >= kEnoughSteps * static_cast<double>(step_bytes));
+}
+
 }  // namespace
 
 void Meter::add(DomainId domain, const Tally& tally) {
@@ -50,6 +59,7 @@ void Meter::add(const Guess& guess) {
     Guess& sum = guesses_[{guess.cell, guess.domain}];
     sum.ns += guess.ns;
     sum.blind_ns += guess.blind_ns;
+    sum.unrated = sum.unrated || guess.unrated;
     for (const Counter counter : kBandwidth) sum.bytes[counter] += guess.bytes[counter];
 }
 
@@ -67,22 +77,33 @@ void Meter::close_round() {
     round_.clear();
 }
 
-void Meter::revise(const Membership& membership, double min_ns) {
-    std::erase_if(guesses_, [&](const auto& entry) {
-        const auto& [place, guess] = entry;
+// A sample had only the turns before it to go by. The usual rate now also holds those after it, so
+// it replaces the guess, unless rates on this machine change so that the last turn told more. Older
+// guesses become final as fast as the usual rate forgets their time.
+void Meter::revise(const Membership& membership, double min_ns, uint64_t now_ns) {
+    if (guesses_.empty()) revised_ns_ = now_ns;
+    const double kept = std::exp(-static_cast<double>(now_ns - std::exchange(revised_ns_, now_ns)) /
+                                 kUsualMemoryNs);
+    for (auto entry = guesses_.begin(); entry != guesses_.end();) {
+        auto& [place, guess] = *entry;
         const Cell* cell = membership.cell(place.first);
-        if (cell == nullptr) return true;
-        if (!cell->rate.known() || cell->rate.measured_ns < min_ns) return false;
-        Tally& tally = life_.tallies[place.second];
-        tally.blind_ns = saturating_sub(tally.blind_ns, guess.blind_ns);
-        for (const Counter counter : kBandwidth) {
-            uint64_t& value = tally.bytes[counter].value;
-            value = saturating_sub(value, guess.bytes[counter]) +
-                    static_cast<uint64_t>(cell->rate.usually.per_ns[counter] *
-                                          static_cast<double>(guess.ns));
+        if (cell != nullptr && tells_enough(cell->rate.usual, min_ns, membership.step_bytes)) {
+            const double weight = std::exchange(guess.unrated, false)
+                                      ? 1
+                                      : 1 - cell->rate.recent_weight(membership.persistence);
+            Tally& tally = life_.tallies[place.second];
+            tally.blind_ns = saturating_sub(tally.blind_ns, std::exchange(guess.blind_ns, 0));
+            for (const Counter counter : kBandwidth) {
+                const double bytes = cell->rate.usual.per_ns(counter) * guess.ns;
+                const int64_t change = std::llround(weight * (bytes - guess.bytes[counter]));
+                uint64_t& value = tally.bytes[counter].value;
+                value = change < 0 ? saturating_sub(value, -change) : value + change;
+                guess.bytes[counter] = bytes * kept;
+            }
+            guess.ns *= kept;
         }
-        return true;
-    });
+        entry = cell == nullptr || guess.ns < 1 ? guesses_.erase(entry) : std::next(entry);
+    }
 }
 
 void Meter::History::add(const Figure& level, uint64_t weight_ns) {

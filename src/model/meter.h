@@ -22,8 +22,9 @@ public:
     // Occupancy by domain, which has stood for `weight_ns`.
     void set_levels(const std::vector<Figure>& levels, uint64_t now_ns, uint64_t weight_ns);
 
-    // Replaces guesses in the summary, for cells that have been measured for `min_ns` since.
-    void revise(const Membership& membership, double min_ns);
+    // Works the summary's estimates out again with what is known of each rate now, for cells that
+    // have been measured for at least `min_ns`.
+    void revise(const Membership& membership, double min_ns, uint64_t now_ns);
 
     // Fills in the usage and its domains. Taking an interval begins the next.
     void take_interval(Sample& sample, const Events& events, std::span<const DomainInfo> domains);
@@ -52,7 +53,8 @@ private:
     std::vector<std::pair<DomainId, Tally>> round_;
     Span interval_;
     Span life_;
-    std::map<std::pair<CellId, DomainId>, Guess> guesses_;
+    std::map<std::pair<CellId, DomainId>, Guess> guesses_;  // that can still be revised
+    uint64_t revised_ns_ = 0;
     // The level half a second or more ago, and the one that will replace it.
     uint64_t reference_ = 0;
     uint64_t next_reference_ = 0;

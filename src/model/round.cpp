@@ -2,6 +2,7 @@
 #include "model/round.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "base/time.h"
@@ -48,7 +49,7 @@ void advance(Group& group, DomainId domain, Counter counter, CounterReader& read
     if (reading.gap == Reason::kCounterUnavailable) reading = reader.read(group, domain, counter);
 
     // The ledger has yet to tell what ran since the snapshot, which is long ago after a stall.
-    const uint64_t unseen_ns = saturating_sub(reader.last_read_ns(), plan.snapshot_ns);
+    const uint64_t unseen_ns = saturating_sub(reader.now_ns(), plan.snapshot_ns);
     const uint64_t cpu_ns =
         (counters.skipped ? counters.unread_ns
                           : std::min(counters.unread_ns, plan.elapsed_ns * kSaturatingCpus)) +
@@ -89,6 +90,7 @@ void read_bucket(Group& group, DomainId domain, Counters* parent, CounterReader&
         parent->unread_ns += counters.unread_ns;
         parent->skipped = parent->skipped || counters.skipped;
     }
+    const uint64_t start_ns = reader.now_ns();
     for (const Counter counter : kBandwidth) {
         if (plan.counters[counter])
             advance(group, domain, counter, reader, plan);
@@ -97,6 +99,7 @@ void read_bucket(Group& group, DomainId domain, Counters* parent, CounterReader&
                                         .blank = counters.tracks[counter].blank && !counters.ran,
                                         .delta = Figure::exact(0)};
     }
+    counters.read_ns = std::midpoint(start_ns, reader.now_ns());
     counters.read = true;
     counters.behind = false;
     counters.unread_ns = 0;

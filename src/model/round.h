@@ -20,13 +20,13 @@ class CounterReader {
 public:
     virtual ~CounterReader() = default;
     virtual Reading read(Group& group, DomainId domain, Counter counter) = 0;
-    [[nodiscard]] virtual uint64_t last_read_ns() const = 0;  // when that call returned
+    virtual uint64_t now_ns() = 0;
 };
 
 struct ReadPlan {
     uint64_t round = 0;
     uint64_t snapshot_ns = 0;  // when the round began
-    uint64_t elapsed_ns = 0;  // since every group was last due
+    uint64_t elapsed_ns = 0;   // since every group was last due
     PerCounter<bool> counters{};
     bool remote = false;
     bool levels = false;        // read occupancy too

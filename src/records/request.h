@@ -32,6 +32,7 @@ struct Target {
     std::vector<int> ids;
     std::string path;
     // For a kProcess: leave out the descendants that exist already. Those born later still count.
+    // The id of a thread that is not a leader then means that thread, and what it starts later.
     std::optional<bool> without_descendants;
     bool operator==(const Target&) const = default;
 };

@@ -34,13 +34,15 @@ void accuracy(const std::string& title, CrowdOptions options) {
     print(title, [&](uint64_t seed) {
         options.seed = seed;
         Crowd crowd(options);
-        crowd.client->keeps_samples = false;
         crowd.open();
-        crowd.scene.world.pass(60 * kSecond);
+        crowd.scene.world.pass((options.saturated ? 12 : 60) * kSecond);
         const Accuracy it = crowd.close();
         return Figures{{"certain, %", 100 * it.certain},
                        {"error, %", 100 * it.error},
+                       {"error of the samples' sum, %", 100 * it.samples_error},
                        {"error of plain scaling, %", 100 * it.scaling_error},
+                       {"median error, %", 100 * it.median_error},
+                       {"median error of plain scaling, %", 100 * it.median_scaling_error},
                        {"median high / truth", it.median_high}};
     });
 }
@@ -117,6 +119,9 @@ int main(int argc, char** argv) {
                                          {"phased", Pace::kPhased}}) {
             accuracy(fmt::format("590 on 59 RMIDs, Zipf 1.2, {}", name), {.pace = pace});
             accuracy(fmt::format("590 on 59 RMIDs, equal, {}", name), {.skew = 0, .pace = pace});
+            CrowdOptions saturated = saturated_crowd();
+            saturated.pace = pace;
+            accuracy(fmt::format("24 on 6 RMIDs and 2 full CPUs, {}", name), saturated);
         }
         accuracy("177 on 59 RMIDs, Zipf 1.5, steady", {.monitors = 177, .skew = 1.5});
     } else if (row == "scale") {

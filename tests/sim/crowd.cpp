@@ -4,6 +4,22 @@
 #include <cmath>
 
 namespace rdt::sim {
+namespace {
+
+double rate_of(int rank, const CrowdOptions& options) {
+    // From 3 lines in 100 microseconds upwards, so a turn moves a counter by only a few steps.
+    if (options.saturated) return (3 + (5 * (options.monitors - 1 - rank))) * 64 / 100e3;
+    return options.skew == 0 ? 1 : 20 / std::pow(rank + 1, options.skew);
+}
+
+}  // namespace
+
+CrowdOptions saturated_crowd(uint64_t seed) {
+    return {.seed = seed,
+            .hardware = {.cpus = 2, .domains = 1, .rmids = 8, .unit_bytes = 81'920},
+            .monitors = 24,
+            .saturated = true};
+}
 
 Crowd::Crowd(const CrowdOptions& options) : scene(options.seed, options.hardware) {
     World& world = scene.world;
@@ -12,6 +28,8 @@ Crowd::Crowd(const CrowdOptions& options) : scene(options.seed, options.hardware
     scene.checks = options.checks;
     client = &scene.declare(
         {.patterns = {{.glob = "pods/*"}}, .interval_ns = kSecond, .other = options.other});
+    // The kernel favours a task that has slept, so it waits for about half of the queue at most.
+    if (options.saturated) cpu_wait_ns_ = 2 * kMillisecond * options.monitors / hardware.cpus;
     std::vector<int> ranks(options.monitors);
     for (int made = 0; made < options.monitors; made++) {
         ranks[made] = made;
@@ -19,11 +37,12 @@ Crowd::Crowd(const CrowdOptions& options) : scene(options.seed, options.hardware
     }
     tasks.resize(options.monitors);
     for (const int rank : ranks) {
-        // Together they keep half the CPUs busy, each on the CPUs of two L3s.
+        // Unless they saturate the machine, they keep half the CPUs busy, each on the CPUs of two
+        // L3s.
         const uint64_t run_ns = 2 * kMillisecond;
         const Load load{
-            .bytes_per_ns = 20 / std::pow(rank + 1, options.skew) / (options.skew == 0 ? 20 : 1),
-            .run_ns = run_ns,
+            .bytes_per_ns = rate_of(rank, options),
+            .run_ns = options.saturated ? kNever : run_ns,
             .sleep_ns = std::max(run_ns, run_ns * 2 * options.monitors / hardware.cpus)};
         Task& task = *(tasks[rank] = &world.spawn(load, nullptr, &world.make_cgroup(name(rank))));
         for (int l3s = 0; l3s < 2; l3s++)
@@ -45,6 +64,7 @@ void Crowd::open() {
     scene.world.hush(true);
     scene.open(*client);
     scene.world.hush(false);
+    scene.tracers.front().process.cpu_wait_ns = cpu_wait_ns_;
     for (const Truth* truth : scene.world.truths.of_run(client->id))
         bytes_at_start_[truth->target.name] = truth->total();
 }
@@ -64,11 +84,18 @@ Accuracy Crowd::close() {
     scene.close(*client);
     Accuracy accuracy;
     std::vector<double> errors;
+    std::vector<double> scaling_errors;
     std::vector<double> highs;
+    std::map<std::string, double> sampled;
     double all = 0;
     for (const Record& record : client->records) {
         const auto* summary = std::get_if<Sample>(&record);
-        if (summary == nullptr || !summary->summary || summary->monitor == kOtherMonitor) continue;
+        if (summary == nullptr || summary->monitor == kOtherMonitor) continue;
+        if (!summary->summary) {
+            sampled[summary->monitor] +=
+                static_cast<double>(summary->total.value().value.value_or(0));
+            continue;
+        }
         const Truth& truth = *world.truths.find(client->id, summary->monitor);
         const Figure& total = summary->total.value();
         const auto bytes = static_cast<double>(truth.total() - bytes_at_start_[summary->monitor]);
@@ -80,13 +107,19 @@ Accuracy Crowd::close() {
         accuracy.certain += static_cast<double>(total.low);
         accuracy.error += error;
         accuracy.scaling_error += std::abs(scaled - bytes);
+        accuracy.samples_error += std::abs(sampled[summary->monitor] - bytes);
+        scaling_errors.push_back(std::abs(scaled - bytes) / bytes);
         accuracy.starved += summary->running_ns == 0 ? 1 : 0;
         errors.push_back(error / bytes);
         highs.push_back(static_cast<double>(total.high.value_or(kNever)) / bytes);
     }
-    for (double* sum : {&accuracy.certain, &accuracy.error, &accuracy.scaling_error}) *sum /= all;
-    for (std::vector<double>* values : {&errors, &highs}) std::ranges::sort(*values);
+    for (double* sum :
+         {&accuracy.certain, &accuracy.error, &accuracy.scaling_error, &accuracy.samples_error})
+        *sum /= all;
+    for (std::vector<double>* values : {&errors, &scaling_errors, &highs})
+        std::ranges::sort(*values);
     accuracy.median_error = errors.at(errors.size() / 2);
+    accuracy.median_scaling_error = scaling_errors.at(errors.size() / 2);
     accuracy.median_high = highs.at(highs.size() / 2);
     return accuracy;
 }

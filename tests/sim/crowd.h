@@ -19,15 +19,21 @@ struct CrowdOptions {
     int threads = 1;    // of each; all but the first sleep
     double skew = 1.2;  // the exponent of Zipf's law; 0 makes them equal
     Pace pace = Pace::kSteady;
+    bool saturated = false;  // none ever sleeps, and the engine has to wait for a CPU too
     bool other = false;
     bool checks = true;
 };
+
+// 24 busy monitors on 2 CPUs and 8 RMIDs, with counters that move in Intel's steps.
+CrowdOptions saturated_crowd(uint64_t seed = 1);
 
 struct Accuracy {
     double certain = 0;        // the sum of `low`, over the truth
     double error = 0;          // weighted by bytes
     double scaling_error = 0;  // of low x enabled / running
+    double samples_error = 0;  // of the sum of a monitor's samples, if the client keeps them
     double median_error = 0;
+    double median_scaling_error = 0;
     double median_high = 0;  // over the truth
     int starved = 0;
 };
@@ -49,6 +55,7 @@ public:
 private:
     void vary(Task& task, double usual, Pace pace, bool burst);
 
+    uint64_t cpu_wait_ns_ = 0;
     std::map<std::string, uint64_t> bytes_at_start_;
 };
 

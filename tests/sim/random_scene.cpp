@@ -17,6 +17,7 @@ Hardware pick_hardware(uint64_t seed) {
     hardware.domains = std::min(hardware.cpus, any_of(1, 2, 3));
     hardware.on_demand = random() % 2 == 0;
     hardware.unit_bytes = hardware.on_demand ? 64 : any_of(64, 81'920, 106'496);
+    hardware.l3s_per_package = any_of(1, 2, 16);
     return hardware;
 }
 
@@ -92,7 +93,8 @@ private:
                         .other = !dirty_ && world_.one_in(2)};
         const auto add = [&](TargetKind kind, std::vector<int> ids, const std::string& path = "") {
             request.targets.push_back(
-                {fmt::format("m{}", request.targets.size()), kind, std::move(ids), path});
+                {fmt::format("{:c}{}", 'a' + scene_.clients.size(), request.targets.size()), kind,
+                 std::move(ids), path});
         };
         for (const Task* process : processes_)
             if (world_.one_in(2))

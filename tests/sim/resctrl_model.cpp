@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "machine/slot_name.h"
 
 namespace rdt::sim {
 
@@ -11,6 +12,15 @@ ResctrlModel::ResctrlModel(World& world)
     for (uint32_t rmid = 0; rmid < world.hardware.rmids; rmid++)
         free_.push_back(static_cast<uint16_t>(rmid));
     std::ignore = make("", 0, 0);
+    for (SimCpu& cpu : world.cpus) cpu.loaded.group = cpu.loaded.control = root().known;
+    world.group_with_rmid = [this](uint32_t rmid) {
+        return with_rmid(rmid) == nullptr ? nullptr : with_rmid(rmid)->known;
+    };
+    world.class_with_closid = [this](uint32_t closid) -> const KnownGroup* {
+        for (const auto& [inode, group] : groups_)
+            if (group.is_control() && group.id.closid == closid) return group.known;
+        return nullptr;
+    };
     world.on_domain_online = [this](int domain) {
         domain_inodes[domain] = ++last_inode_;
         for (auto& [inode, group] : groups_)
@@ -45,6 +55,9 @@ Result<SimGroup*> ResctrlModel::make(const std::string& path, uint64_t parent, u
     SimGroup& group =
         groups_[inode] = {{path, inode, parent == 0 ? inode : parent}, {closid, rmid}};
     for (const L3& l3 : world_.l3s) group.zero.push_back(l3.counts[rmid]);
+    const auto slot = SlotName::parse(path);
+    group.known = &world_.history.groups.emplace_back(
+        KnownGroup{path.empty() ? "/" : path, slot ? std::stoi(slot->engine) : 0});
     world_.log("group /{} is made with RMID {}", path, rmid);
     return by_rmid_[rmid] = &group;
 }
@@ -88,6 +101,7 @@ void ResctrlModel::remove(const SimGroup& group) {
         }
         world_.reload_ids(id++);
     }
+    group.known->removed = true;
     limbo_.push_back(rmid);
     by_rmid_[rmid] = nullptr;
     groups_.erase(uint64_t{group.inode});

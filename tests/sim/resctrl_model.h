@@ -12,6 +12,7 @@ namespace rdt::sim {
 struct SimGroup : GroupEntry {
     GroupId id;
     std::vector<L3::Counts> zero;  // by domain: the hardware's counts when it was made
+    KnownGroup* known = nullptr;
 };
 
 class ResctrlModel {

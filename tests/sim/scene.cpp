@@ -58,6 +58,7 @@ Client& Scene::declare(Request request, Trust trust) {
     Client& client = clients.emplace_back(
         Client{static_cast<int>(clients.size()) + 1, std::move(request), trust});
     const size_t domains = world.l3s.size();
+    world.history.kept = checks;
     for (const Target& target : client.request.targets) {
         Truth& truth = world.truths.add(client.id, target, domains);
         if (target.kind <= TargetKind::kThread)
@@ -86,6 +87,7 @@ Tracer& Scene::add_tracer() {
 // Another engine's whole tick may run inside one call of this one's.
 void Scene::call(Tracer& tracer, const std::function<void()>& action) {
     tracer.busy = true;
+    tracer.process.call_start_ns = world.now();
     if (tracer.process.hushes) world.hush(true);
     const auto start = std::chrono::steady_clock::now();
     action();
@@ -117,7 +119,8 @@ void Scene::look_soon(Tracer& tracer) {
     });
 }
 
-void Scene::mark(const Tracer& tracer, uint64_t time_ns) {
+void Scene::mark(Tracer& tracer, uint64_t time_ns) {
+    tracer.at_snapshot = cost_so_far(tracer.process);
     world.log("engine {} takes a snapshot", tracer.process.pid);
     for (Client& client : clients) {
         if (client.tracer != &tracer || !checks) continue;
@@ -142,11 +145,14 @@ void Scene::deliver(Client& client, Records records) {
         if (const auto* header = std::get_if<Header>(&record)) client.start_ns = header->time_ns;
         if (const auto* tick = std::get_if<Tick>(&record)) {
             intervals++;
+            client.ticks++;
             client.tick_ns.push_back(tick->end_ns);
             if (client.tick_ns.size() > 3) client.tick_ns.pop_front();
         }
         const auto* sample = std::get_if<Sample>(&record);
         if (sample != nullptr && checks) check_sample(*this, client, *sample);
+        if (const auto* conflict = std::get_if<Conflict>(&record); conflict != nullptr && checks)
+            check_conflict(*this, client, *conflict);
         if (client.keeps_samples || (sample != nullptr && sample->summary))
             client.records.push_back(std::move(record));
     }
@@ -168,6 +174,7 @@ Result<> Scene::open(Client& client, Tracer& tracer) {
     world.log("run {} opens: {}", client.id, world.verbose ? to_json(client.request) : "");
     Result<> opened;
     client.tracer = &tracer;
+    client.before_open = cost_so_far(tracer.process);
     tracer.steals = tracer.steals || client.request.steal;
     call(tracer, [&] {
         const auto run = tracer.engine->open(client.request, client.trust);
@@ -187,6 +194,7 @@ Client& Scene::open(Client& client) {
 }
 
 void Scene::sample(Client& client) {
+    client.asked_ticks++;
     call(*client.tracer, [&] {
         if (const Result<> sampled = client.tracer->engine->sample(client.run); !sampled)
             fail("cannot sample: {}", sampled.error().message);
@@ -203,7 +211,11 @@ void Scene::close(Client& client) {
             deliver(client, std::move(*records));
         else
             fail("cannot close a run: {}", records.error().message);
-        if (checks) check_none_missing(*this, client);
+        if (checks && records) {
+            check_none_missing(*this, client);
+            check_no_conflict_missing(*this, client);
+            check_cost(*this, client);
+        }
         client.tracer = nullptr;
     });
 }
@@ -233,6 +245,7 @@ void Scene::excuse(Reason reason, bool lasting) {
 std::string Scene::finish() {
     for (Tracer& tracer : tracers) stop(tracer);
     check_nothing_left(*this);
+    check_lock(*this);
     return failure;
 }
 

@@ -14,8 +14,9 @@ struct Tracer;
 struct Checked {
     std::optional<Mark> before_start;  // the marks on either side of its start
     std::optional<Mark> after_start;
-    std::vector<uint64_t> lows;  // the sums of its samples' totals, by domain
-    uint64_t end_ns = 0;         // of its last sample
+    std::vector<uint64_t> lows;     // the sums of its samples' totals, by domain
+    uint64_t end_ns = 0;            // of its last sample
+    std::vector<Occupancy> levels;  // of its samples
 };
 
 // One run. Declare it before its targets have run, so that their truth is whole.
@@ -31,6 +32,11 @@ struct Client {
     std::deque<uint64_t> tick_ns;  // the last few
     std::vector<Truth*> truths;
     std::map<std::string, Checked> checked;
+    uint64_t ticks = 0;
+    uint64_t asked_ticks = 0;  // through Scene::sample()
+    Cost before_open;          // what its engine had really spent
+    // The sums of its conflicts, by CPU, loser and holder.
+    std::map<std::tuple<int, std::string, std::string>, Conflict> conflicts;
 
     [[nodiscard]] const Sample& summary(const std::string& monitor) const;
     [[nodiscard]] std::vector<Sample> samples(const std::string& monitor) const;
@@ -43,6 +49,7 @@ struct Tracer {
     std::unique_ptr<Engine> engine;
     bool busy = false;  // in a call, and so unable to take another
     bool steals = false;
+    Cost at_snapshot;  // what it had really spent at its last snapshot
     uint64_t next_look_ns = kNever;
     std::chrono::nanoseconds time_in_engine{};
 };
@@ -95,7 +102,7 @@ public:
 private:
     void call(Tracer& tracer, const std::function<void()>& action);
     void look_soon(Tracer& tracer);
-    void mark(const Tracer& tracer, uint64_t time_ns);
+    void mark(Tracer& tracer, uint64_t time_ns);
     void deliver(Client& client, Records records);
 };
 

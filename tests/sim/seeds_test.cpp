@@ -1,4 +1,5 @@
-// SIM_INTERVALS says how many intervals to simulate, and SIM_SEED plays one seed alone.
+// SIM_INTERVALS says how many intervals to simulate and SIM_FIRST_SEED where to begin. SIM_SEED
+// plays one seed alone.
 #include <gtest/gtest.h>
 
 #include <chrono>
@@ -21,7 +22,8 @@ TEST(Seeds, EveryInvariantHolds) {
     const auto start = std::chrono::steady_clock::now();
     Outcome all;
     int failures = 0;
-    uint64_t seed = only.value_or(1);
+    const uint64_t first = only.value_or(setting("SIM_FIRST_SEED").value_or(1));
+    uint64_t seed = first;
     for (; all.intervals < wanted && failures < kFailuresToShow; seed++) {
         const Outcome outcome = play_seed(seed);
         all.intervals += std::max<uint64_t>(outcome.intervals, 1);
@@ -34,8 +36,9 @@ TEST(Seeds, EveryInvariantHolds) {
     if (only) return;
     EXPECT_GT(all.exact_samples, all.intervals / 4);
     const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-    fmt::print("{} seeds, {} intervals, {:.0f} a second; {} samples had to be exact\n", seed - 1,
-               all.intervals, static_cast<double>(all.intervals) / took.count(), all.exact_samples);
+    fmt::print("{} seeds, {} intervals, {:.0f} a second; {} samples had to be exact\n",
+               seed - first, all.intervals, static_cast<double>(all.intervals) / took.count(),
+               all.exact_samples);
 }
 
 TEST(Seeds, ASeedAlwaysPlaysAlike) {

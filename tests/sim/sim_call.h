@@ -18,6 +18,9 @@ public:
             world.pass(stall_ns);
             world.hush(process.hushes);
         }
+        constexpr uint64_t kTimeSliceNs = 3 * kMillisecond;
+        if ((process.cpu_ns + ns) / kTimeSliceNs != process.cpu_ns / kTimeSliceNs)
+            process.wait_for_cpu();
         process.cpu_ns += ns;
         world.pass(ns);
     }

@@ -94,6 +94,7 @@ public:
     Result<std::vector<ledger_thread>> threads(bool everyone) override {
         const Call call(process_);
         TRY(call.open_file());
+        process_.listed_threads_under_lock |= process_.resctrl.locks.contains(process_.pid);
         seq_file file;
         bpf_iter_meta meta{&file};
         bpf_.list_everyone = everyone;
@@ -134,6 +135,11 @@ public:
     void publish_slot(uint32_t rmid, const std::optional<ledger_slot>& slot) override {
         world_.log("RMID {} serves '{}'", rmid, slot ? slot->owner : "");
         process_.slot_owners[rmid] = slot ? slot->owner : "";
+        const SimGroup* group = process_.resctrl.with_rmid(rmid);
+        if (!slot || group == nullptr || !world_.history.kept) return;
+        const std::vector<std::string_view> names = split(slot->owner, "+");
+        group->known->owners.push_back(
+            {process_.call_start_ns, world_.now(), {names.begin(), names.end()}});
     }
 
 private:

@@ -13,6 +13,7 @@ public:
     void sleep(uint64_t ns) override {
         const Call call(process_, 0);
         process_.world.pass(ns);
+        process_.wait_for_cpu();
     }
 
     [[nodiscard]] int fd() const override { return -1; }
@@ -130,6 +131,13 @@ private:
 };
 
 }  // namespace
+
+void Process::wait_for_cpu() {
+    if (cpu_wait_ns == 0) return;
+    const uint64_t ns = world.below(cpu_wait_ns);
+    stalled_ns += ns;
+    world.pass(ns);
+}
 
 bool Process::wants_to_wake() const {
     return programs != nullptr && (programs->woken || world.now() >= alarm_ns ||

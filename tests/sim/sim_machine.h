@@ -18,6 +18,7 @@ struct Process {
     bool hushes = false;        // no traffic is made during its calls, so every edge is sharp
     uint64_t stall_odds = 0;    // that it stops for seconds before a call
     uint64_t failure_odds = 0;  // that a call which needs a descriptor gets none
+    uint64_t cpu_wait_ns = 0;   // the longest that it waits for a CPU, on a full machine
     bool dead = false;          // its calls do nothing any more
     uint32_t cgroup_ring_bytes = 1 << 20;
 
@@ -33,12 +34,16 @@ struct Process {
     uint64_t cpu_ns = 0;
     uint64_t reads = 0;
     uint64_t resctrl_calls = 0;  // reads and writes of every kind
-    uint64_t stalled_ns = 0;
+    uint64_t stalled_ns = 0;     // with the waits for a CPU
+    uint64_t call_start_ns = 0;  // of the scene's latest call into its engine
     uint64_t longest_lock_ns = 0;
     bool timed = false;
     std::chrono::nanoseconds time_in_calls{};  // the simulation's own, if `timed`
     std::map<uint32_t, std::string> slot_owners;
+    bool listed_threads_under_lock = false;
 
+    // After it has slept, or used up its time slice.
+    void wait_for_cpu();
     [[nodiscard]] bool wants_to_wake() const;
 };
 

@@ -98,6 +98,7 @@ public:
     }
     Result<std::vector<int>> tasks(const GroupEntry& entry) override {
         const Call call(process_);
+        process_.listed_threads_under_lock |= model_.locks.contains(process_.pid);
         const GroupId id = TRY(open(call, entry))->id;
         std::vector<int> tids;
         for (const Task& task : process_.world.tasks)
@@ -118,6 +119,8 @@ public:
     }
 
     Reading read(const GroupEntry& entry, int l3, Counter counter) override {
+        // The caller sleeps while a kernel worker reads the counter, and each waits for a CPU.
+        process_.wait_for_cpu();
         const Call call(process_, process_.call_ns + process_.world.l3s[l3].read_delay_ns);
         process_.reads++;
         const Result<SimGroup*> group = open(call, entry);
@@ -127,6 +130,7 @@ public:
         const Reading reading = model_.read(**group, l3, counter);
         process_.world.log("read RMID {} L3 {} {}: {} {}", (*group)->id.rmid, l3,
                            kCounterFiles[counter], reading.value, name_of(reading.gap));
+        process_.wait_for_cpu();
         return reading;
     }
     Result<std::map<int, uint64_t>> domains() override {
@@ -136,9 +140,11 @@ public:
             if (process_.world.l3s[l3].online_cpus > 0) inodes[l3] = model_.domain_inodes[l3];
         return inodes;
     }
-    std::map<int, Allowance> allowed(const GroupEntry& /*control*/) override {
+    std::map<int, Allowance> allowed(const GroupEntry& control) override {
         std::map<int, Allowance> allowed;
-        for (int l3 = 0; l3 < process_.world.hardware.domains; l3++) allowed[l3].share = 1;
+        const SimGroup* group = model_.find(control.inode);
+        for (int l3 = 0; group != nullptr && l3 < process_.world.hardware.domains; l3++)
+            allowed[l3] = group->known->allowance(l3);
         return allowed;
     }
 

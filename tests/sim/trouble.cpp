@@ -115,6 +115,7 @@ void Trouble::change_class() {
     SimGroup* gold = resctrl_.find("gold");
     if (gold == nullptr) gold = resctrl_.make_control("gold").value_or(nullptr);
     if (gold == nullptr) return;
+    gold->known->limits = {{0, {0.5, Cap{.percent = 40}}}, {1, {0.25, Cap{.percent = 70}}}};
     const SimGroup& to = world_.one_in(2) ? *gold : resctrl_.root();
     if (Task* task = any_process(); task != nullptr && !world_.one_in(4)) {
         std::ignore = resctrl_.write_task(to, *task);

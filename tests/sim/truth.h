@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "records/request.h"
+#include "sim/history.h"
 
 namespace rdt::sim {
 
@@ -39,6 +40,7 @@ struct Truth {
     std::vector<std::set<uint32_t>> rmids;  // that it has run under, by domain
     std::pair<int, uint32_t> last_rmid{-1, 0};
     std::deque<Mark> marks;
+    Spans spans;
     uint64_t born_ns = 0;  // of its first cgroup
     uint64_t emptied_ns = 0;
     uint64_t exited_ns = 0;  // when one of its tasks last did
@@ -47,6 +49,7 @@ struct Truth {
     [[nodiscard]] bool has_members() const {
         return target.kind <= TargetKind::kCpu || target.kind == TargetKind::kComm;
     }
+    [[nodiscard]] bool of_tasks() const { return has_members() && target.kind != TargetKind::kCpu; }
     [[nodiscard]] uint64_t total() const;  // of fills, in all domains
     void ran(int domain, uint32_t rmid, uint64_t ns);
     void filled(int domain, uint64_t bytes, uint64_t local);

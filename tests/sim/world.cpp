@@ -13,6 +13,7 @@ constexpr uint64_t kTimeSliceNs = 4 * kMillisecond;
 World::World(uint64_t seed, const Hardware& machine)
     : hardware(machine), cpus(machine.cpus), l3s(machine.domains), random_(seed) {
     for (L3& l3 : l3s) l3.counts.resize(machine.rmids);
+    history.of_cpu.resize(cpus.size());
     Cgroup& root = make_cgroup("");
     for (int id = 0; SimCpu & cpu : cpus) {
         cpu.domain = id++ * machine.domains / machine.cpus;
@@ -191,6 +192,8 @@ void World::switch_tasks(int id) {
     Task* next = cpu.waiting.empty() ? &cpu.idle : cpu.waiting.front();
     if (!cpu.waiting.empty()) cpu.waiting.pop_front();
     if (next != prev) {
+        if (cpu.switched) note_instant(id);
+        cpu.switched = true;
         trace(id, prev, [&](BpfPrograms& it) { it.on_switch(false, prev, next); });
         cpu.current = next;
         load_ids(id, false);
@@ -230,10 +233,17 @@ void World::load_ids(int id, bool by_interrupt) {
     SimCpu& cpu = cpus[id];
     const uint32_t rmid = cpu.current->rmid != 0 ? cpu.current->rmid : cpu.ids.default_rmid;
     const uint32_t closid = cpu.current->closid != 0 ? cpu.current->closid : cpu.ids.default_closid;
-    if (rmid == cpu.ids.cur_rmid && closid == cpu.ids.cur_closid) return;
+    if (cpu.noted_default != cpu.ids.default_rmid)
+        history.default_until_ns[{id, std::exchange(cpu.noted_default, cpu.ids.default_rmid)}] =
+            now_ns_;
+    const bool unchanged = rmid == cpu.ids.cur_rmid && closid == cpu.ids.cur_closid;
     catch_up(id);
-    cpu.ids.cur_rmid = cpu.loaded = rmid;
+    cpu.loaded.from_task = cpu.current->rmid != 0;
+    if (unchanged) return;
+    cpu.ids.cur_rmid = rmid;
     cpu.ids.cur_closid = closid;
+    cpu.loaded = {rmid, cpu.loaded.from_task, false, group_with_rmid(rmid),
+                  class_with_closid(closid)};
     l3s[cpu.domain].counts[rmid].ran = true;
     if (by_interrupt && msr_skip_odds != 0 && cpu.current->pid != 0 && one_in(msr_skip_odds)) {
         log("the kernel skips the hook as CPU {} loads RMID {}", id, rmid);
@@ -254,7 +264,9 @@ void World::reload_ids(const Task& task) {
 void World::write_msr(int id, uint32_t rmid) {
     SimCpu& cpu = cpus[id];
     catch_up(id);
-    cpu.loaded = rmid;
+    cpu.loaded.rmid = rmid;
+    cpu.loaded.overridden = rmid != cpu.ids.cur_rmid;
+    cpu.loaded.group = group_with_rmid(rmid);
     l3s[cpu.domain].counts[rmid].ran = true;
     trace(id, cpu.current, [&](BpfPrograms& it) {
         it.on_write_msr(MSR_IA32_PQR_ASSOC, uint64_t{cpu.ids.cur_closid} << 32 | rmid, 0);
@@ -263,7 +275,10 @@ void World::write_msr(int id, uint32_t rmid) {
 
 void World::set_online(int id, bool online) {
     SimCpu& cpu = cpus[id];
-    if (std::exchange(cpu.online, online) == online) return;
+    if (cpu.online == online) return;
+    catch_up(id);
+    cpu.online = online;
+    history.hotplug_ns = now_ns_;
     log("CPU {} goes {}", id, online ? "online" : "offline");
     std::vector<Task*> evicted(cpu.waiting.begin(), cpu.waiting.end());
     if (cpu.current != &cpu.idle) evicted.push_back(cpu.current);
@@ -319,6 +334,8 @@ void World::remove_cgroup(Cgroup& cgroup) {
 void World::move_to(Cgroup& cgroup, Task& process) {
     log("process {} moves to /{}", process.pid, cgroup.path);
     catch_up_all();
+    for (int cpu = 0; cpu < hardware.cpus; cpu++)
+        if (cpus[cpu].current->tgid == process.tgid) note_instant(cpu);
     enter(process, &cgroup);
     for (Task* thread : process.offspring)
         if (thread->tgid == process.tgid && thread->exit_state == 0) enter(*thread, &cgroup);
@@ -332,18 +349,44 @@ void World::catch_up(int id) {
     SimCpu& cpu = cpus[id];
     const uint64_t ns = now_ns_ - std::exchange(cpu.since_ns, now_ns_);
     Task& task = *cpu.current;
-    if (ns == 0 || &task == &cpu.idle) return;
+    if (ns == 0) return;
+    if (&task == &cpu.idle) {
+        if (history.kept && cpu.online)
+            note_span(id, ns, truths.covering({}, "", "", id, cpu.loaded.rmid));
+        return;
+    }
     task.left_ns -= std::min(task.left_ns, ns);
     task.ran_ns += ns;
     for (Task* waiting : cpu.waiting) waiting->waited_ns += ns;
     for (Cgroup* it = task.in; it != nullptr; it = it->above) it->busy_ns += ns;
     std::vector<Truth*> covering =
-        truths.covering(task.lineage, task.in->path, task.group_leader->comm, id, cpu.loaded);
-    for (Truth* truth : covering) truth->ran(cpu.domain, cpu.loaded, ns);
+        truths.covering(task.lineage, task.in->path, task.group_leader->comm, id, cpu.loaded.rmid);
+    note_span(id, ns, covering);
+    for (Truth* truth : covering) truth->ran(cpu.domain, cpu.loaded.rmid, ns);
     task.fraction += hushed_ ? 0 : task.load.bytes_per_ns * static_cast<double>(ns) / kLineBytes;
     const auto lines = static_cast<uint64_t>(task.fraction);
     task.fraction -= static_cast<double>(lines);
     if (lines > 0) fill(id, lines * kLineBytes, std::move(covering));
+}
+
+void World::note_span(int id, uint64_t ns, const std::vector<Truth*>& covering) {
+    SimCpu& cpu = cpus[id];
+    if (!history.kept) return;
+    const Span& span = history.spans.emplace_back(
+        Span{now_ns_ - ns, now_ns_, id, cpu.domain, cpu.current->pid,
+             std::exchange(cpu.switched, false), cpu.current->comm, cpu.loaded, covering});
+    history.of_cpu[id].push_back(&span);
+    for (Truth* truth : covering) truth->spans.push_back(&span);
+}
+
+// The ledger sees a task even if it loses the CPU, or its cgroup, in the instant that it got it.
+void World::note_instant(int id) {
+    const SimCpu& cpu = cpus[id];
+    const Task& task = *cpu.current;
+    if (history.kept && task.in != nullptr)
+        note_span(id, 0,
+                  truths.covering(task.lineage, task.in->path, task.group_leader->comm, id,
+                                  cpu.loaded.rmid));
 }
 
 void World::catch_up_all() {
@@ -360,14 +403,14 @@ void World::fill(int id, uint64_t bytes, std::vector<Truth*> covering) {
     const SimCpu& cpu = cpus[id];
     L3& l3 = l3s[cpu.domain];
     const uint64_t local = bytes - (bytes / (4 * kLineBytes) * kLineBytes);
-    L3::Counts& counts = l3.counts[cpu.loaded];
+    L3::Counts& counts = l3.counts[cpu.loaded.rmid];
     counts.total += bytes;
     counts.local += local;
     for (Truth* truth : covering) truth->filled(cpu.domain, bytes, local);
     if (!keeps_lines) return;
     counts.lines += bytes;
     l3.fills.push_back(
-        {cpu.loaded, bytes, now_ns_, cpu.current->load.dirties, std::move(covering)});
+        {cpu.loaded.rmid, bytes, now_ns_, cpu.current->load.dirties, std::move(covering)});
     l3.used_bytes += bytes;
     l3.filled_bytes += bytes;
     if (l3.used_bytes > hardware.cache_bytes)

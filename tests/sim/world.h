@@ -71,7 +71,9 @@ struct SimCpu {
     bool online = true;
     int domain = 0;
     resctrl_pqr_state ids{};
-    uint32_t loaded = 0;  // the RMID in the hardware
+    LoadedIds loaded;
+    uint32_t noted_default = 0;  // ids.default_rmid, when the ids were last loaded
+    bool switched = false;       // since the last span of the history
     Task idle{};
     Task* current = nullptr;
     std::deque<Task*> waiting;
@@ -161,6 +163,9 @@ public:
     std::map<std::string, Cgroup*> cgroups;
     std::map<std::string, Identity> named;  // by path: what runtimes have written down
     Truths truths;
+    History history;
+    std::function<const KnownGroup*(uint32_t rmid)> group_with_rmid;
+    std::function<const KnownGroup*(uint32_t closid)> class_with_closid;
     std::vector<BpfPrograms*> attached;
     std::function<void()> on_wake;
     std::function<void(int domain)> on_domain_online;
@@ -189,6 +194,8 @@ private:
     void set_timer(int cpu);
     void on_timer(int cpu);
     void load_ids(int cpu, bool by_interrupt);
+    void note_span(int cpu, uint64_t ns, const std::vector<Truth*>& covering);
+    void note_instant(int cpu);
     void fill(int cpu, uint64_t bytes, std::vector<Truth*> covering);
     void evict(int domain, uint64_t bytes, bool write_back);
 

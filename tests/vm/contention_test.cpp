@@ -102,6 +102,46 @@ TEST_F(RotationOnFewRmids, Slow24BusyMonitorsTakeTurnsAndThePinnedOneIsExact) {
     print_error("worst error", errors.back());
 }
 
+// Twelve busy processes share each of two CPUs with rdt-trace, which so waits for a CPU after every
+// read. The lightest moves a counter by one step in 40 ms of its CPU time.
+TEST_F(RotationOnFewRmids, EstimatesOnASaturatedMachineAreWithinATenth) {
+    std::deque<Workload> busy;
+    Args arguments{"stat", "-j"};
+    for (uint32_t i = 0; i < 24; i++) {
+        busy.emplace_back(lab::Options{.cpus = {static_cast<int>(i % 2)},
+                                       .local_lines = 3 + (5 * i),
+                                       .remote_lines = 0,
+                                       .sleep_us = 0,
+                                       .fractions = true});
+        arguments = arguments + Args{"-p", Crowd::name(i) + "=" + busy.back().id()};
+    }
+    RdtTrace trace(arguments, {.wrapper = {"taskset", "-c", "0,1"}});
+    trace.wait_for_header();
+    for (Workload& member : busy) member.start();
+    busy.front().advance(5000);  // half a second of its CPU time, so 6 s in all
+    busy.front().advance(5000);
+    for (Workload& member : busy) member.pause();
+    const Report report = trace.stop();
+
+    std::vector<double> errors;
+    std::vector<double> scaling_errors;
+    for (size_t i = 0; i < busy.size(); i++) {
+        const Json summary = report.summary(Crowd::name(i));
+        const Json total = summary["mbm_total_bytes"];
+        const uint64_t truth = busy[i].ledger().total();
+        const double scaled = total["low"].real() * summary["enabled_ns"].real() /
+                              std::max(summary["running_ns"].real(), 1.0);
+        errors.push_back(error_of(total, truth));
+        scaling_errors.push_back(std::abs((scaled / static_cast<double>(truth)) - 1));
+    }
+    std::ranges::sort(errors);
+    std::ranges::sort(scaling_errors);
+    print_error("saturated, median error", errors[errors.size() / 2]);
+    print_error("saturated, worst error", errors.back());
+    print_error("saturated, median error of plain scaling", scaling_errors[errors.size() / 2]);
+    EXPECT_LT(errors[errors.size() / 2], 0.1);
+}
+
 TEST_F(RotationOnFewRmids, HeavyMonitorsKeepAnRmidAndOneThatTurnsHeavyGetsOne) {
     Crowd crowd(17, 20'000, [](uint32_t i) { return i < 2 ? 1000U : 1U; });
     Workload late({.cpus = {3}, .local_lines = 4000 * lab::kStepLines, .sleep_us = 20'000});

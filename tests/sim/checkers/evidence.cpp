@@ -26,6 +26,23 @@ Amounts between(const Amounts& from, const Amounts& to) {
 
 }  // namespace
 
+Certainty in_slot_of(const Span& span, const Client& client, const std::string& monitor) {
+    const KnownGroup* group = span.ids.group;
+    if (group == nullptr || group->engine != client.tracer->process.pid) return Certainty::kNo;
+    bool some = false;
+    bool all = !group->owners.empty() && span.start_ns >= group->owners.front().said_ns;
+    for (auto it = group->owners.begin(); it != group->owners.end(); ++it) {
+        const auto next = std::next(it);
+        if (it->from_ns > span.end_ns) break;
+        if (next != group->owners.end() && next->said_ns <= span.start_ns) continue;
+        const bool owns = std::ranges::count(it->names, monitor) > 0;
+        some = some || owns;
+        all = all && owns;
+    }
+    if (some) return all ? Certainty::kYes : Certainty::kPerhaps;
+    return Certainty::kNo;
+}
+
 void check_sample(Scene& scene, Client& client, const Sample& sample) {
     Truth* truth = scene.world.truths.find(client.id, sample.monitor);
     if (truth == nullptr) return scene.fail("no one asked for a monitor {}", sample.monitor);
@@ -69,6 +86,10 @@ void check_sample(Scene& scene, Client& client, const Sample& sample) {
     check_bounds(scene, evidence, checked);
     check_tight(scene, evidence);
     check_time(scene, evidence, checked);
+    check_labels(scene, evidence);
+    check_locations(scene, evidence);
+    check_levels(scene, evidence, checked);
+    check_conflict_time(scene, evidence);
 
     checked.end_ns = sample.end_ns;
     if (sample.summary) client.checked.erase(sample.monitor);

@@ -25,7 +25,7 @@ struct OneSlot : testing::Test, CounterReader {
         reads++;
         return {counts[counter]};
     }
-    [[nodiscard]] uint64_t last_read_ns() const override { return 0; }
+    uint64_t now_ns() override { return 0; }
     void count(uint64_t local, uint64_t remote) {
         counts[kLocal] += local;
         counts[kTotal] += local + remote;

@@ -1,0 +1,157 @@
+#include "model/estimate.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace rdt {
+namespace {
+
+// A bucket that holds so many times more than its cells could be off by shows that one of them has
+// changed its behaviour. Lower finds such a cell sooner, but spends more turns on false alarms.
+constexpr double kSurprise = 6;
+// The part of its share of a bucket's surplus that a cell's usual rate takes in. A shared bucket
+// tells less than a turn does, since the other cells' bursts are in it too.
+constexpr double kLearning = 0.4;
+
+void gather(const Bucket& bucket, std::vector<Estimate>& estimates) {
+    estimates.clear();
+    for (const Slice& slice : bucket.slices)
+        if (!slice.idle && slice.counted_ns > 0)
+            estimates.push_back({slice.cell, slice.counted_ns});
+    std::ranges::sort(estimates, {}, &Estimate::cell);
+    size_t kept = 0;
+    for (const Estimate& estimate : estimates) {
+        if (kept > 0 && estimates[kept - 1].cell == estimate.cell)
+            estimates[kept - 1].busy_ns += estimate.busy_ns;
+        else
+            estimates[kept++] = estimate;
+    }
+    estimates.resize(kept);
+}
+
+const Rate* rate_of(const Membership& membership, CellId id) {
+    const Cell* cell = membership.cell(id);
+    return cell != nullptr && cell->rate.known() ? &cell->rate : nullptr;
+}
+
+PerCounter<double> counted_in(const Bucket& bucket) {
+    return {static_cast<double>(bucket.bytes[kTotal].value.value_or(0)),
+            static_cast<double>(bucket.bytes[kLocal].value.value_or(0))};
+}
+
+// What a bucket holds beyond what its cells' rates explain, and whose that probably is.
+struct Surplus {
+    PerCounter<double> bytes{};  // negative if it holds less
+    std::vector<double> parts;   // by cell; they add up to 1
+    bool by_rate = false;        // every cell has a rate, and the surplus is no surprise
+    bool surprising = false;
+};
+
+// Also sets each estimate to what its cell's rate alone explains.
+Surplus surplus_of(const Bucket& bucket, std::span<Estimate> estimates,
+                   const Membership& membership) {
+    const auto step = static_cast<double>(membership.step_bytes);
+    Surplus surplus{.bytes = counted_in(bucket)};
+    bool all_rated = true;
+    double variance = step * step;
+    for (Estimate& estimate : estimates) {
+        const Rate* rate = rate_of(membership, estimate.cell);
+        estimate.unrated = rate == nullptr;
+        all_rated = all_rated && rate != nullptr;
+        double& part = surplus.parts.emplace_back();
+        if (rate == nullptr) continue;
+        const auto ns = static_cast<double>(estimate.busy_ns);
+        for (const Counter counter : kBandwidth)
+            surplus.bytes[counter] -= estimate.bytes[counter] =
+                rate->expected(counter, membership.persistence) * ns;
+        // A rate may be off by a step of the counter, and is the less certain the shorter the time
+        // for which it was measured.
+        const double most = (rate->usual.per_ns() + ((step + 1) / rate->usual.ns)) * ns;
+        part = most * (1 + (ns / rate->usual.ns));
+        variance += most * most;
+    }
+    surplus.surprising =
+        all_rated && std::ranges::max(surplus.bytes) > kSurprise * std::sqrt(variance);
+    surplus.by_rate = all_rated && !surplus.surprising;
+
+    // Otherwise it goes by time, to the cells without a rate or, after a surprise, to all.
+    for (size_t i = 0; !surplus.by_rate && i < estimates.size(); i++)
+        surplus.parts[i] =
+            all_rated || estimates[i].unrated ? static_cast<double>(estimates[i].busy_ns) : 0;
+    const double all = std::reduce(surplus.parts.begin(), surplus.parts.end());
+    for (double& part : surplus.parts) part /= all;
+    return surplus;
+}
+
+void learn_from_shared(const Bucket& bucket, std::span<Estimate> estimates,
+                       Membership& membership) {
+    const Surplus surplus = surplus_of(bucket, estimates, membership);
+    for (size_t i = 0; (surplus.by_rate || surplus.surprising) && i < estimates.size(); i++) {
+        Rate& rate = membership.cells.at(estimates[i].cell).rate;
+        rate.suspect = rate.suspect || surplus.surprising;
+        if (surplus.surprising) continue;
+        FadingMean& usual = rate.usual;
+        const double gain =
+            kLearning * usual.ns / (usual.ns + static_cast<double>(estimates[i].busy_ns));
+        for (const Counter counter : kBandwidth)
+            usual.bytes[counter] = std::max(
+                0.0, usual.bytes[counter] + (gain * surplus.parts[i] * surplus.bytes[counter]));
+    }
+}
+
+}  // namespace
+
+void estimate(const Bucket& bucket, const Membership& membership,
+              std::vector<Estimate>& estimates) {
+    gather(bucket, estimates);
+    const Surplus surplus = surplus_of(bucket, estimates, membership);
+    const PerCounter<double> counted = counted_in(bucket);
+    for (const Counter counter : kBandwidth) {
+        // Without a reading, a rate still says something as long as the bytes are bounded.
+        if (!bucket.bytes[counter].value) {
+            for (Estimate& estimate : estimates)
+                if (!bucket.bytes[counter].high) estimate.bytes[counter] = 0;
+            continue;
+        }
+        double all = 0;
+        for (size_t i = 0; i < estimates.size(); i++) {
+            double& bytes = estimates[i].bytes[counter];
+            all += bytes = std::max(bytes + (surplus.bytes[counter] * surplus.parts[i]), 0.0);
+        }
+        for (Estimate& estimate : estimates)
+            if (all > 0) estimate.bytes[counter] *= counted[counter] / all;
+    }
+
+    const bool read = bucket.bytes[kTotal].value.has_value();
+    const double bytes = std::ranges::max(counted);
+    for (Estimate& estimate : estimates) {
+        estimate.unrated =
+            estimate.unrated && estimate.cell != kNoCell && (estimates.size() > 1 || !read);
+        if (estimate.unrated)
+            estimate.reliance = 1;
+        else if (estimate.cell != kNoCell && estimates.size() > 1 && bytes > 0 &&
+                 !surplus.surprising)
+            estimate.reliance = std::max(0.0, 1 - (std::ranges::max(estimate.bytes) / bytes));
+    }
+}
+
+void learn_rates(const Interval& interval, Membership& membership, uint64_t now_ns) {
+    std::vector<Estimate> estimates;
+    for (const Bucket& bucket : interval.buckets) {
+        const Hole& hole = interval.holes[bucket.domain];
+        if (!bucket.bytes[kTotal].value || !bucket.bytes[kLocal].value ||
+            hole.reason != Reason::kNone || hole.in_cgroups)
+            continue;
+        gather(bucket, estimates);
+        // What a slot counts while no one runs in it is still its holder's.
+        if (estimates.empty() && !bucket.slices.empty()) estimates.push_back({bucket.holder});
+        if (estimates.size() > 1) learn_from_shared(bucket, estimates, membership);
+        if (estimates.size() != 1 || estimates[0].cell == kNoCell) continue;
+        membership.cells.at(estimates[0].cell)
+            .rate.measure(counted_in(bucket), static_cast<double>(estimates[0].busy_ns), now_ns,
+                          membership.persistence);
+    }
+}
+
+}  // namespace rdt
