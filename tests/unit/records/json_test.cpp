@@ -85,7 +85,7 @@ private:
     FILL_MEMBERS(Switch, a, b, c, d, e, f)
     FILL_MEMBERS(Owners::Share, a, b, c)
     FILL_MEMBERS(Owners, a, b, c)
-    FILL_MEMBERS(Target, a, b, c, d)
+    FILL_MEMBERS(Target, a, b, c, d, e)
     FILL_MEMBERS(Pattern, a, b)
     FILL_MEMBERS(Request, a, b, c, d, e, f, g, h, i, j, k, l)
     void fill(Header& it) {
