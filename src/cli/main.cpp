@@ -7,6 +7,7 @@
 #include "cli/diagnostics.h"
 #include "cli/live.h"
 #include "cli/observed_session.h"
+#include "cli/observer.h"
 #include "cli/parse.h"
 #include "cli/pqos.h"
 #include "cli/report.h"
@@ -21,6 +22,7 @@ namespace {
 
 Result<int> run_serve(const Options& options) {
     const Signals signals = TRY(Signals::block());
+    raise_descriptor_limit();
     Messages messages;
     undo_leftovers(messages);
     ServeOptions serving = {.own = options.request,

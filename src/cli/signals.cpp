@@ -40,6 +40,7 @@ std::optional<Signals::Received> Signals::take() const {
 }
 
 void Signals::restore() const {
+    original_settings_.restore();
     sigaction(SIGCHLD, &original_child_action_, nullptr);
     pthread_sigmask(SIG_SETMASK, &original_mask_, nullptr);
 }

@@ -6,6 +6,7 @@
 
 #include "base/fd.h"
 #include "base/result.h"
+#include "cli/observer.h"
 
 namespace rdt {
 
@@ -25,13 +26,15 @@ public:
     [[nodiscard]] bool pending() const;
     [[nodiscard]] std::optional<Received> take() const;
 
-    // In a forked child: puts back what this process was started with.
+    // In a forked child, puts back what this process was started with: the handling of signals,
+    // and the settings that it has changed since in order to observe.
     void restore() const;
 
 private:
     Fd fd_;
     sigset_t original_mask_{};
     struct sigaction original_child_action_{};
+    UserSettings original_settings_;
 };
 
 // Waits for `fd` to be readable; -1 waits for ever.
