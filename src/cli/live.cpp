@@ -21,9 +21,7 @@ public:
 
     Result<> take(Records records) override {
         for (const Record& record : records)
-            if (const auto* it = std::get_if<Event>(&record);
-                it != nullptr && it->kind == EventKind::kNoMatch)
-                messages_->say(it->detail);
+            if (const auto* event = std::get_if<Event>(&record)) warn_of(*event);
         TRY(printer_->take(std::move(records)));
         if (progress_.due())
             progress_.show(
@@ -36,6 +34,15 @@ public:
     bool woken(short events) override { return printer_->woken(events); }
 
 private:
+    // These events explain why an expected monitor is missing, so they also go to standard error.
+    // One fault can make every pod's name unreadable, so only the first such event is repeated.
+    void warn_of(const Event& event) {
+        if (event.kind == EventKind::kNoMatch ||
+            (event.kind == EventKind::kNameUnreadable && !std::exchange(warned_of_name_, true)))
+            messages_->say(event.detail);
+    }
+
+    bool warned_of_name_ = false;
     Printer* printer_;
     Messages* messages_;
     Progress progress_;

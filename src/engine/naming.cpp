@@ -1,5 +1,6 @@
-// Names that come late. A runtime may make a cgroup before it writes down what that is for, so the
-// cgroup is counted from its birth by a hidden monitor, which appears once it has a name.
+// Follows the names of pods and containers, which may come late or not at all. A runtime may create
+// a cgroup before it writes down the name. A hidden monitor counts such a cgroup from its birth,
+// and appears in the output once it has a name, or once it has waited long enough to go by its id.
 #include <algorithm>
 
 #include "base/text.h"
@@ -10,7 +11,8 @@ namespace {
 
 constexpr uint64_t kLongestWaitNs = 10 * kSecond;
 
-// Samples should not be held back for long, so there the id stands in sooner.
+// Whether a hidden monitor should stop waiting for its name. A run with intervals waits less,
+// because the monitor's samples are held back meanwhile.
 bool has_waited(const State& state, const Monitor& monitor, const Found& found) {
     const bool hurry = state.runs.at(monitor.run).sampled && !found.patterns.empty();
     return monitor.end_ns != 0 ||
@@ -23,7 +25,7 @@ void show(State& state, Monitor& monitor, Found& found) {
     announce_monitor(state, monitor);
 }
 
-// The patterns that match it by its new name; none if that name is taken.
+// The patterns that match the monitor by its new name. There are none if that name is taken.
 Found found_anew(const State& state, const Monitor& monitor, PatternKind kind,
                  const std::string& name) {
     const Run& run = state.runs.at(monitor.run);
@@ -37,7 +39,8 @@ Found found_anew(const State& state, const Monitor& monitor, PatternKind kind,
     return found;
 }
 
-// If it has been shown under its id, that monitor ends and a new one begins, with the same RMID.
+// If the monitor has already appeared under its id, the output shows that one ending and a new one
+// beginning. It keeps its RMID.
 void rename(State& state, Ledger& ledger, Monitor& monitor, Found found, const std::string& name) {
     Run& run = state.runs.at(monitor.run);
     if (!monitor.hidden()) {
@@ -57,7 +60,7 @@ void rename(State& state, Ledger& ledger, Monitor& monitor, Found found, const s
     show(state, monitor, monitor.found.emplace(std::move(found)));
 }
 
-// From the last round on, the cgroup counts for the monitors that its name matches.
+// Hands the cgroup to the monitors that its new name matches. They count it from the last round.
 void pass_on(State& state, Machine& machine, const Monitor& monitor) {
     const std::string& path = monitor.identity.path;
     if (state.labels.paths.at(path).cgroup == 0) return;
@@ -72,13 +75,27 @@ void pass_on(State& state, Machine& machine, const Monitor& monitor) {
     }
 }
 
-// Returns whether the monitor is over.
+// Tells the monitor's run why its name could not be read, once for each monitor. A hidden monitor
+// may never appear in the output, so its event has no monitor, and the text names the cgroup.
+void report_unreadable_name(State& state, Monitor& monitor) {
+    const Identity& identity = monitor.identity;
+    if (identity.unreadable.empty() || std::exchange(monitor.reported_unreadable_name, true))
+        return;
+    state.runs.at(monitor.run)
+        .outbox.emplace_back(Event{
+            EventKind::kNameUnreadable, monitor.hidden() ? "" : monitor.info.name, state.now_ns,
+            fmt::format("the name of the {} in the cgroup {} is unknown: {}",
+                        identity.lacks_pod() ? "pod" : "container", printable(identity.path),
+                        printable(identity.unreadable))});
+}
+
+// Renames, shows or ends a monitor after its name was looked up. Returns whether it has ended.
 bool settle_name(State& state, Machine& machine, Monitor& monitor, Found& found, bool was_nameless,
                  bool closing) {
     const Run& run = state.runs.at(monitor.run);
     const bool named = !is_nameless(monitor.identity, found.named_as);
     if (named ? !was_nameless : !monitor.hidden()) return false;
-    // Nothing is lost while it is empty, so the wait for its name has not begun.
+    // Nothing is lost while the cgroup is empty, so the wait for its name has not begun.
     if (!named && monitor.ran_ns == 0 && found.patterns.empty())
         found.hidden_since_ns = state.now_ns;
     if (!named && !closing && !has_waited(state, monitor, found)) return false;
@@ -93,7 +110,8 @@ bool settle_name(State& state, Machine& machine, Monitor& monitor, Found& found,
         return false;
     }
 
-    // What it has counted is in no other monitor, not even in "(other)".
+    // What the monitor has counted is in no other monitor, not even in "(other)". So it appears
+    // before it ends, if the run needs those bytes.
     const bool wanted = std::ranges::any_of(run.request.patterns, [&](const Pattern& pattern) {
         return !pattern.by_path() && match(pattern, monitor.identity) == Match::kYes;
     });
@@ -114,10 +132,13 @@ Monitors follow_names(State& state, Machine& machine, std::optional<RunId> closi
     std::vector<Identity> identities;
     for (Monitor* monitor : state.monitors) {
         const bool lacking = monitor->identity.lacks_pod() || monitor->identity.lacks_container();
-        const bool last_chance = monitor->hidden() && (closing || monitor->end_ns != 0);
-        if (!lacking || monitor->start_ns == 0 || closing.value_or(monitor->run) != monitor->run ||
-            (!last_chance && (closing || state.now_ns < monitor->look_up_ns)))
+        if (!lacking || monitor->start_ns == 0 || closing.value_or(monitor->run) != monitor->run)
             continue;
+        const bool last_chance = monitor->hidden() && (closing || monitor->end_ns != 0);
+        if (!last_chance && (closing || state.now_ns < monitor->look_up_ns)) {
+            report_unreadable_name(state, *monitor);  // a short run has only its first look-up
+            continue;
+        }
         const uint64_t age_ns = monitor->hidden() ? 0 : state.now_ns - monitor->start_ns;
         monitor->look_up_ns = state.now_ns + std::clamp(age_ns / 4, kSecond / 10, kLongestWaitNs);
         due.push_back(monitor);
@@ -131,6 +152,7 @@ Monitors follow_names(State& state, Machine& machine, std::optional<RunId> closi
         const bool nameless =
             monitor.found && is_nameless(monitor.identity, monitor.found->named_as);
         describe(state, *machine.ledger, monitor, identities[i]);
+        report_unreadable_name(state, monitor);
         if (monitor.found &&
             settle_name(state, machine, monitor, *monitor.found, nameless, closing.has_value()))
             over.push_back(monitor.id);

@@ -80,6 +80,7 @@ struct Monitor {
     std::optional<Found> found;
     Identity identity;
     uint64_t look_up_ns = 0;  // when to look again for a name that it lacks
+    bool reported_unreadable_name = false;
 
     uint64_t start_ns = 0;  // 0 until it counts
     uint64_t end_ns = 0;    // when it lost its last cgroup, if it ends with that

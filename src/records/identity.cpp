@@ -225,7 +225,17 @@ std::string suggest(const Pattern& pattern, std::span<const Identity> cgroups) {
         if (const std::string name = name_as(identity, pattern.kind);
             !name.empty() && !identity.path.empty())
             nearest = std::min(nearest, {distance_to(pattern, name), name});
-    return nearest.second.empty() ? "" : "the nearest is " + printable(nearest.second);
+    std::string hint = nearest.second.empty() ? "" : "the nearest is " + printable(nearest.second);
+
+    // The cgroup that the user means may be one whose name could not be read.
+    const auto unread = std::ranges::find_if(cgroups, [&](const Identity& it) {
+        return !it.unreadable.empty() && (pattern.kind != PatternKind::kPod || it.lacks_pod());
+    });
+    if (unread == cgroups.end() || pattern.kind == PatternKind::kCgroup ||
+        pattern.kind == PatternKind::kUnit)
+        return hint;
+    return fmt::format("{}{}some names may be missing: {}", hint, hint.empty() ? "" : "; ",
+                       printable(unread->unreadable));
 }
 
 }  // namespace rdt

@@ -24,6 +24,10 @@ struct Names : testing::Test {
         identity.container = container;
     }
 
+    void make_unreadable(const std::string& path) {
+        (world.named[path] = identify(path)).unreadable = "cannot read /var/log/pods\n";
+    }
+
     // The scene's checkers know monitors by their paths, so these tests check the bytes themselves.
     Client& open(std::vector<Pattern> patterns, uint64_t interval_ns, bool other = false) {
         scene.checks = false;
@@ -148,6 +152,54 @@ TEST_F(Names, APodThatIsGoneOrStillNamelessAtTheEndGoesByItsId) {
     const uint64_t left = work(world.make_cgroup(pod('b')), kSecond);
     EXPECT_THAT(close(client),
                 ElementsAre(Pair(std::string(32, 'a'), gone), Pair(std::string(32, 'b'), left)));
+}
+
+TEST_F(Names, AnUnreadableNameIsReportedOnceWithItsCauseAndALateOneIsNot) {
+    make_unreadable(pod('a'));
+    Cgroup& cgroup = world.make_cgroup(pod('a'));
+    Client& client = open({{kPod, "*"}}, kInterval);
+    const uint64_t bytes = work(cgroup, 3 * kSecond);
+    const uint64_t late = work(world.make_cgroup(pod('b')), kSecond, [&] { name(pod('b'), "db"); });
+    EXPECT_THAT(close(client),
+                ElementsAre(Pair(std::string(32, 'a'), bytes), Pair("shop/db", late)));
+    const std::vector<Event> events = client.events(EventKind::kNameUnreadable);
+    ASSERT_EQ(events.size(), 1U);
+    EXPECT_EQ(events[0].monitor, std::string(32, 'a'));
+    EXPECT_EQ(events[0].detail, "the name of the pod in the cgroup " + pod('a') +
+                                    R"( is unknown: cannot read /var/log/pods\x0a)");
+}
+
+TEST_F(Names, AnUnreadableNameIsReportedEvenIfItsPodThereforeMatchesNothing) {
+    Client& client = open({{kPod, "shop/web"}}, kInterval);
+    make_unreadable(pod('a'));
+    work(world.make_cgroup(pod('a')), 12 * kSecond);
+    EXPECT_THAT(close(client), testing::IsEmpty());
+    const std::vector<Event> events = client.events(EventKind::kNameUnreadable);
+    ASSERT_EQ(events.size(), 1U);
+    EXPECT_EQ(events[0].monitor, "");
+    EXPECT_THAT(events[0].detail, HasSubstr(pod('a')));
+}
+
+TEST_F(Names, EvenTheShortestRunReportsAnUnreadableName) {
+    make_unreadable(container('1'));
+    world.make_cgroup(container('1'));
+    Client& client = open({{kContainer, "*"}}, 0);
+    scene.close(client);
+    EXPECT_EQ(client.events(EventKind::kNameUnreadable).size(), 1U);
+}
+
+TEST_F(Names, OtherRunsHearNothingOfAnUnreadableName) {
+    const Task& task = world.spawn({0.01, kMillisecond, kMillisecond});
+    Client& roots = open({{kPod, "*"}}, kInterval);
+    Client& units = open({{kUnit, "*"}}, kInterval);
+    Client& users = scene.open(
+        scene.declare({.targets = {{"mine", TargetKind::kProcess, {task.pid}}}}, Trust::kUser));
+    make_unreadable(pod('a'));
+    work(world.make_cgroup(pod('a')), kSecond);
+    for (Client* client : {&users, &units, &roots}) {
+        scene.close(*client);
+        EXPECT_EQ(client->events(EventKind::kNameUnreadable).size(), client == &roots ? 1U : 0U);
+    }
 }
 
 TEST_F(Names, TwoContainersOfOneNameStayApart) {

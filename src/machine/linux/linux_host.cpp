@@ -52,9 +52,9 @@ bool LinuxHost::in_cgroup_v1(const std::string& typed) {
     return false;
 }
 
-// In a container, the host's files are those of process 1.
+// In a container or a service's sandbox, the host's files are those of process 1.
 void LinuxHost::look_up_names(std::span<Identity> identities) {
-    for (const char* root : {"/", "/proc/1/root"}) read_runtime_names(root, identities);
+    read_runtime_names({"/", "/proc/1/root"}, identities);
 }
 
 }  // namespace rdt

@@ -1,18 +1,14 @@
 #include "machine/linux/runtime_names.h"
 
-#include <dirent.h>
-#include <linux/openat2.h>
 #include <pwd.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <array>
 #include <map>
-#include <memory>
 #include <nlohmann/json.hpp>
+#include <utility>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "machine/linux/runtime_files.h"
 
 namespace rdt {
 namespace {
@@ -20,29 +16,75 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr size_t kLongestName = 253;  // Kubernetes's own limit
-constexpr size_t kLargestFile = 8 << 20;
 constexpr std::string_view kBundles = "run/containerd/io.containerd.runtime.v2.task";
-
-// A slash would let a name pass for another pod's.
-std::string checked(std::string_view name) {
-    return std::string(name.size() > kLongestName || name.find('/') != std::string_view::npos
-                           ? std::string_view()
-                           : name);
-}
 
 std::string text_at(const Json& object, const char* key) {
     const auto found = object.find(key);
     return found != object.end() && found->is_string() ? found->get<std::string>() : "";
 }
 
-// The host's files, each listed or parsed once.
-class Files {
+// Finds names in the files below one root. Each folder is listed only once.
+class NameFinder {
 public:
-    explicit Files(Fd root) : root_(std::move(root)) {}
+    explicit NameFinder(const std::string& root) : files_(root) {}
 
-    // /var/log/pods/NAMESPACE_POD_UID
+    void fill_in(Identity& identity) {
+        problem_.clear();
+        if (identity.lacks_pod()) name_pod(identity);
+        if (identity.lacks_container()) name_container(identity);
+        if (!identity.is_container && identity.unit.empty()) find_plain_container(identity);
+        if (identity.unreadable.empty()) identity.unreadable = problem_;
+    }
+
+private:
+    // What a folder or a store says about each id, and the first error in reading it.
+    struct Index {
+        std::map<std::string, std::string> by_id;
+        std::string problem;
+    };
+
+    void note(const std::string& problem) {
+        if (problem_.empty()) problem_ = problem;
+    }
+
+    // One runtime's broken file must not keep the others from being tried, so this notes the error
+    // and goes on as if the file were empty.
+    template <class T>
+    T or_empty(Result<T> result) {
+        if (result) return std::move(*result);
+        note(result.error().message);
+        return T();
+    }
+
+    Json parse(const std::string& path) { return or_empty(files_.parse(path)); }
+    std::vector<std::string> list(const std::string& path) { return or_empty(files_.list(path)); }
+
+    // Returns the name, or nothing if it is not valid. A slash would let it pass for another pod's.
+    std::string checked(std::string_view name) {
+        if (name.size() <= kLongestName && name.find('/') == std::string_view::npos)
+            return std::string(name);
+        note(fmt::format("its runtime gives a name with a slash or over {} bytes; rename it",
+                         kLongestName));
+        return {};
+    }
+
+    // Looks an id up in the index of a folder, which `fill` builds on first use.
+    std::string look_up(const std::string& folder, const std::string& id, const auto& fill) {
+        const auto [at, added] = indexes_.try_emplace(folder);
+        Index& index = at->second;
+        if (added) {
+            const std::string earlier = std::exchange(problem_, {});
+            fill(index.by_id);
+            index.problem = std::exchange(problem_, earlier);
+        }
+        note(index.problem);
+        return index.by_id[id];
+    }
+
+    // The kubelet keeps a pod's logs in /var/log/pods/NAMESPACE_POD_UID.
     void name_pod(Identity& identity) {
-        const auto parts = split(entry("var/log/pods", '_', identity.pod_uid), "_");
+        const std::string names = entry("var/log/pods", '_', identity.pod_uid);
+        const auto parts = split(names, "_");
         if (parts.size() != 2 || checked(parts[0]).empty()) return;
         identity.pod_namespace = parts[0];
         identity.pod = checked(parts[1]);
@@ -62,67 +104,32 @@ public:
                 identity.container = checked(name);
     }
 
-    // containerd's own clients choose any id, and get the cgroup NAMESPACE/ID.
-    void find_plain_container(Identity& identity) const {
+    // containerd's own clients may choose any id, and the container's cgroup is NAMESPACE/ID.
+    void find_plain_container(Identity& identity) {
         const auto parts = split(identity.path, "/");
-        if (parts.size() != 2 || !open(fmt::format("{}/{}/config.json", kBundles, identity.path)))
+        if (parts.size() != 2 ||
+            !or_empty(files_.exists(fmt::format("{}/{}/config.json", kBundles, identity.path))))
             return;
         identity.container = checked(parts[1]);
         identity.is_container = !identity.container.empty();
     }
 
-private:
-    // A link on the host must not lead into this process's own root, nor a pipe make it wait.
-    [[nodiscard]] Fd open(const std::string& path) const {
-        const open_how how{.flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY,
-                           .resolve = RESOLVE_IN_ROOT};
-        return Fd(
-            static_cast<int>(::syscall(SYS_openat2, root_.get(), path.c_str(), &how, sizeof how)));
+    // Finds the folder's entry that ends with the separator and `end`, and returns its beginning.
+    std::string entry(const std::string& folder, char separator, const std::string& end) {
+        return look_up(folder, end, [&](auto& by_id) {
+            for (const std::string& name : list(folder))
+                if (const size_t at = name.rfind(separator); at != std::string::npos)
+                    by_id[name.substr(at + 1)] = name.substr(0, at);
+        });
     }
 
-    [[nodiscard]] Json parse(const std::string& path) const {
-        const Fd file = open(path);
-        struct stat status{};
-        if (!file || ::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
-            std::cmp_greater(status.st_size, kLargestFile))
-            return {};
-        std::string text(static_cast<size_t>(status.st_size), '\0');
-        if (::read(file.get(), text.data(), text.size()) != status.st_size) return {};
-        // Names are near the top, and the rest would only take memory.
-        const auto shallow = [](int depth, Json::parse_event_t, Json&) { return depth <= 3; };
-        return Json::parse(text, shallow, /*allow_exceptions=*/false);
-    }
-
-    [[nodiscard]] std::vector<std::string> list(const std::string& path) const {
-        struct Close {
-            void operator()(DIR* it) const { ::closedir(it); }
-        };
-        std::vector<std::string> names;
-        const Fd folder = open(path);
-        const std::unique_ptr<DIR, Close> entries(
-            folder ? ::fdopendir(::openat(folder.get(), ".", O_DIRECTORY | O_CLOEXEC)) : nullptr);
-        // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this stream
-        while (const dirent* found = entries ? ::readdir(entries.get()) : nullptr)
-            if (found->d_name[0] != '.') names.emplace_back(found->d_name);
-        return names;
-    }
-
-    // What comes before the separator, in the name of that folder's entry which ends so.
-    const std::string& entry(const std::string& folder, char separator, const std::string& end) {
-        const auto [listing, added] = listings_.try_emplace(folder);
-        for (const std::string& name : added ? list(folder) : std::vector<std::string>())
-            if (const size_t at = name.rfind(separator); at != std::string::npos)
-                listing->second[name.substr(at + 1)] = name.substr(0, at);
-        return listing->second[end];
-    }
-
-    [[nodiscard]] Json annotations(const std::string& space, const std::string& id) const {
+    Json annotations(const std::string& space, const std::string& id) {
         const Json bundle = parse(fmt::format("{}/{}/{}/config.json", kBundles, space, id));
         return bundle.contains("annotations") ? bundle["annotations"] : Json();
     }
 
-    // containerd's bundle is there before the cgroup. The kubelet's link to the log,
-    // POD_NAMESPACE_CONTAINER-ID.log, comes later, but for any runtime.
+    // containerd writes its bundle before it creates the cgroup, so that is tried first. The
+    // kubelet's link to the log, POD_NAMESPACE_CONTAINER-ID.log, comes later, but with any runtime.
     void name_in_pod(Identity& identity) {
         const Json notes = annotations("k8s.io", identity.container_id);
         identity.sandbox = text_at(notes, "io.kubernetes.cri.container-type") == "sandbox";
@@ -130,8 +137,9 @@ private:
                                           text_at(notes, "io.kubernetes.cri.sandbox-namespace"),
                                           text_at(notes, "io.kubernetes.cri.container-name")};
         if (!identity.sandbox && names[2].empty()) {
-            const auto parts =
-                split(entry("var/log/containers", '-', identity.container_id + ".log"), "_");
+            const std::string log =
+                entry("var/log/containers", '-', identity.container_id + ".log");
+            const auto parts = split(log, "_");
             if (parts.size() == names.size()) names.assign(parts.begin(), parts.end());
         }
         identity.container = checked(names[2]);
@@ -164,34 +172,38 @@ private:
 
     std::string podman_name(const Identity& identity) {
         const std::string root = podman_root(identity.path);
-        const auto [names, added] = listings_.try_emplace(root);
-        for (const std::string& store : added ? list(root) : std::vector<std::string>()) {
-            if (!store.ends_with("-containers")) continue;
-            for (const char* file : {"containers.json", "volatile-containers.json"})
-                for (const Json& it : parse(fmt::format("{}/{}/{}", root, store, file)))
-                    if (const Json::json_pointer first("/names/0");
-                        it.contains(first) && it[first].is_string())
-                        names->second[text_at(it, "id")] = it[first];
-        }
-        return names->second[identity.container_id];
+        return look_up(root, identity.container_id, [&](auto& by_id) {
+            for (const std::string& store : list(root)) {
+                if (!store.ends_with("-containers")) continue;
+                for (const char* file : {"containers.json", "volatile-containers.json"})
+                    for (const Json& it : parse(fmt::format("{}/{}/{}", root, store, file)))
+                        if (const Json::json_pointer first("/names/0");
+                            it.contains(first) && it[first].is_string())
+                            by_id[text_at(it, "id")] = it[first];
+            }
+        });
     }
 
-    Fd root_;
+    RuntimeFiles files_;
     std::string docker_root_;
-    std::map<std::string, std::map<std::string, std::string>> listings_;  // by folder and id
+    std::map<std::string, Index> indexes_;  // by folder
+    std::string problem_;                   // the first error for the cgroup that is being named
 };
 
 }  // namespace
 
-void read_runtime_names(const std::string& root, std::span<Identity> identities) {
-    Result<Fd> folder = open_file(root, O_PATH | O_DIRECTORY);
-    if (!folder) return;
-    Files files(std::move(*folder));
-    for (Identity& identity : identities) {
-        if (identity.lacks_pod()) files.name_pod(identity);
-        if (identity.lacks_container()) files.name_container(identity);
-        if (!identity.is_container && identity.unit.empty()) files.find_plain_container(identity);
+void read_runtime_names(const std::vector<std::string>& roots, std::span<Identity> identities) {
+    for (Identity& identity : identities) identity.unreadable.clear();
+    for (const std::string& root : roots) {
+        NameFinder finder(root);
+        for (Identity& identity : identities) finder.fill_in(identity);
     }
+    // An error does not matter if another file had the name. A cgroup that is not known to be a pod
+    // or a container keeps its error, because it may be one of containerd's plain containers.
+    for (Identity& identity : identities)
+        if ((!identity.pod.empty() || !identity.container.empty()) && !identity.lacks_pod() &&
+            !identity.lacks_container())
+            identity.unreadable.clear();
 }
 
 }  // namespace rdt

@@ -1,5 +1,6 @@
 #include "machine/linux/runtime_names.h"
 
+#include <gmock/gmock.h>
 #include <sys/stat.h>
 
 #include "unit/machine/fake_tree.h"
@@ -7,12 +8,17 @@
 namespace rdt {
 namespace {
 
+using testing::HasSubstr;
+
 struct RuntimeNames : FakeTree {
+    [[nodiscard]] Identity look_up(const std::string& path) const {
+        Identity identity = identify(path);
+        read_runtime_names({root}, {&identity, 1});
+        return identity;
+    }
     [[nodiscard]] std::string name(const std::string& path,
                                    PatternKind kind = PatternKind::kContainer) const {
-        Identity identity = identify(path);
-        read_runtime_names(root, {&identity, 1});
-        return name_as(identity, kind);
+        return name_as(look_up(path), kind);
     }
 
     std::string uid = std::string(32, 'a');
@@ -57,17 +63,53 @@ TEST_F(RuntimeNames, PodmanListsItsContainers) {
     EXPECT_EQ(name("machine.slice/libpod-" + id + ".scope"), "db");
 }
 
-TEST_F(RuntimeNames, ABadFileLeavesTheId) {
-    for (const std::string& text :
-         {std::string(R"({"Name": "/we)"), std::string(R"({"Name": 7})"),
-          std::string(R"({"Name": "shop/web"})"), std::string(100'000, '['),
-          R"({"Name": ")" + std::string(254, 'x') + R"("})"}) {
-        put(docker, text);
+TEST_F(RuntimeNames, ABadFileLeavesTheIdAndSaysWhatIsWrongWithIt) {
+    const auto expect_cause = [&](const std::string& cause) {
         EXPECT_EQ(name("docker/" + id), id);
+        EXPECT_THAT(look_up("docker/" + id).unreadable, HasSubstr(cause));
+    };
+    for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
+             {R"({"Name": "/we)", root + "/" + docker + ": it is not valid JSON"},
+             {std::string(100'000, '['), "not valid JSON"},
+             {R"({"Name": "shop/web"})", "a name with a slash"},
+             {R"({"Name": ")" + std::string(254, 'x') + R"("})", "over 253 bytes"}}) {
+        put(docker, text);
+        expect_cause(cause);
     }
+    std::filesystem::resize_file(root + "/" + docker, 9 << 20);
+    expect_cause("larger than 8 MiB");
     std::filesystem::remove(root + "/" + docker);
     ASSERT_EQ(::mkfifo((root + "/" + docker).c_str(), 0600), 0);
-    EXPECT_EQ(name("docker/" + id), id);
+    expect_cause("not a regular file");
+}
+
+TEST_F(RuntimeNames, ANameThatHasNotBeenWrittenYetIsNoError) {
+    put(docker, R"({"Name": 7})");
+    for (const std::string& path : {pod, pod + "/" + id, "docker/" + id, std::string("pods/web")})
+        EXPECT_EQ(look_up(path), identify(path));
+    std::filesystem::resize_file(root + "/" + docker, 0);
+    EXPECT_EQ(look_up("docker/" + id), identify("docker/" + id));
+}
+
+TEST_F(RuntimeNames, AFolderThatCannotBeListedIsTheCauseForEveryPodAndForNothingElse) {
+    put("var/log/pods", "a file");
+    std::vector identities = {identify(pod), identify("docker/" + id),
+                              identify("kubepods/pod" + std::string(32, 'b'))};
+    read_runtime_names({root}, identities);
+    EXPECT_EQ(identities[0].unreadable, "cannot read " + root + "/var/log/pods: Not a directory");
+    EXPECT_EQ(identities[1].unreadable, "");
+    EXPECT_EQ(identities[2].unreadable, identities[0].unreadable);
+}
+
+TEST_F(RuntimeNames, AnErrorIsDroppedOnceAnotherRootOrALaterLookHasTheName) {
+    put(docker, "{");
+    put("host/" + docker, R"({"Name": "/web"})");
+    Identity identity = identify("docker/" + id);
+    read_runtime_names({root + "/missing"}, {&identity, 1});
+    EXPECT_THAT(identity.unreadable, HasSubstr("/missing: No such file"));
+    read_runtime_names({root, root + "/host"}, {&identity, 1});
+    EXPECT_EQ(identity.container, "web");
+    EXPECT_EQ(identity.unreadable, "");
 }
 
 }  // namespace

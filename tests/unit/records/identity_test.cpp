@@ -77,5 +77,14 @@ TEST(Identity, SuggestsWhatWasMeant) {
     EXPECT_THAT(suggest({kCgroup, "system.slice/.*"}, cgroups), HasSubstr("'system.slice/*'"));
 }
 
+TEST(Identity, ASuggestionSaysWhyNamesMayBeMissing) {
+    std::vector cgroups = {identify("system.slice/cron.service"), identify("default/redis")};
+    cgroups[1].unreadable = "cannot read a\nb";
+    EXPECT_EQ(suggest({kContainer, "redis"}, cgroups),
+              R"(some names may be missing: cannot read a\x0ab)");
+    EXPECT_EQ(suggest({kPod, "redis"}, cgroups), "");
+    EXPECT_EQ(suggest({kUnit, "corn"}, cgroups), "the nearest is cron.service");
+}
+
 }  // namespace
 }  // namespace rdt
