@@ -23,6 +23,15 @@ groups:
         annotations:
           summary: "{{ $labels.pattern }} matches nothing on {{ $labels.instance }}"
 
+      - alert: RdtNameUnreadable
+        # The second part catches the first event, which creates the series.
+        expr: >-
+          increase(rdt_events_total{kind="name-unreadable"}[1h]) > 0
+          or (rdt_events_total{kind="name-unreadable"} unless rdt_events_total offset 1h)
+        labels: {severity: warning}
+        annotations:
+          summary: "rdt-trace on {{ $labels.instance }} cannot read a pod's or container's name; see its log"
+
       - alert: RdtWrittenBehindKernel
         # The second part catches the first write, which creates the series.
         expr: >-

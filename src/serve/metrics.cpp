@@ -11,11 +11,12 @@ namespace {
 using Labels = std::vector<prometheus::ClientMetric::Label>;
 using Value = std::optional<uint64_t>;
 
-// One metric's series. They are written and freed before the next metric's are made, as all of them
-// together would take many times the memory of the engine.
+// Collects the series of one metric, and writes them when it is destroyed. Metrics are written one
+// at a time, because all of them together would take many times the memory of the engine.
 class Family {
 public:
-    // As Prometheus names things: a counter ends in "_total", and time is in seconds.
+    // The name follows Prometheus's conventions: a counter ends in "_total", and time is in
+    // seconds.
     Family(std::ostream& out, const std::string& name, std::string_view help)
         : out_(out),
           one_{{"rdt_" + name, std::string(help),
@@ -40,10 +41,15 @@ private:
     std::vector<prometheus::MetricFamily> one_;
 };
 
+// When Prometheus scrapes a pod, it gives that pod's namespace, name and container to every series
+// that lacks those labels. A monitor would then seem to be part of rdt-trace's own pod. So a
+// monitor that has none of its own states them as empty, which `honor_labels` respects.
 Labels labels_of(const MonitorTotals& monitor, const Labels& more = {}) {
     Labels labels{{"monitor", monitor.name}};
     for (const auto& [label, value] : monitor.labels) labels.push_back({label, value});
     labels.insert(labels.end(), more.begin(), more.end());
+    for (const char* label : {"namespace", "pod", "container"})
+        if (!monitor.labels.contains(label)) labels.push_back({label, ""});
     return labels;
 }
 

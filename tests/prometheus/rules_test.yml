@@ -78,3 +78,30 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, monitor: hog, l3: "0"}
             exp_annotations: {summary: "hog holds over 80% of L3 0, which others use"}
+
+  # Behind a PodMonitor, the machine's series have the labels of rdt-trace's own pod, and a monitor's
+  # series have those of the pod that it measures. The rules that join the two must still match.
+  - interval: 1m
+    input_series:
+      - series: 'rdt_l3_size_bytes{instance="a",l3="0",namespace="mon",pod="rdt",container="rdt"}'
+        values: "100+0x70"
+      - series: 'rdt_events_total{instance="a",kind="name-unreadable",namespace="mon",pod="rdt",container="rdt"}'
+        values: "3+0x70"
+      - series: 'rdt_llc_occupancy_low_bytes{instance="a",l3="0",monitor="shop/hog",namespace="shop",pod="hog"}'
+        values: "90+0x70"
+      - series: 'rdt_enabled_seconds_total{instance="a",l3="0",monitor="shop/hog",namespace="shop",pod="hog"}'
+        values: "0+60x70"
+      - {series: 'rdt_enabled_seconds_total{instance="a",l3="0",monitor="(other)"}', values: "0+60x70"}
+    alert_rule_test:
+      - alertname: RdtCacheHog
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: info, instance: a, l3: "0", monitor: shop/hog, namespace: shop, pod: hog}
+            exp_annotations: {summary: "shop/hog holds over 80% of L3 0, which others use"}
+      - alertname: RdtNameUnreadable
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels:
+              {severity: warning, instance: a, kind: name-unreadable, namespace: mon, pod: rdt, container: rdt}
+            exp_annotations: {summary: "rdt-trace on a cannot read a pod's or container's name; see its log"}
+      - {alertname: RdtNameUnreadable, eval_time: 65m, exp_alerts: []}

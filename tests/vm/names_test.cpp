@@ -1,4 +1,10 @@
 // Targets by name, with the files that runtimes leave behind. tests/node has the real runtimes.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <array>
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -72,6 +78,38 @@ TEST_F(Names, SlowAVictimAloneBringsItsNeighbours) {
     EXPECT_EQ(report.summary("shop/web")["kind"], "cgroup");
 }
 
+// Makes openat2 fail in this process, as systemd's RestrictSUIDSGID=yes does.
+void filter_openat2() {
+    std::array<sock_filter, 4> filter = {{
+        {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
+        {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, SYS_openat2},
+        {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | ENOSYS},
+        {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW},
+    }};
+    const sock_fprog program{filter.size(), filter.data()};
+    ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+}
+
+TEST_F(Names, ANameThatCannotBeReadIsReportedWithItsCauseAndRemedy) {
+    const Cgroup web = make_pod('a', "web");
+    const Cgroup db = make_pod('b', "db");
+    const auto says_why = testing::AllOf(
+        HasSubstr("cannot read /var/log/pods: Function not implemented"), HasSubstr("openat2"));
+    const Launch filtered{.before_exec = filter_openat2};
+    RdtTrace server({"serve", "-I", "50", "--pod", "*"}, filtered);
+    server.wait_for_output("name-unreadable " + std::string(32, 'b'));
+    EXPECT_THAT(server.err(), says_why);
+
+    // A client gets an event for each pod, and repeats the first on standard error.
+    const std::string file = scratch_path("records");
+    const Outcome client =
+        run({"rdt-trace", "stat", "-j", "-o", file, "--duration", "10ms", "--pod", "*"});
+    EXPECT_THAT(client.err, says_why);
+    EXPECT_EQ(std::ranges::count(client.err, '\n'), 1) << client.err;
+    EXPECT_EQ(Report::parse(must(read_file(file))).events("name-unreadable").size(), 2U);
+    EXPECT_THAT(shell("rdt-trace report " + file), HasSubstr("name-unreadable"));
+}
+
 std::string replaced(std::string text, const std::map<std::string, std::string>& values) {
     for (const auto& [name, value] : values)
         for (size_t at = 0; (at = text.find(name, at)) != std::string::npos; at += value.size())
@@ -79,41 +117,75 @@ std::string replaced(std::string text, const std::map<std::string, std::string>&
     return text;
 }
 
-TEST_F(Names, SlowEveryQueryOfTheDashboardFindsData) {
+// Every query of the dashboard's panels and variables, for the pod shop/web.
+std::vector<std::string> dashboard_queries() {
+    const auto dashboard =
+        nlohmann::json::parse(std::ifstream(SOURCE_DIR "/scripts/packaging/dashboard.json"));
+    std::vector<std::string> queries;
+    for (const auto& panel : dashboard["panels"])
+        for (const auto& target : panel.value("targets", nlohmann::json::array()))
+            queries.push_back(target["expr"]);
+    // Grafana's label_values(SERIES, LABEL) lists the values that the label has in those series.
+    for (const auto& variable : dashboard["templating"]["list"]) {
+        if (variable["type"] != "query") continue;
+        const std::string call = variable["query"];
+        const size_t start = call.find('(') + 1;
+        const size_t comma = call.rfind(", ");
+        const std::string label = call.substr(comma + 2, call.size() - comma - 3);
+        // This has a result only if they include the value that the test gives the variable.
+        queries.push_back(
+            fmt::format(R"({1} and on ({0}) label_replace(vector(1), "{0}", "${0}", "", ""))",
+                        label, call.substr(start, comma - start)));
+    }
+    for (std::string& query : queries)
+        query = replaced(query, {{"$instance", "127.0.0.1:9910"},
+                                 {"$namespace", "shop"},
+                                 {"$pod", "web"},
+                                 {"$__rate_interval", "1m"}});
+    return queries;
+}
+
+bool finds_data(const std::string& query) {
+    std::string url = "http://127.0.0.1:9090/api/v1/query?query=";
+    for (const char c : query) url += fmt::format("%{:02x}", static_cast<unsigned char>(c));
+    const std::string answer = run({"busybox", "wget", "-qO-", url}).out;
+    return answer.find(R"("value":[)") != std::string::npos &&
+           answer.find("NaN") == std::string::npos;
+}
+
+TEST_F(Names, SlowEveryQueryOfTheDashboardFindsDataBehindAPodMonitor) {
     Workload web({.cpus = {0}, .sleep_us = 20'000, .occupancy_lines = 10});
     make_pod('a', "web").add(web.pid());
     Serving server({"--listen", "127.0.0.1:9910", "-I", "200", "--pod", "*", "--unit", "typo"});
     web.start();
+    // The target has the labels that the Prometheus Operator gives to a pod that it scrapes.
     const std::string config = scratch_path("prometheus.yml");
-    std::ofstream(config) << "scrape_configs: [{job_name: rdt, scrape_interval: 1s, "
-                             "static_configs: [{targets: ['127.0.0.1:9910']}]}]";
+    std::ofstream(config) << replaced(
+        R"(
+global: {scrape_interval: 1s, evaluation_interval: 1s}
+rule_files: [FOLDER/rdt-trace.rules.yml]
+scrape_configs:
+  - job_name: monitoring/rdt-trace
+    honor_labels: HONOR
+    static_configs:
+      - targets: ['127.0.0.1:9910']
+        labels: {namespace: monitoring, pod: rdt-trace-x7k2p, container: rdt-trace, endpoint: metrics}
+)",
+        {{"FOLDER", SOURCE_DIR "/scripts/packaging"},
+         {"HONOR", shell("sed -n 's/^ *honorLabels: //p' " SOURCE_DIR
+                         "/scripts/packaging/podmonitor.yml")}});
     Process prometheus({"prometheus", "--config.file=" + config,
                         "--web.listen-address=127.0.0.1:9090",
                         "--storage.tsdb.path=" + scratch_path("data")});
 
-    std::vector<std::string> queries = {R"(rdt_pattern_unmatched{pattern="--unit typo"})",
-                                        "rdt_enabled_seconds_total{monitor=\"(other)\"}"};
-    const auto dashboard =
-        nlohmann::json::parse(std::ifstream(SOURCE_DIR "/scripts/packaging/dashboard.json"));
-    for (const auto& panel : dashboard["panels"])
-        for (const auto& target : panel.value("targets", nlohmann::json::array()))
-            queries.push_back(target["expr"]);
-    EXPECT_GT(queries.size(), 15U);
-    for (const std::string& query : queries) {
-        std::string encoded;
-        for (const char c : replaced(query, {{"$instance", "127.0.0.1:9910"},
-                                             {"$namespace", "shop"},
-                                             {"$pod", "web"},
-                                             {"$__rate_interval", "1m"}}))
-            encoded += fmt::format("%{:02x}", static_cast<unsigned char>(c));
-        const auto answered = [&] {
-            const std::string url = "http://127.0.0.1:9090/api/v1/query?query=" + encoded;
-            const std::string answer = run({"busybox", "wget", "-qO-", url}).out;
-            return answer.find(R"("value":[)") != std::string::npos &&
-                   answer.find("NaN") == std::string::npos;
-        };
-        prometheus.wait_while_running(query, answered, 3 * kDeadline);
-    }
+    std::vector<std::string> queries = dashboard_queries();
+    EXPECT_GE(queries.size(), 22U);
+    queries.insert(queries.end(),
+                   {R"(ALERTS{alertname="RdtPatternUnmatched",pattern="--unit typo"})",
+                    R"-(rdt_enabled_seconds_total{monitor="(other)",namespace="",pod=""})-",
+                    R"(absent({monitor!="",container="rdt-trace"}))"});
+    for (const std::string& query : queries)
+        prometheus.wait_while_running(query, [&] { return finds_data(query); }, 3 * kDeadline);
 }
 
 }  // namespace

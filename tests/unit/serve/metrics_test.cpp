@@ -27,7 +27,8 @@ std::string text_of(const Totals& totals) {
 
 std::optional<double> series(const Totals& totals, const std::string& name) {
     const std::string text = text_of(totals);
-    const std::string start = "\n" + name + R"({monitor="web",l3="16",package="1"} )";
+    const std::string start =
+        "\n" + name + R"({monitor="web",l3="16",package="1",namespace="",pod="",container=""} )";
     const size_t at = text.find(start);
     if (at == std::string::npos) return std::nullopt;
     return std::stod(text.substr(at + start.size()));
@@ -148,13 +149,24 @@ TEST(Metrics, ClassesRemoteBytesCoreCountersAndShortages) {
     totals.add(sample);
     totals.add(Tick{.waiting = 5, .unmatched = {{"--unit rediss"}}});
     EXPECT_EQ(series(totals, "rdt_mbm_remote_bytes_total"), 40);
-    for (const char* line :
-         {R"(rdt_class_info{monitor="web",class="gold"} 1)",
-          R"(rdt_llc_allowed_bytes{monitor="web"} 4096)",
-          R"(rdt_core_events_total{monitor="web",event="page-faults"} 6)",
-          R"(rdt_pattern_unmatched{pattern="--unit rediss"} 1)", "rdt_monitors_waiting 5"})
+    for (
+        const char* line :
+        {R"(rdt_class_info{monitor="web",class="gold",namespace="",pod="",container=""} 1)",
+         R"(rdt_llc_allowed_bytes{monitor="web",namespace="",pod="",container=""} 4096)",
+         R"(rdt_core_events_total{monitor="web",event="page-faults",namespace="",pod="",container=""} 6)",
+         R"(rdt_pattern_unmatched{pattern="--unit rediss"} 1)", "rdt_monitors_waiting 5"})
         EXPECT_THAT(text_of(totals), HasSubstr(line));
     EXPECT_THAT(text_of(totals), Not(HasSubstr("cycles")));
+}
+
+TEST(Metrics, APodStatesThatItHasNoContainerSoThatNoTargetLabelFillsItIn) {
+    Totals totals;
+    totals.add(Event{.kind = EventKind::kMonitorAdded,
+                     .added = MonitorInfo{"web", TargetKind::kCgroup, "a", false, "shop", "web"}});
+    totals.add(second_of(Figure::exact(1)));
+    EXPECT_THAT(text_of(totals),
+                HasSubstr(R"(rdt_mbm_total_bytes_total{monitor="web",namespace="shop",pod="web",)"
+                          R"(l3="16",package="1",container=""} 1)"));
 }
 
 Totals after_churn(uint64_t per_second) {
