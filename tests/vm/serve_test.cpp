@@ -1,5 +1,7 @@
 
 #include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <optional>
@@ -233,31 +235,92 @@ TEST_F(ServeGuests, AreHeldToTheirQuota) {
     EXPECT_EQ(RdtTrace({"stat", "true"}, {.uid = kBob}).finish().status, 0);
 }
 
+// The workload's command line, with a copy of the program that is set-user-id root.
+Args as_setuid_root(const WorkloadCommand& workload) {
+    Args command = workload.command();
+    command[0] = scratch_path("setuid-workload");
+    shell("install -m 4755 $(command -v rdt-workload) " + command[0]);
+    return command;
+}
+
 TEST_F(ServeGuests, NeverCountAPrivilegedDescendant) {
-    const std::string privileged = scratch_path("setuid-workload");
-    shell("install -m 4755 $(command -v rdt-workload) " + privileged);
+    // Alice's workload has a child, which waits at a pipe and then becomes root's endless workload.
+    const WorkloadCommand roots({.cpus = {1}});
+    const std::string gate = scratch_path("gate");
+    ASSERT_EQ(::mkfifo(gate.c_str(), 0644), 0);
+    const std::string script = fmt::format(R"((read go <{} && exec {}) & exec "$@")", gate,
+                                           fmt::join(as_setuid_root(roots), " "));
+    // The child stays on one L3, so that it runs as Alice and as root on the same counter.
+    Workload mine({.cpus = {0}},
+                  {.uid = kAlice, .wrapper = {"taskset", "-c", "0,1", "sh", "-c", script, "sh"}});
+    const int child =
+        std::stoi(must(read_file(fmt::format("/proc/{0}/task/{0}/children", mine.pid()))));
+    const Serving server({"--allow-users"});
+    RdtTrace guest({"stat", "-j", "-I", "50", "-p", "mine=" + mine.id()}, {.uid = kAlice});
+    guest.wait_for_header();
+    const Group slot = Group::of_thread(mine.pid());
+    ASSERT_EQ(Group::of_thread(child), slot);
+
+    // The child keeps Alice's RMID from its exec until the server moves it. Holding the server up
+    // makes sure that some of root's bytes reach her counter.
+    server.signal(SIGSTOP);
+    siginfo_t stopped{};
+    ASSERT_EQ(::waitid(P_PID, static_cast<id_t>(server.pid()), &stopped, WSTOPPED), 0);
+    must(write_file(gate, "go\n"));
+    wait_until("root's bytes on her counter",
+               [&] { return slot.counter(0, "mbm_total_bytes") > 0; });
+    server.signal(SIGCONT);
+    wait_until("the child to leave her RMID", [&] { return Group::of_thread(child) != slot; });
+    guest.wait_for_new_sample("mine");
+
+    // From here on, both work at once.
+    const uint64_t roots_before = roots.ledger().total();
+    mine.run(20);
+    wait_until("more of root's bytes", [&] { return roots.ledger().total() > roots_before; });
+
+    // She gets no byte more than her own. She may lose the counter's first step, because the child
+    // could have begun it.
+    const Json figure = total(guest.stop(), "mine");
+    const uint64_t truth = mine.ledger().total();
+    ASSERT_FALSE(figure["value"].is_null()) << figure;
+    EXPECT_LE(figure["value"].number(), truth) << figure;
+    EXPECT_GE(figure["low"].number(), truth - lab::kStepBytes) << figure;
+    EXPECT_TRUE(figure["high"].is_null()) << "an upper bound would show root's bytes: " << figure;
+}
+
+TEST_F(ServeGuests, AreRefusedAProcessThatHasAPrivilegedDescendant) {
     const Serving server({"--allow-users"});
     const Launch alice{.uid = kAlice};
-    const WorkloadCommand mine({.steps = 10});
-    const WorkloadCommand roots({.steps = 10});
-    Args setuid = roots.command();
-    setuid[0] = privileged;
-    const std::string both =
-        fmt::format("{} && {}", fmt::join(setuid, " "), fmt::join(mine.command(), " "));
-    const Report report = RdtTrace({"stat", "-j", "--", "sh", "-c", both}, alice).finish();
-    ASSERT_GT(roots.ledger().total(), 0);
-    // Other users get no upper bounds for a figure that is not exact.
-    EXPECT_THAT(total(report, "command"), Bounds(mine.ledger().total(), {"shared", "untagged"}));
-    if (const Json value = total(report, "command")["value"]; !value.is_null()) {
-        EXPECT_LT(value.number(), mine.ledger().total() + (roots.ledger().total() / 2));
-    }
-
-    const WorkloadCommand endless({});
-    setuid = endless.command();
-    setuid[0] = privileged;
-    const Process parent(Args{"sh", "-c", "\"$@\"; exit", "sh"} + setuid, alice);
-    wait_until("the child", [&] { return endless.tids().at(0) != 0; });
+    const WorkloadCommand roots({});
+    const Process parent(Args{"sh", "-c", "\"$@\"; exit", "sh"} + as_setuid_root(roots), alice);
+    wait_until("the child", [&] { return roots.tids().at(0) != 0; });
     expect_refusal({"stat", "-j", "-p", std::to_string(parent.pid())}, alice, "a descendant");
+}
+
+TEST_F(Serve, RaisesItsSoftLimitOnDescriptors) {
+    RdtTrace server({"serve"}, {.wrapper = {"prlimit", "--nofile=1024:4096"}});
+    server.wait_for_output("serving at");
+    EXPECT_EQ(shell(fmt::format("prlimit --pid {} --nofile --noheadings -o SOFT", server.pid())),
+              "4096");
+}
+
+// The second run of -r, and every probe, starts after rdt-trace has changed its own settings.
+TEST_F(Serve, CommandsThatRdtTraceStartsKeepTheUsersLimitAndCpus) {
+    const Serving server;
+    const Launch limited{.wrapper = {"prlimit", "--nofile=1024:4096"}};
+    const std::string show = "ulimit -Sn; grep Cpus_allowed_list /proc/self/status";
+    const std::string users = "1024\nCpus_allowed_list:\t0-3\n";
+    EXPECT_EQ(run({"rdt-trace", "stat", "-r", "2", "-C", "1", "--", "sh", "-c", show}, limited).out,
+              users + users);
+
+    const Cgroup web("web");
+    const Workload workload;
+    web.add(workload.pid());
+    const std::string seen = scratch_path("limits");
+    const std::string probe =
+        "ulimit -Sn >" + seen + "; false";  // its failure ends the run at once
+    run({"rdt-trace", "why", "web", "--confirm", "--probe", probe}, limited);
+    EXPECT_EQ(shell("cat " + seen), "1024");
 }
 
 // The address that a server started with "--listen 127.0.0.1:0" was given.
@@ -281,7 +344,8 @@ TEST_F(Serve, ExportsCgroupsAsTheyComeAndGoToTheByte) {
     const Cgroup slice("system.slice");
     Serving server({"--listen", "127.0.0.1:0", "-I", "50", "--for-each-cgroup", "system.slice/*"});
     const std::string series = R"(rdt_mbm_total_bytes_total{monitor="system.slice/web.service",)"
-                               R"(unit="web.service",l3="1",package="1"})";
+                               R"(unit="web.service",l3="1",package="1",)"
+                               R"(namespace="",pod="",container=""})";
     double truth = 0;
     for (const double life : {1, 2}) {
         const Cgroup unit("system.slice/web.service");
