@@ -61,15 +61,19 @@ add_pod() { cat >/run/pods/.new && mv /run/pods/.new "/run/pods/$1.json"; }
 start_our_pod() { add_pod rdt-trace <"$images/rdt-trace.json"; }
 delete_pod() { rm "/run/pods/$1.json"; }
 
-# start_worker_pod NAME RESOURCES: shop/NAME-lab, as the kubelet calls it.
+# start_worker_pod NAME RESOURCES: starts the pod that the kubelet calls shop/NAME-lab. Its container
+# binds the folder of the server's socket, as a client would.
 start_worker_pod() {
     new_worker "$1"
     add_pod "$1" <<END
 {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "$1", "namespace": "shop"},
  "spec": {"hostNetwork": true, "terminationGracePeriodSeconds": 1,
   "containers": [{"name": "app", "image": "lab/workload:1", "command": ["/bin/worker"],
-                  "resources": $2, "volumeMounts": [{"name": "shared", "mountPath": "/shared"}]}],
-  "volumes": [{"name": "shared", "hostPath": {"path": "/run/workers/$1"}}]}}
+                  "resources": $2,
+                  "volumeMounts": [{"name": "shared", "mountPath": "/shared"},
+                                   {"name": "socket", "mountPath": "/run/rdt-trace", "readOnly": true}]}],
+  "volumes": [{"name": "shared", "hostPath": {"path": "/run/workers/$1"}},
+              {"name": "socket", "hostPath": {"path": "/run/rdt-trace", "type": "DirectoryOrCreate"}}]}}
 END
 }
 

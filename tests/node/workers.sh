@@ -18,8 +18,8 @@ mount --make-rshared /
 
 keep_logs() {
     local status=$?
-    cp -r /var/log/*.log /var/log/pods /run/metrics /run/lab/out 2>/dev/null || true
-    ((status == 0)) || tail -n 12 /var/log/*.log /var/log/pods/*/*/*.log 2>/dev/null | cut -c-300
+    cp -r /var/log/*.log /var/log/pods /run/{metrics,service.log} /run/lab/out 2>/dev/null || true
+    ((status == 0)) || tail -n 12 /var/log/*.log /run/service.log /var/log/pods/*/*/*.log 2>/dev/null | cut -c-300
     exit $status
 }
 trap keep_logs EXIT
@@ -72,16 +72,18 @@ expect_bounded() {
     ((truth > 0 && low <= truth && truth <= high))
 }
 
-has_slot() {
+worker_pid() {
     local pid
     for pid in $(pgrep -f '^/bin/sh /bin/worker'); do
         if [[ /proc/$pid/root/shared -ef /run/workers/$1 ]]; then
-            grep -q mon:rdt-trace "/proc/$pid/cpu_resctrl_groups"
+            echo "$pid"
             return
         fi
     done
     return 1
 }
+
+has_slot() { grep -qs mon:rdt-trace "/proc/$(worker_pid "$1")/cpu_resctrl_groups"; }
 
 # expect_exact WORKER LABELS: one more run adds its bytes to the value and to both bounds.
 expect_exact() {

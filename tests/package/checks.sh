@@ -44,3 +44,24 @@ END
     chmod +x /run/init
     kill -USR1 1
 }
+
+# add_service FOLDER OPTIONS: puts the shipped units from FOLDER where start_systemd looks for them.
+# The service logs to /run/service.log, because the guest has no journal.
+add_service() {
+    mkdir -p /run/units/rdt-trace.service.d
+    cp "$1"/{rdt-trace.service,sys-fs-resctrl.mount} /run/units
+    printf '[Unit]\n' | tee /run/units/{sysinit,basic}.target >/dev/null
+    printf '[Service]\nStandardOutput=append:/run/service.log\n' >/run/units/rdt-trace.service.d/log.conf
+    echo "OPTIONS=$2" >/etc/default/rdt-trace
+}
+
+service_pid() { systemctl show --property MainPID --value rdt-trace; }
+
+# expect_service_at SOCKET: a client that is given this socket uses the service's engine.
+expect_service_at() {
+    local engine
+    eventually test -S "$1"
+    engine=$(RDT_TRACE_SOCKET=$1 rdt-trace stat -j -C 0 --duration 10ms |
+        jq -r 'select(.type == "header").engine')
+    expect_equal "${engine%%-*}" "$(service_pid)"
+}
