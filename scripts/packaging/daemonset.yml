@@ -54,6 +54,7 @@ spec:
             - name: kernel
               mountPath: /sys/fs
               mountPropagation: Bidirectional
+            # The socket, and the journal of experiments, which has to outlive this container.
             - name: socket
               mountPath: /run/rdt-trace
       volumes:

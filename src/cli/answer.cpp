@@ -50,20 +50,26 @@ Result<> answer(const Options& options, Files& files, Printer& printer, const Si
 
 Result<int> run_answer(const Options& options) {
     const bool changes = !options.dry_run && (options.confirm || options.verb == Verb::kSize);
-    std::unique_ptr<Files> files = std::make_unique<LinuxFiles>();
-    if (changes) files = TRY(GuardedFiles::open());
+    std::unique_ptr<GuardedFiles> guarded;
+    if (changes) guarded = TRY(GuardedFiles::open());
+    LinuxFiles unguarded;
+    Files& files = guarded ? *guarded : unguarded;
     const std::unique_ptr<Printer> printer = TRY(Printer::open(options));
     const Signals signals = TRY(Signals::block());
     printer->spool();
     Messages messages;
+    if (guarded && !guarded->warning().empty()) messages.say(guarded->warning());
 
-    Result<> done = answer(options, *files, *printer, signals, messages);
-    files.reset();
+    Result<> done = answer(options, files, *printer, signals, messages);
+    const Result<> undone = guarded ? guarded->dismiss_guardian() : Result<>();
+    guarded.reset();
     const Hurry hurry{signals.fd(), signals.pending()};
     if (printer->reader_gone()) done = {};
     if (done) done = printer->flush(hurry, messages);
     if (!done) messages.say(done.error().message);
+    if (!undone) messages.say(undone.error().message);
     messages.flush(hurry);
+    if (!undone) return kExitFailure;
     if (!done && signals.pending())
         return kExitSignalled + signals.take().value_or(Signals::Received{}).number;
     return done ? 0 : exit_status_of(done.error());

@@ -1,4 +1,5 @@
-// `why` and `size`.
+// The commands `why` and `size`. This starts the guardian if anything will be changed, opens a
+// session, runs the experiment on this machine and prints its answer.
 #pragma once
 
 #include "base/result.h"
@@ -6,7 +7,7 @@
 
 namespace rdt {
 
-// The exit status.
+// Returns the exit status.
 Result<int> run_answer(const Options& options);
 
 }  // namespace rdt

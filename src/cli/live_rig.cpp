@@ -1,40 +1,28 @@
 #include "cli/live_rig.h"
 
+#include <sys/eventfd.h>
+
 #include <array>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "cli/probe.h"
+#include "experiment/change_lock.h"
+#include "experiment/linux_files.h"
 #include "machine/linux/stream.h"
-#include "output/units.h"
 
 namespace rdt {
 namespace {
 
-Result<double> time_command(const std::string& text, const Signals& signals) {
-    constexpr int kLimitMs = 10'000;
-    Command command = TRY(Command::hold(
-        "/bin/sh", {"sh", "-c", "exec </dev/null >/dev/null 2>&1\n" + text}, signals));
-    const uint64_t start_ns = now_ns();
-    TRY(command.release());
-    const bool ended = readable(command.fd(), kLimitMs);
-    const double seconds = seconds_between(start_ns, now_ns());
-    if (!ended) command.signal(SIGKILL);
-    const int status = command.reap();
-    if (signals.pending()) return fail(EINTR, "interrupted");
-    if (!ended)
-        return fail(ETIME, "the probe took more than {} s; choose a shorter one", kLimitMs / 1000);
-    if (status != 0)
-        return fail(ECANCELED, "the probe exited with status {}; check that it works in sh",
-                    status);
-    return seconds;
-}
-
-// In a thread of its own, which takes the class and the CPUs with it when it ends.
+// Run this in a thread of its own, because it changes the calling thread's class and CPUs.
 Result<> fill_cache(const std::string& class_folder, const DomainInfo& l3) {
     constexpr uint64_t kCaches = 2;
     if (!run_on(l3.cpus))
         return fail(EPERM, "this process may not run on L3 {}; run it outside its cpuset", l3.l3);
-    TRY(write_file(class_folder + "/tasks", "0\n"));  // the writer itself
+    LinuxFiles files;
+    ChangeLock lock(files);
+    TRY(lock.take());
+    TRY(files.write(class_folder + "/tasks", "0\n"));  // 0 is the calling thread
+    lock.release();
     const std::vector<char> memory(kCaches * l3.size_bytes, 1);
     read_each_line(memory);
     read_each_line(memory);
@@ -42,6 +30,19 @@ Result<> fill_cache(const std::string& class_folder, const DomainInfo& l3) {
 }
 
 }  // namespace
+
+LiveRig::LiveRig(Session& session, Printer& printer, const Signals& signals, Messages& messages,
+                 std::string probe)
+    : session_(session),
+      printer_(printer),
+      signals_(signals),
+      messages_(messages),
+      progress_(true, &messages),
+      probe_(std::move(probe)),
+      cancel_probe_(::eventfd(0, EFD_CLOEXEC)) {}
+
+// The future's destructor then waits only for the probe to be killed, not for it to finish.
+LiveRig::~LiveRig() { ::eventfd_write(cancel_probe_.get(), 1); }
 
 uint64_t LiveRig::now_ns() { return rdt::now_ns(); }
 
@@ -73,7 +74,7 @@ Result<Records> LiveRig::watch_until(uint64_t time_ns) {
 }
 
 template <class T>
-Result<T> LiveRig::await(std::future<Result<T>> job) {
+Result<T> LiveRig::await(std::future<Result<T>>& job) {
     constexpr std::chrono::milliseconds kTurn{20};
     while (job.wait_for(kTurn) != std::future_status::ready) TRY(work_until(0));
     return job.get();
@@ -81,16 +82,18 @@ Result<T> LiveRig::await(std::future<Result<T>> job) {
 
 void LiveRig::start_probe() {
     if (!probe_.empty())
-        probing_ = std::async(std::launch::async, time_command, probe_, std::cref(signals_));
+        probing_ = std::async(std::launch::async, time_probe, probe_, std::cref(signals_),
+                              cancel_probe_.get());
 }
 
 Result<std::optional<double>> LiveRig::finish_probe() {
     if (!probing_.valid()) return std::nullopt;
-    return TRY(await(std::move(probing_)));
+    return TRY(await(probing_));
 }
 
 Result<> LiveRig::sweep(const std::string& class_folder, const DomainInfo& l3) {
-    return await(std::async(std::launch::async, fill_cache, class_folder, l3));
+    auto filling = std::async(std::launch::async, fill_cache, class_folder, l3);
+    return await(filling);
 }
 
 void LiveRig::tell(const std::string& line) {

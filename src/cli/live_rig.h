@@ -1,4 +1,6 @@
-// An experiment's rig on this machine.
+// What an experiment measures with on a real machine: a session, the user's probe, and a thread
+// that sweeps the cache. Whenever it waits, it keeps the session's engine running and passes the
+// records to the printer. A probe that is still running is killed when the rig is destroyed.
 #pragma once
 
 #include <future>
@@ -11,13 +13,10 @@ namespace rdt {
 class LiveRig final : public Rig {
 public:
     LiveRig(Session& session, Printer& printer, const Signals& signals, Messages& messages,
-            std::string probe)
-        : session_(session),
-          printer_(printer),
-          signals_(signals),
-          messages_(messages),
-          progress_(true, &messages),
-          probe_(std::move(probe)) {}
+            std::string probe);
+    LiveRig(const LiveRig&) = delete;
+    LiveRig& operator=(const LiveRig&) = delete;
+    ~LiveRig() override;
 
     uint64_t now_ns() override;
     Result<Records> watch_until(uint64_t time_ns) override;
@@ -29,10 +28,10 @@ public:
 
 private:
     Result<> keep(Records records);
-    // The engine gets its turns meanwhile.
+    // Lets the engine do its work until that time.
     Result<> work_until(uint64_t time_ns);
     template <class T>
-    Result<T> await(std::future<Result<T>> job);
+    Result<T> await(std::future<Result<T>>& job);
 
     Session& session_;
     Printer& printer_;
@@ -40,6 +39,7 @@ private:
     Messages& messages_;
     Progress progress_;
     std::string probe_;
+    Fd cancel_probe_;  // declared before `probing_`, whose thread polls it
     std::future<Result<double>> probing_;
     Records unseen_;
 };

@@ -6,11 +6,11 @@
 #include "cli/backlog.h"
 #include "cli/diagnostics.h"
 #include "cli/live.h"
-#include "cli/observed_session.h"
 #include "cli/parse.h"
 #include "cli/pqos.h"
 #include "cli/report.h"
 #include "cli/sink.h"
+#include "cli/undo_watch.h"
 #include "inspect/audit.h"
 #include "inspect/doctor.h"
 #include "inspect/status.h"
@@ -22,7 +22,7 @@ namespace {
 Result<int> run_serve(const Options& options) {
     const Signals signals = TRY(Signals::block());
     Messages messages;
-    undo_leftovers(messages);
+    const UndoWatch undo_watch;
     ServeOptions serving = {.own = options.request,
                             .listen = options.listen,
                             .allow_users = options.allow_users,

@@ -1,6 +1,5 @@
 #include "cli/observed_session.h"
 
-#include <fmt/format.h>
 #include <sys/utsname.h>
 
 #include <fstream>
@@ -8,7 +7,7 @@
 #include "base/text.h"
 #include "cli/observer.h"
 #include "cli/vitals.h"
-#include "experiment/guardian.h"
+#include "experiment/leftovers.h"
 #include "machine/linux/capacity.h"
 #include "output/notes.h"
 
@@ -60,18 +59,9 @@ private:
 
 }  // namespace
 
-void undo_leftovers(Messages& messages) {
-    const auto undone = find_leftovers(Leftovers::kUndo);
-    if (!undone)
-        messages.say("cannot undo an experiment that was killed: " + undone.error().message);
-    else if (!undone->empty())
-        messages.say(
-            fmt::format("undid an experiment that was killed, which {}", fmt::join(*undone, ", ")));
-}
-
 Result<std::unique_ptr<Session>> open_session(const Options& options, const Signals& signals,
                                               Messages& messages) {
-    undo_leftovers(messages);
+    if (const std::string report = undo_leftovers(); !report.empty()) messages.say(report);
     prepare_observer(options.request);
     return std::make_unique<ObservedSession>(
         TRY(Session::open(options.request, patience_until(signals, messages))), options);

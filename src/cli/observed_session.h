@@ -12,6 +12,4 @@ namespace rdt {
 Result<std::unique_ptr<Session>> open_session(const Options& options, const Signals& signals,
                                               Messages& messages);
 
-void undo_leftovers(Messages& messages);
-
 }  // namespace rdt

@@ -1,4 +1,10 @@
-// A second process, which undoes an experiment that has died or is past its time.
+// The guardian is a second process, which undoes an experiment's changes when the experiment ends
+// without having done so, or is stopped past its journal's expiry time.
+//
+// It must not share the experiment's fate. Before the first change is made it leaves the
+// experiment's session and cgroup, blocks every signal and becomes immune to the OOM killer. It so
+// survives cgroup.kill, systemd-oomd and the end of a container. If an undo fails, the guardian
+// retries it for a minute, and then leaves the journal to `serve` or the next command.
 #pragma once
 
 #include <memory>
@@ -8,29 +14,33 @@
 
 namespace rdt {
 
-// Files whose journal a guardian watches. One experiment at a time can have them.
+// Files whose journal a guardian watches. Only one experiment at a time can open them.
 class GuardedFiles final : public LinuxFiles {
 public:
-    // It forks, so call it before any thread starts, and before there is anything to inherit.
+    // This forks, so call it before any thread starts and before BPF programs are loaded. It first
+    // undoes what an earlier experiment has left.
     static Result<std::unique_ptr<GuardedFiles>> open();
-    GuardedFiles(Fd lock, Fd guardian, int pid)
-        : lock_(std::move(lock)), guardian_(std::move(guardian)), pid_(pid) {}
+    explicit GuardedFiles(JournalFolder locked) : LinuxFiles(std::move(locked)) {}
     GuardedFiles(const GuardedFiles&) = delete;
     GuardedFiles& operator=(const GuardedFiles&) = delete;
-    // Waits for the guardian to go, so that the next experiment can start at once.
     ~GuardedFiles() override;
+
+    // What to tell the user if the guardian could not leave this cgroup. It is usually empty.
+    [[nodiscard]] const std::string& warning() const { return warning_; }
 
     // Fails once the guardian has died, so that nothing more is changed.
     Result<> save_journal(const std::string& bytes) override;
 
-private:
-    Fd lock_;
-    Fd guardian_;
-    int pid_;
-};
+    // Tells the guardian that the experiment is over, and waits for it to exit, so that the next
+    // experiment can start at once. Fails if the guardian stays because an undo has failed.
+    Result<> dismiss_guardian();
 
-// What an experiment changed that died with its guardian, in phrases. Usually nothing.
-enum class Leftovers : bool { kList, kUndo };
-Result<std::vector<std::string>> find_leftovers(Leftovers action);
+private:
+    Result<> start_guardian();
+
+    Fd socket_;
+    int guardian_pid_ = 0;
+    std::string warning_;
+};
 
 }  // namespace rdt

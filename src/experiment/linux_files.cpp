@@ -1,20 +1,16 @@
 #include "experiment/linux_files.h"
 
+#include <sys/file.h>
 #include <sys/stat.h>
 
-#include <cstdio>
-#include <fstream>
-#include <sstream>
+#include <thread>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "machine/linux/mounts.h"
+#include "machine/linux/resctrl_fs.h"
 
 namespace rdt {
-namespace {
-
-std::string journal_path() { return std::string(kUndoFolder) + "/changes"; }
-
-}  // namespace
 
 std::string LinuxFiles::cgroup_root() const {
     return find_mount("cgroup2").value_or("/sys/fs/cgroup");
@@ -49,26 +45,34 @@ Result<> LinuxFiles::remove_folder(const std::string& path) {
     return ::rmdir(path.c_str()) == 0 ? Result<>() : fail_errno("remove {}", path);
 }
 
-Result<std::string> LinuxFiles::load_journal() {
-    const std::ifstream file(journal_path(), std::ios::binary);
-    if (!file && errno != ENOENT) return fail_errno("read {}", journal_path());
-    std::ostringstream bytes;
-    bytes << file.rdbuf();
-    return bytes.str();
+bool LinuxFiles::try_lock_resctrl() {
+    Result<Fd> root = open_file(resctrl_root(), O_RDONLY | O_DIRECTORY);
+    // Without resctrl there is nobody to wait for, and the change itself reports what is wrong.
+    if (!root) return true;
+    if (::flock(root->get(), LOCK_EX | LOCK_NB) != 0) return false;
+    resctrl_lock_ = std::move(*root);
+    return true;
 }
 
-// The rename leaves the old record or the new one, whenever this process dies. Nothing is synced:
-// what it lists does not survive a reboot either.
+// Closing is not enough, because a probe that has just been forked shares the descriptor.
+void LinuxFiles::unlock_resctrl() {
+    if (const Fd root = std::move(resctrl_lock_)) ::flock(root.get(), LOCK_UN);
+}
+
+std::string LinuxFiles::resctrl_lock_holder() {
+    const Result<ResctrlFs> resctrl = ResctrlFs::at(resctrl_root());
+    return resctrl ? resctrl->lock_holder() : "another program";
+}
+
+uint64_t LinuxFiles::now_ns() { return rdt::now_ns(); }
+
+void LinuxFiles::sleep(uint64_t ns) { std::this_thread::sleep_for(std::chrono::nanoseconds(ns)); }
+
+Result<std::string> LinuxFiles::load_journal() { return folder_ ? folder_->load() : std::string(); }
+
 Result<> LinuxFiles::save_journal(const std::string& bytes) {
-    const std::string path = journal_path();
-    if (bytes.empty())
-        return ::unlink(path.c_str()) == 0 || errno == ENOENT ? Result<>()
-                                                              : fail_errno("remove {}", path);
-    const std::string draft = path + ".new";
-    if (!(std::ofstream(draft, std::ios::binary) << bytes).flush() ||
-        std::rename(draft.c_str(), path.c_str()) != 0)
-        return fail_errno("write {}", path);
-    return {};
+    if (!folder_) return fail(EBADF, "cannot save a journal: this command is not an experiment");
+    return folder_->save(bytes);
 }
 
 }  // namespace rdt

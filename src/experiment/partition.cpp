@@ -36,7 +36,7 @@ std::optional<Partition> around(const Classes& classes, int l3, uint64_t window)
 
 int ways_lost(const Partition& it) {
     int lost = 0;
-    for (const Partition::Mask& mask : it.others) lost += std::popcount(mask.usual & ~mask.value);
+    for (const MaskChange& mask : it.others) lost += std::popcount(mask.usual & ~mask.value);
     return lost;
 }
 

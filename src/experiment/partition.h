@@ -28,13 +28,8 @@ Result<Classes> read_classes(Files& files);
 Result<CacheClass> class_of(Files& files, const Classes& classes, const std::vector<int>& tids);
 
 struct Partition {
-    struct Mask {
-        Setting setting;
-        uint64_t usual = 0;
-        uint64_t value = 0;
-    };
-    uint64_t window = 0;
-    std::vector<Mask> others;
+    uint64_t window = 0;             // the ways that are set aside
+    std::vector<MaskChange> others;  // what keeps the other classes out of them
 };
 
 // Every other class keeps as many of its own ways as it can, in one run, and gains none. Empty if

@@ -16,7 +16,8 @@ namespace {
 
 constexpr uint64_t kWindowNs = 250 * kMillisecond;
 constexpr uint64_t kFirstLookNs = kSecond;
-// For the guardian: longer than a probe may take.
+// The guardian undoes everything if the journal is not renewed for this long. It has to be longer
+// than a probe may take.
 constexpr uint64_t kLeaseNs = 15 * kSecond;
 constexpr double kLeastCpus = 0.005;
 constexpr double kLeastShareOfTime = 0.1;  // on an L3, for it to get a curve
@@ -24,12 +25,7 @@ constexpr double kLeastShareOfTime = 0.1;  // on an L3, for it to get a curve
 class Sizing {
 public:
     Sizing(Rig& rig, Files& files, const SizePlan& plan)
-        : rig_(rig),
-          files_(files),
-          plan_(plan),
-          witness_(plan.target),
-          journal_(files),
-          folder_(files.resctrl_root() + "/rdt-size") {}
+        : rig_(rig), files_(files), plan_(plan), witness_(plan.target), journal_(files) {}
 
     // Changes nothing.
     Result<> prepare() {
@@ -67,8 +63,8 @@ public:
         rig_.tell(fmt::format(
             "{} move {} from {} to a new class {}, give it {} to {} of {} ways in turn, "
             "and narrow the other classes to match, for about {} s at most",
-            will, plan_.target, printable(origin_.folder), folder_, steps_.front(), steps_.back(),
-            classes_.ways, plan_.budget_ns / kSecond));
+            will, plan_.target, printable(origin_.folder), journal_.class_folder(), steps_.front(),
+            steps_.back(), classes_.ways, plan_.budget_ns / kSecond));
         if (!plan_.dry_run) return;
         for (const int ways : steps_) {
             for (const Curve& curve : curves_) {
@@ -86,8 +82,9 @@ public:
 
     Result<std::vector<Curve>> run() {
         Result<> done = try_all();
-        // The engine's groups leave the class with the threads, and then it can go unnoticed.
-        if (const Result<> undone = journal_.undo(1); undone && done)
+        // The class stays for one more interval after the threads have left. The engine then has
+        // time to move its monitoring groups out, and does not report them as lost.
+        if (const Result<> undone = journal_.undo(Journal::Keep::kEmptyClass); undone && done)
             done = discard(watch(kWindowNs));
         TRY(journal_.undo());
         TRY(std::move(done));
@@ -142,9 +139,8 @@ private:
 
     Result<> try_all() {
         journal_.expire_at(rig_.now_ns() + kLeaseNs);
-        TRY(journal_.make_class(folder_));
-        for (const std::string& line : other_limits(origin_))
-            TRY(files_.write(folder_ + "/schemata", line + '\n'));
+        TRY(journal_.make_class(origin_.folder));
+        TRY(journal_.limit_class(other_limits(origin_)));
 
         const uint64_t end_ns =
             rig_.now_ns() + plan_.budget_ns - std::min(plan_.budget_ns, kFirstLookNs);
@@ -168,36 +164,39 @@ private:
         return {};
     }
 
-    // Threads that have come since are taken too, but not those that someone has put elsewhere.
+    // Moves the target's threads to the temporary class, including any that were born since the
+    // last step. A thread that somebody has put in another class stays there.
     Result<> gather_threads() {
         std::vector<int> at_home = TRY(ids_in(files_, origin_.folder + "/tasks"));
         const std::vector<int> own = threads();
         std::erase_if(at_home, [&](int tid) { return !std::ranges::binary_search(own, tid); });
-        return journal_.move(at_home, origin_.folder, folder_);
+        return journal_.move_to_class(at_home);
     }
 
-    // A mask limits where lines go, not where they are found. So whatever the target holds outside
-    // a new window is swept out, with the masks that the others usually have.
+    // Gives the target this many ways to itself. A mask restricts cache fills, not hits, so the
+    // lines that the target holds outside its new ways are evicted by a sweep. The other classes
+    // get their usual masks back for the sweep, so that it reaches all of their ways.
     Result<> allot(int ways) {
         TRY(journal_.renew(rig_.now_ns() + kLeaseNs));
+        std::vector<std::string> lines;
         for (const Curve& curve : curves_)
             for (const std::string& resource : classes_.resources)
-                TRY(files_.write(
-                    folder_ + "/schemata",
-                    fmt::format("{}:{}={:x}\n", resource, curve.l3, split(curve.l3, ways).window)));
+                lines.push_back(
+                    fmt::format("{}:{}={:x}", resource, curve.l3, split(curve.l3, ways).window));
+        TRY(journal_.limit_class(lines));
         TRY(gather_threads());
         for (const Curve& curve : curves_) {
             const Partition it = split(curve.l3, ways);
             const auto [last, first] = windows_.try_emplace(curve.l3, it.window);
             if ((std::exchange(last->second, it.window) & ~it.window) != 0 || first) {
-                for (const Partition::Mask& mask : it.others)
-                    TRY(journal_.set(mask.setting, mask.usual, mask.usual));
+                std::vector<MaskChange> usual = it.others;
+                for (MaskChange& mask : usual) mask.value = mask.usual;
+                TRY(journal_.set_masks(usual));
                 TRY(rig_.sweep(origin_.folder, domain(curve.l3)));
                 if (!first && origin_.folder != files_.resctrl_root())
                     TRY(rig_.sweep(files_.resctrl_root(), domain(curve.l3)));
             }
-            for (const Partition::Mask& mask : it.others)
-                TRY(journal_.set(mask.setting, mask.usual, mask.value));
+            TRY(journal_.set_masks(it.others));
         }
         return {};
     }
@@ -236,7 +235,6 @@ private:
     const SizePlan& plan_;
     Witness witness_;
     Journal journal_;
-    std::string folder_;  // of the temporary class
     MonitorInfo target_;
     Classes classes_;
     CacheClass origin_;

@@ -73,7 +73,7 @@ private:
     Result<> pause(Trial& trial) {
         const Result<std::string> folder = pausable(files_, witness_, trial.monitor);
         journal_.expire_at(rig_.now_ns() + plan_.pause_ns);
-        Result<> paused = folder ? journal_.set({*folder}, 0, 1) : Failure(folder.error());
+        Result<> paused = folder ? journal_.freeze(*folder) : Failure(folder.error());
         if (paused || paused.error().code == ECHILD) return paused;
         if (!trial.confirmed) trial.excuse = paused.error().message;
         trial.clear = true;

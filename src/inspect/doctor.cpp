@@ -5,7 +5,8 @@
 #include <ostream>
 
 #include "client/protocol.h"
-#include "experiment/guardian.h"
+#include "experiment/journal_folder.h"
+#include "experiment/leftovers.h"
 #include "inspect/as_json.h"
 #include "inspect/ask_server.h"
 #include "inspect/bug_report.h"

@@ -1,6 +1,8 @@
 // `why` and `size` on the simulated machine: their answers, their manners, and their undo.
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
+
 #include "experiment/journal.h"
 #include "experiment/size.h"
 #include "sim/answers/cases.h"
@@ -194,6 +196,147 @@ TEST(Undo, WhyIsKilledAtEveryStep) {
 TEST(Undo, SizeIsKilledAtEveryStep) {
     EXPECT_THAT(kill_at_every_step([](Pair& it) { return it.size().has_value(); }),
                 testing::AllOf(testing::Gt(40), testing::Lt(1000)));
+}
+
+// The state of a `size` that was killed: the victim has been taken from its class "gold", and the
+// default class has been narrowed.
+struct KilledSize : Pair {
+    void SetUp() override {
+        give_class(*victim.task, "gold", "L3:0=3c");
+        before = files.state();
+        ASSERT_TRUE(journal.make_class("/resctrl/gold") &&
+                    journal.move_to_class({victim.task->pid}) &&
+                    journal.set_masks({{{"/resctrl", "L3", 0}, 0x3f, 0x3e}}));
+    }
+    Result<> try_undo() { return TRY(Journal::load(files)).undo(); }
+    std::vector<int> threads_in(const std::string& name) {
+        return ids_in(files, "/resctrl/" + name + "/tasks").value();
+    }
+
+    Journal journal{files};
+    std::string before;
+};
+
+TEST_F(KilledSize, TheClassStaysUntilItsThreadsAreBack) {
+    files.failing = {"/resctrl/gold/tasks"};
+    const Result<> undone = try_undo();
+    ASSERT_FALSE(undone);
+    EXPECT_THAT(undone.error().message, HasSubstr("back from /resctrl/rdt-size"));
+    EXPECT_FALSE(journal.revert());
+    EXPECT_THAT(threads_in("rdt-size"), testing::ElementsAre(victim.task->pid));
+    EXPECT_THAT(files.read("/resctrl/schemata").value(), HasSubstr("L3:0=3f;"));
+    files.failing.clear();
+    undo();
+    EXPECT_EQ(files.state(), before);
+}
+
+TEST_F(KilledSize, WhatCouldNotBeUndoneIsUndoneByTheNextAttempt) {
+    files.failing = {"/resctrl/schemata", "/resctrl/rdt-size"};
+    EXPECT_FALSE(try_undo());
+    EXPECT_THAT(Journal::load(files).value().describe(), testing::SizeIs(2));
+    files.failing.clear();
+    undo();
+    EXPECT_EQ(files.state(), before);
+}
+
+TEST_F(KilledSize, ThreadsWhoseClassHasBeenRemovedGoToTheDefaultOne) {
+    ASSERT_TRUE(files.remove_folder("/resctrl/gold"));
+    undo();
+    EXPECT_EQ(files.inode("/resctrl/rdt-size"), 0);
+    EXPECT_THAT(threads_in(""), Contains(victim.task->pid));
+}
+
+constexpr int kPqos = 9;
+
+TEST_F(KilledSize, TheUndoWaitsBrieflyForTheLock) {
+    ASSERT_TRUE(stage.scene.resctrl.lock(kPqos, LockMode::kShared));
+    stage.world.after(200 * kMillisecond, [&] { stage.scene.resctrl.locks.erase(kPqos); });
+    files.changes_without_lock = 0;
+    undo();
+    EXPECT_EQ(files.changes_without_lock, 0);
+    EXPECT_EQ(files.state(), before);
+}
+
+TEST_F(KilledSize, ALockThatIsNeverReleasedDoesNotStopTheUndo) {
+    ASSERT_TRUE(stage.scene.resctrl.lock(kPqos, LockMode::kExclusive));
+    const uint64_t start_ns = stage.now_ns();
+    undo();
+    EXPECT_LT(stage.now_ns() - start_ns, 600 * kMillisecond);
+    EXPECT_EQ(files.state(), before);
+}
+
+TEST_F(Pair, SizeMakesEveryChangeUnderTheLock) {
+    ASSERT_TRUE(size());
+    EXPECT_GT(files.changes, 10);
+    EXPECT_EQ(files.changes_without_lock, 0);
+    EXPECT_EQ(files.listings_under_lock, 0);
+    EXPECT_THAT(stage.scene.resctrl.locks, IsEmpty());
+}
+
+// Moving this many threads takes 120 ms each way, and pqos gives up after 100 ms.
+TEST_F(Pair, MovingManyThreadsLetsOthersHaveTheLock) {
+    std::vector<int> tids(6000);
+    for (int& tid : tids) tid = stage.world.spawn({}, nullptr, victim.task->in).pid;
+    Journal journal(files);
+    ASSERT_TRUE(journal.make_class("/resctrl") && journal.move_to_class(tids) && journal.undo());
+    EXPECT_EQ(files.changes_without_lock, 0);
+    EXPECT_THAT(files.longest_hold_ns,
+                testing::AllOf(testing::Gt(0), testing::Lt(11 * kMillisecond)));
+}
+
+TEST_F(Pair, SizeChangesNothingWhileAnotherToolKeepsTheLock) {
+    stage.world.after(1500 * kMillisecond,
+                      [&] { ASSERT_TRUE(stage.scene.resctrl.lock(kPqos, LockMode::kShared)); });
+    const Result<std::vector<Curve>> curves = size();
+    stage.scene.resctrl.locks.erase(kPqos);
+    ASSERT_FALSE(curves);
+    EXPECT_THAT(curves.error().message, HasSubstr("which pid 9 (pqos) holds"));
+    EXPECT_EQ(files.changes, 0);
+}
+
+// Journals as another process may have written them.
+struct SavedJournal : Pair {
+    enum Kind : uint8_t { kFreezer, kMask, kClass };
+    void save(Kind kind, const Setting& setting, uint64_t inode, uint64_t usual, uint64_t ours) {
+        const nlohmann::json change = {
+            {"kind", kind},     {"folder", setting.folder}, {"resource", setting.resource},
+            {"l3", setting.l3}, {"inode", inode},           {"usual", usual},
+            {"ours", {ours}}};
+        files.journal.clear();
+        nlohmann::json::to_cbor({{"until_ns", 0}, {"changes", {change}}}, files.journal);
+    }
+    std::string refusal() {
+        const Result<Journal> journal = Journal::load(files);
+        return journal ? "" : journal.error().message;
+    }
+};
+
+TEST_F(SavedJournal, ACgroupIsThawedThoughItsPathIsOfAnotherNamespace) {
+    ASSERT_TRUE(files.write("/cgroup/pods/hog/cgroup.freeze", "1"));
+    save(kFreezer, {"/hog"}, files.inode("/cgroup/pods/hog"), 0, 1);
+    undo();
+    EXPECT_EQ(files.read("/cgroup/pods/hog/cgroup.freeze"), "0");
+}
+
+TEST_F(SavedJournal, ANewCgroupOfTheSameNameStaysFrozen) {
+    ASSERT_TRUE(files.write("/cgroup/pods/hog/cgroup.freeze", "1"));
+    save(kFreezer, {"/pods/hog"}, UINT32_MAX, 0, 1);
+    undo();
+    EXPECT_EQ(files.read("/cgroup/pods/hog/cgroup.freeze"), "1");
+}
+
+TEST_F(SavedJournal, CannotFreezeNarrowOrLeaveItsMount) {
+    const auto refused = HasSubstr("that no experiment makes");
+    save(kFreezer, {"/pods/hog"}, 1, 1, 0);
+    EXPECT_THAT(refusal(), refused);
+    save(kMask, {"", "L3"}, 1, 0x1, 0x3f);
+    EXPECT_THAT(refusal(), refused);
+    save(kMask, {"", "MB"}, 1, 0x11, 0x10);
+    EXPECT_THAT(refusal(), refused);
+    save(kClass, {"/../etc"}, 0, 0, 0);
+    EXPECT_THAT(refusal(), refused);
+    files.journal = "rubbish";
+    EXPECT_THAT(refusal(), HasSubstr("damaged"));
 }
 
 }  // namespace

@@ -1,15 +1,25 @@
 // Experiments that are killed or stopped, on the real freezer and resctrl.
+#include <gmock/gmock.h>
+#include <sys/file.h>
+#include <sys/mount.h>
+
+#include <filesystem>
+
 #include "base/text.h"
+#include "vm/serving.h"
 #include "vm/support/vm_test.h"
 
 namespace rdt::vm {
 namespace {
 
+namespace fs = std::filesystem;
 using testing::HasSubstr;
 
 constexpr std::chrono::seconds kPromptly{2};
+constexpr const char* kJournal = "/run/rdt-trace/undo/journal";
 
 using SlowUndo = VmTest;
+using Probes = VmTest;
 
 struct Pods {
     Pods() {
@@ -22,70 +32,264 @@ struct Pods {
     Workload hog{{.cpus = {1}, .local_lines = 100'000}};
 };
 
-bool frozen() { return must(read_file(Cgroup("pods/hog").path() + "/cgroup.freeze")) == "1"; }
+// Makes every write to a control file fail for as long as it lives.
+class ReadOnly {
+public:
+    explicit ReadOnly(std::string file) : file_(std::move(file)) {
+        shell(fmt::format("mount --bind -o ro {0} {0}", file_));
+    }
+    ReadOnly(const ReadOnly&) = delete;
+    ReadOnly& operator=(const ReadOnly&) = delete;
+    ~ReadOnly() { ::umount2(file_.c_str(), MNT_DETACH); }
 
-Args confirming() {
-    return {"why",        "pods/web", "--for-each-cgroup", "pods/*", "--confirm",
-            "--duration", "1.5s",     "--pause",           "1500"};
+private:
+    std::string file_;
+};
+
+std::string freezer() { return std::string(kCgroups) + "/pods/hog/cgroup.freeze"; }
+bool frozen() { return must(read_file(freezer())) == "1"; }
+bool thawed() { return !frozen(); }
+
+Launch in_cgroup(const Cgroup& cgroup, const Args& wrapper = {}) {
+    return {.wrapper = wrapper, .before_exec = [cgroup] { cgroup.add(0); }};
+}
+
+// A zombie has no command line.
+bool has_ended(int pid) {
+    return read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("").empty();
+}
+
+void wait_for_end(int pid) {
+    wait_until(fmt::format("process {} to end", pid), [&] { return has_ended(pid); }, kPromptly);
 }
 
 int guardian_of(const Process& command) {
-    return std::stoi(shell(fmt::format("pgrep -x -P {} rdt-guardian", command.pid())));
+    return std::stoi(must(read_file(fmt::format("/proc/{0}/task/{0}/children", command.pid()))));
+}
+
+void stop(int pid) {
+    ::kill(pid, SIGSTOP);
+    wait_until("a process to stop", [&] {
+        return must(read_file(fmt::format("/proc/{}/stat", pid))).find(") T ") != std::string::npos;
+    });
+}
+
+// A `why --confirm` that has frozen the hog. It and its guardian are stopped, so that the pause
+// does not end while a test prepares its next step.
+struct Pausing {
+    explicit Pausing(const Launch& launch = {})
+        : why({"why", "pods/web", "--for-each-cgroup", "pods/*", "--confirm", "--duration", "1.5s"},
+              launch) {
+        why.wait_while_running("a pause", [&] {
+            if (!frozen()) return false;
+            guardian = guardian_of(why);
+            stop(guardian);
+            stop(why.pid());
+            if (frozen()) return true;
+            resume_guardian();
+            why.signal(SIGCONT);
+            return false;
+        });
+    }
+    void resume_guardian() const { ::kill(guardian, SIGCONT); }
+    void kill_both() {
+        ::kill(guardian, SIGKILL);
+        why.stop(SIGKILL);
+        wait_for_end(guardian);
+    }
+
+    Pods pods;
+    RdtTrace why;
+    int guardian = 0;
+};
+
+// Each attempt at an undo saves the journal anew.
+void wait_for_two_failed_attempts() {
+    for (int attempt = 0; attempt < 2; attempt++) {
+        const auto saved = fs::last_write_time(kJournal);
+        wait_until("an attempt to undo", [&] { return fs::last_write_time(kJournal) != saved; });
+    }
 }
 
 // A killed engine's groups wait for the next one.
 void clean_up() { shell("rdt-trace stat -C 0 --duration 1ms"); }
 
-TEST_F(SlowUndo, TheGuardianThawsAfterAKillAndDuringAStop) {
-    const Pods pods;
-    for (const int number : {SIGKILL, SIGSTOP}) {
-        RdtTrace why(confirming());
-        why.wait_while_running("a pause", frozen);
-        const int guardian = guardian_of(why);
-        why.signal(number);
-        wait_until("the thaw", [] { return !frozen(); }, kPromptly);
-        why.stop(SIGKILL);
-        wait_until("the guardian to end", [&] {
-            return read_file(fmt::format("/proc/{}/cmdline", guardian)).value_or("").empty();
-        });
+// A `size` that has taken the service from the class "gold", and has narrowed the other classes.
+struct Sizing {
+    explicit Sizing(const Launch& launch = {}) {
+        gold.add(pods.web.pid());
+        size.emplace(Args{"size", "pods/web"}, launch);
+        size->wait_while_running(
+            "narrower masks",
+            [&] { return Group().read("schemata") != usual && gold.read("schemata") != usual; },
+            std::chrono::minutes{2});
     }
+    void expect_undone_promptly() const {
+        wait_until("the class to go", [] { return !Group("rdt-size").exists(); }, kPromptly);
+        EXPECT_EQ(Group().read("schemata"), usual);
+        EXPECT_EQ(Group::of_thread(pods.web.pid()), gold);
+    }
+
+    Pods pods;
+    Group gold = Group::create_control("gold");
+    std::string usual = Group().read("schemata");
+    std::optional<RdtTrace> size;
+};
+
+TEST_F(SlowUndo, TheGuardianThawsDuringAStopAndAfterCgroupKill) {
+    const Cgroup session("session");
+    {
+        Pausing it(in_cgroup(session));
+        it.resume_guardian();
+        wait_until("the thaw", thawed, kPromptly);
+        it.why.stop(SIGKILL);
+        wait_for_end(it.guardian);
+    }
+    const Pausing it(in_cgroup(session));
+    session.write("cgroup.kill", "1");
+    it.resume_guardian();
+    wait_until("the thaw", thawed, kPromptly);
+    wait_for_end(it.guardian);
+    EXPECT_FALSE(fs::exists(kJournal));
+    EXPECT_EQ(must(subdirectories(std::string(kCgroups))).size(), 2) << "a cgroup was left behind";
+    EXPECT_THAT(must(subdirectories(session.path())), testing::IsEmpty());
     clean_up();
 }
 
-TEST_F(SlowUndo, IfBothDieDoctorTellsAndTheNextStartUndoes) {
-    const Pods pods;
-    RdtTrace why(confirming());
-    why.wait_while_running("the plan",
-                           [&] { return why.err().find("will freeze") != std::string::npos; });
-    const int guardian = guardian_of(why);
-    why.wait_while_running("a pause", frozen);
-    why.signal(SIGSTOP);
-    ::kill(guardian, SIGKILL);
-    why.stop(SIGKILL);
-    wait_until("doctor to tell",
-               [] { return run({"rdt-trace", "doctor"}).out.find("froze") != std::string::npos; });
-    ASSERT_TRUE(frozen());
-    EXPECT_THAT(run({"rdt-trace", "stat", "-C", "0", "--duration", "1ms"}).err, HasSubstr("undid"));
-    EXPECT_FALSE(frozen());
-}
-
-TEST_F(SlowUndo, AKilledSizeLeavesTheClassesAsTheAdministratorWants) {
+TEST_F(SlowUndo, TheGuardianLeavesACgroupNamespace) {
     const Pods pods;
     const Group gold = Group::create_control("gold");
     gold.add(pods.web.pid());
-    const std::string usual = Group().read("schemata");
-    RdtTrace size({"size", "pods/web"});
-    size.wait_while_running(
-        "narrower masks",
-        [&] { return Group().read("schemata") != usual && gold.read("schemata") != usual; },
-        std::chrono::minutes{2});
-    size.signal(SIGSTOP);
-    gold.write("schemata", "L3:0=18");
-    size.stop(SIGKILL);
+    const Cgroup container("container");
+    // With nsdelegate, which systemd sets, no process can be moved out from inside the namespace.
+    shell("mount -o remount,nsdelegate /sys/fs/cgroup");
+    RdtTrace size({"size", "web", "-p", "web=" + pods.web.id()},
+                  in_cgroup(container, {"unshare", "--cgroup", "--mount", "sh", "-ec",
+                                        "umount /sys/fs/cgroup; mount -t cgroup2 none "
+                                        "/sys/fs/cgroup; exec \"$@\"",
+                                        "sh"}));
+    size.wait_while_running("the move", [&] {
+        return Group::of_thread(pods.web.pid()).name().starts_with("rdt-size");
+    });
+    container.write("cgroup.kill", "1");
     wait_until("the class to go", [] { return !Group("rdt-size").exists(); }, kPromptly);
-    EXPECT_EQ(Group().read("schemata"), usual);
-    EXPECT_THAT(gold.read("schemata"), testing::ContainsRegex("L3:0=0*18;"));
     EXPECT_EQ(Group::of_thread(pods.web.pid()), gold);
+    EXPECT_EQ(::mount(nullptr, "/sys/fs/cgroup", nullptr, MS_REMOUNT, ""), 0);
+    clean_up();
+}
+
+TEST_F(SlowUndo, AGuardianThatCannotLeaveItsContainerIsAnnounced) {
+    const Outcome size =
+        run({"unshare", "--pid", "--fork", "rdt-trace", "size", "web", "-p", "web=1"});
+    EXPECT_THAT(size.err, HasSubstr("the guardian cannot leave this container"));
+}
+
+TEST_F(SlowUndo, AFailedThawIsReportedAndRetried) {
+    Pausing it;
+    {
+        const ReadOnly stuck(freezer());
+        it.resume_guardian();
+        it.why.signal(SIGCONT);
+        const Report report = it.why.finish();
+        EXPECT_EQ(report.status, 125);
+        EXPECT_THAT(report.err, HasSubstr("rdt-guardian keeps trying"));
+        wait_for_two_failed_attempts();
+        EXPECT_TRUE(frozen());
+    }
+    wait_until("the thaw", thawed, kPromptly);
+    wait_for_end(it.guardian);
+}
+
+TEST_F(SlowUndo, IfBothDieDoctorTellsAndTheNextStartOnTheHostUndoes) {
+    Pausing it;
+    it.kill_both();
+    EXPECT_THAT(run({"rdt-trace", "doctor"}).out, HasSubstr("froze"));
+
+    const Args stat = {"rdt-trace", "stat", "-C", "0", "--duration", "1ms"};
+    EXPECT_THAT(run(Args{"unshare", "--pid", "--fork"} + stat).err, HasSubstr("on the host"));
+    EXPECT_NE(run({"cat", kJournal}, {.uid = kAlice}).status, 0);
+    ASSERT_TRUE(frozen());
+    EXPECT_THAT(run(stat).err, HasSubstr("undid"));
+    EXPECT_FALSE(frozen());
+}
+
+TEST_F(SlowUndo, ServeUndoesAnAbandonedJournalAndRetries) {
+    Serving server;
+    Pausing it;
+    {
+        const ReadOnly stuck(freezer());
+        it.kill_both();
+        server.wait_for_output("cannot undo an experiment that was killed");
+    }
+    wait_until("the thaw", thawed, kPromptly);
+    server.wait_for_output("undid an experiment that was killed, which froze");
+}
+
+TEST_F(SlowUndo, AKilledSizeLeavesTheClassesAsTheAdministratorWants) {
+    const Cgroup session("session");
+    Sizing it(in_cgroup(session));
+    it.size->signal(SIGSTOP);
+    it.gold.write("schemata", "L3:0=18");
+    session.write("cgroup.kill", "1");
+    it.expect_undone_promptly();
+    EXPECT_THAT(it.gold.read("schemata"), testing::ContainsRegex("L3:0=0*18;"));
+    clean_up();
+}
+
+TEST_F(SlowUndo, TheClassStaysUntilItsThreadsAreBack) {
+    Sizing it;
+    {
+        const ReadOnly stuck(it.gold.path() + "/tasks");
+        it.size->stop(SIGKILL);
+        wait_for_two_failed_attempts();
+        EXPECT_THAT(Group("rdt-size").tasks(), testing::Contains(it.pods.web.pid()));
+        EXPECT_EQ(Group().read("schemata"), it.usual);
+    }
+    it.expect_undone_promptly();
+    clean_up();
+}
+
+TEST_F(SlowUndo, SizeStopsIfAnotherToolKeepsTheLockAndIsStillUndone) {
+    Sizing it;
+    Fd lock = must(open_file(std::string(kResctrl), O_RDONLY));
+    ASSERT_EQ(::flock(lock.get(), LOCK_SH), 0);
+    wait_until("the class to go", [] { return !Group("rdt-size").exists(); });
+    lock = Fd();
+    EXPECT_THAT(it.size->finish().err,
+                HasSubstr(fmt::format("gave up waiting for the lock on {}, which pid {} ", kResctrl,
+                                      ::getpid())));
+    it.expect_undone_promptly();
+}
+
+// A run whose probe starts a child in the background, and then does `rest`. The probe is tried
+// first of all, and a dry run has no guardian that could help.
+struct Probing {
+    explicit Probing(const std::string& rest)
+        : why({"why", "web", "-p", "web=" + web.id(), "--dry-run", "--duration", "10m", "--probe",
+               fmt::format("sleep 600 & echo $! >{}; {}", file, rest)}) {
+        why.wait_while_running("the probe", [&] { return read_number(file).has_value(); });
+        child = static_cast<int>(must(read_number(file)));
+    }
+    std::string file = scratch_path("child");
+    Workload web;
+    RdtTrace why;
+    int child = 0;
+};
+
+TEST_F(Probes, LeaveNoChildWhenTheyExit) {
+    Probing it("exit 0");
+    wait_for_end(it.child);
+    EXPECT_TRUE(it.why.running());
+}
+
+TEST_F(Probes, EndWithAnExperimentThatIsInterruptedOrKilled) {
+    for (const int number : {SIGINT, SIGKILL}) {
+        Probing it("wait");
+        ASSERT_FALSE(has_ended(it.child));
+        it.why.signal(number);
+        wait_for_end(it.child);
+        it.why.finish();
+    }
     clean_up();
 }
 

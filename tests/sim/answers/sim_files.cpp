@@ -7,6 +7,8 @@
 namespace rdt::sim {
 namespace {
 
+constexpr int kLockHolder = -1;  // no simulated task has this pid
+
 std::pair<std::string, std::string> folder_and_name(const std::string& path) {
     const size_t slash = path.rfind('/');
     return {path.substr(0, slash), path.substr(slash + 1)};
@@ -74,6 +76,7 @@ Result<std::string> SimFiles::read(const std::string& path) {
     } else if (const SimGroup* group = group_at(folder)) {
         if (name == "mode") return "shareable";
         if (name == "schemata") return schemata_of(*group);
+        if (name == "tasks" && locked_) listings_under_lock++;
         if (name == "tasks")
             return tasks_where([&](const Task& it) {
                 return group->is_control() ? it.closid == group->id.closid
@@ -113,9 +116,25 @@ uint64_t SimFiles::inode(const std::string& path) {
     return group != nullptr ? group->inode : 0;
 }
 
-Result<> SimFiles::change() {
+bool SimFiles::try_lock_resctrl() {
+    constexpr uint64_t kWakeUpNs = 500'000;  // of a program that waits for the lock
+    locked_ = resctrl_.lock(kLockHolder, LockMode::kExclusive);
+    if (locked_ && world_.now() >= unlocked_ns_ + kWakeUpNs) locked_ns_ = world_.now();
+    return locked_;
+}
+
+void SimFiles::unlock_resctrl() {
+    resctrl_.lock(kLockHolder, LockMode::kNone);
+    locked_ = false;
+    unlocked_ns_ = world_.now();
+    longest_hold_ns = std::max(longest_hold_ns, unlocked_ns_ - locked_ns_);
+}
+
+Result<> SimFiles::change(const std::string& path) {
     if (changes == dies_at) return fail(ECHILD, "killed");
+    if (failing.contains(path)) return fail(EIO, "cannot change {}", path);
     changes++;
+    if (below(resctrl_root(), path) && !locked_) changes_without_lock++;
     world_.pass(20'000);
     return {};
 }
@@ -154,7 +173,7 @@ Result<> SimFiles::write_schemata(const SimGroup& group, const std::string& text
 }
 
 Result<> SimFiles::write(const std::string& path, const std::string& text) {
-    TRY(change());
+    TRY(change(path));
     const auto [folder, name] = folder_and_name(path);
     if (const Cgroup* cgroup = cgroup_at(folder); cgroup != nullptr && name == "cgroup.freeze") {
         freeze(*cgroup, trim(text) == "1");
@@ -170,7 +189,7 @@ Result<> SimFiles::write(const std::string& path, const std::string& text) {
 }
 
 Result<> SimFiles::make_folder(const std::string& path) {
-    TRY(change());
+    TRY(change(path));
     if (std::ranges::count_if(resctrl_.groups(), [](const auto& it) {
             return it.second.is_control();
         }) >= allocation_.classes)
@@ -182,7 +201,7 @@ Result<> SimFiles::make_folder(const std::string& path) {
 }
 
 Result<> SimFiles::remove_folder(const std::string& path) {
-    TRY(change());
+    TRY(change(path));
     const SimGroup* group = group_at(path);
     if (group == nullptr) return missing(path);
     resctrl_.remove(*group);
@@ -190,7 +209,7 @@ Result<> SimFiles::remove_folder(const std::string& path) {
 }
 
 Result<> SimFiles::save_journal(const std::string& bytes) {
-    TRY(change());
+    TRY(change("journal"));
     journal = bytes;
     return {};
 }

@@ -2,6 +2,8 @@
 // resctrl.rst.
 #pragma once
 
+#include <set>
+
 #include "experiment/files.h"
 #include "sim/resctrl_model.h"
 
@@ -27,6 +29,11 @@ public:
     Result<> write(const std::string& path, const std::string& text) override;
     Result<> make_folder(const std::string& path) override;
     Result<> remove_folder(const std::string& path) override;
+    bool try_lock_resctrl() override;
+    void unlock_resctrl() override;
+    std::string resctrl_lock_holder() override { return "pid 9 (pqos)"; }
+    uint64_t now_ns() override { return world_.now(); }
+    void sleep(uint64_t ns) override { world_.pass(ns); }
     Result<std::string> load_journal() override { return journal; }
     Result<> save_journal(const std::string& bytes) override;
 
@@ -47,6 +54,12 @@ public:
     int changes = 0;
     // It is killed before this change, so that neither it nor any later one happens.
     int dies_at = -1;
+    std::set<std::string> failing;  // writing or removing one of these paths fails with EIO
+
+    // How resctrl's lock was used.
+    int changes_without_lock = 0;
+    int listings_under_lock = 0;
+    uint64_t longest_hold_ns = 0;  // a release that is too short for a waiter to use does not count
 
 private:
     [[nodiscard]] std::vector<std::string> resources() const;
@@ -55,7 +68,7 @@ private:
     Cgroup* cgroup_at(const std::string& folder);
     SimGroup* group_at(const std::string& folder);
     [[nodiscard]] std::string tasks_where(const std::function<bool(const Task&)>& member) const;
-    Result<> change();
+    Result<> change(const std::string& path);
     void freeze(const Cgroup& cgroup, bool on);
     std::string schemata_of(const SimGroup& group);
     Result<> write_schemata(const SimGroup& group, const std::string& text);
@@ -66,6 +79,9 @@ private:
     std::map<std::tuple<uint32_t, std::string, int>, uint64_t> masks_;
     std::map<std::string, uint64_t> frozen_;  // since when
     std::map<int, bool> running_;             // by thread
+    bool locked_ = false;
+    uint64_t locked_ns_ = 0;
+    uint64_t unlocked_ns_ = 0;
 };
 
 }  // namespace rdt::sim

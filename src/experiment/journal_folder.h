@@ -1,0 +1,41 @@
+// The folder that holds the journal, and the lock that lets one experiment run at a time.
+//
+// It lies in /run/rdt-trace, which containers share with the host, so the journal outlives a
+// container. Other users may enter /run/rdt-trace to reach the server's socket. This folder is
+// therefore used only if it belongs to this user and nobody else has any access to it. It is held
+// by a descriptor, and no symbolic link in its place or inside it is followed.
+#pragma once
+
+#include <string>
+
+#include "base/fd.h"
+#include "base/result.h"
+
+namespace rdt {
+
+constexpr const char* kUndoFolder = "/run/rdt-trace/undo";
+
+class JournalFolder {
+public:
+    // Fails with ENOENT if there is no such folder, and with EPERM if it is not private.
+    static Result<JournalFolder> open(const std::string& path = kUndoFolder);
+    // The same, but first creates the folder and its parent if they are missing.
+    static Result<JournalFolder> create(const std::string& path = kUndoFolder);
+
+    // A forked child shares the lock, so it is free again only once this object has gone in both.
+    [[nodiscard]] bool try_lock() const;
+
+    // Empty bytes stand for no journal. Whenever this process dies, save() leaves either the old
+    // journal or the new one.
+    [[nodiscard]] Result<std::string> load() const;
+    [[nodiscard]] Result<> save(const std::string& bytes) const;
+
+private:
+    JournalFolder(std::string path, Fd folder)
+        : path_(std::move(path)), folder_(std::move(folder)) {}
+
+    std::string path_;
+    Fd folder_;
+};
+
+}  // namespace rdt

@@ -1,0 +1,40 @@
+#include "experiment/leftovers.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "experiment/container.h"
+#include "experiment/journal.h"
+#include "experiment/linux_files.h"
+
+namespace rdt {
+
+Result<std::vector<std::string>> find_leftovers(Leftovers action) {
+    Result<JournalFolder> folder = JournalFolder::open();
+    // Either no experiment has ever run, or this is another user, who could not undo one anyway.
+    if (!folder && (folder.error().code == ENOENT || folder.error().code == EACCES)) return {};
+    if (!folder) return Failure(folder.error());
+    // Look before locking, so that this does not turn away an experiment that is just starting.
+    if (TRY(folder->load()).empty() || !folder->try_lock()) return {};
+    LinuxFiles files(std::move(*folder));
+    return find_leftovers(files, action);
+}
+
+Result<std::vector<std::string>> find_leftovers(Files& files, Leftovers action) {
+    Journal journal = TRY(Journal::load(files));
+    std::vector<std::string> changes = journal.describe();
+    if (action == Leftovers::kUndo && !changes.empty()) {
+        TRY(check_sees_whole_machine());
+        TRY(journal.undo());
+    }
+    return changes;
+}
+
+std::string undo_leftovers() {
+    const auto undone = find_leftovers(Leftovers::kUndo);
+    if (!undone) return "cannot undo an experiment that was killed: " + undone.error().message;
+    if (undone->empty()) return "";
+    return fmt::format("undid an experiment that was killed, which {}", fmt::join(*undone, ", "));
+}
+
+}  // namespace rdt
