@@ -17,6 +17,10 @@ constexpr off_t kMaxJournalBytes = 1 << 20;
 
 }  // namespace
 
+bool JournalFolder::has_journal(const std::string& path) {
+    return ::access(fmt::format("{}/{}", path, kJournal).c_str(), F_OK) == 0;
+}
+
 Result<JournalFolder> JournalFolder::open(const std::string& path) {
     Fd folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     if (!folder && errno != ENOTDIR && errno != ELOOP) return fail_errno("open {}", path);

@@ -17,6 +17,10 @@ constexpr const char* kUndoFolder = "/run/rdt-trace/undo";
 
 class JournalFolder {
 public:
+    // Whether there is a journal that this user can see. It costs one system call, and works in a
+    // process that has run out of descriptors.
+    static bool has_journal(const std::string& path = kUndoFolder);
+
     // Fails with ENOENT if there is no such folder, and with EPERM if it is not private.
     static Result<JournalFolder> open(const std::string& path = kUndoFolder);
     // The same, but first creates the folder and its parent if they are missing.

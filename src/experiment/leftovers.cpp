@@ -10,13 +10,11 @@
 namespace rdt {
 
 Result<std::vector<std::string>> find_leftovers(Leftovers action) {
-    Result<JournalFolder> folder = JournalFolder::open();
-    // Either no experiment has ever run, or this is another user, who could not undo one anyway.
-    if (!folder && (folder.error().code == ENOENT || folder.error().code == EACCES)) return {};
-    if (!folder) return Failure(folder.error());
     // Look before locking, so that this does not turn away an experiment that is just starting.
-    if (TRY(folder->load()).empty() || !folder->try_lock()) return {};
-    LinuxFiles files(std::move(*folder));
+    if (!JournalFolder::has_journal()) return {};
+    JournalFolder folder = TRY(JournalFolder::open());
+    if (!folder.try_lock()) return {};
+    LinuxFiles files(std::move(folder));
     return find_leftovers(files, action);
 }
 

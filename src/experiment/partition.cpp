@@ -105,7 +105,7 @@ Result<CacheClass> class_of(Files& files, const Classes& classes, const std::vec
     return *found[0];
 }
 
-// Of equal windows the lowest wins, because devices write to the highest ways.
+// Among equally good windows this takes the lowest, because devices write to the highest ways.
 std::optional<Partition> partition(const Classes& classes, int l3, int ways) {
     std::optional<Partition> best;
     for (int shift = 0; shift + ways <= classes.ways; shift++) {

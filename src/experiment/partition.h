@@ -1,4 +1,5 @@
-// How to set ways of an L3 aside for one class, given what the other classes have.
+// Reads resctrl's classes, and works out how to set some ways of an L3 aside for one more class.
+// Nothing here changes the machine.
 #pragma once
 
 #include <optional>
@@ -32,8 +33,8 @@ struct Partition {
     std::vector<MaskChange> others;  // what keeps the other classes out of them
 };
 
-// Every other class keeps as many of its own ways as it can, in one run, and gains none. Empty if
-// one would be left with too few.
+// Every other class keeps as many of its own ways as fit in a contiguous mask, and gains none.
+// Returns nothing if some class would be left with fewer ways than the hardware allows.
 std::optional<Partition> partition(const Classes& classes, int l3, int ways);
 
 }  // namespace rdt

@@ -20,14 +20,15 @@ constexpr uint64_t kFirstLookNs = kSecond;
 // than a probe may take.
 constexpr uint64_t kLeaseNs = 15 * kSecond;
 constexpr double kLeastCpus = 0.005;
-constexpr double kLeastShareOfTime = 0.1;  // on an L3, for it to get a curve
+// An L3 gets a curve if the target spends at least this share of its CPU time there.
+constexpr double kLeastShareOfTime = 0.1;
 
 class Sizing {
 public:
     Sizing(Rig& rig, Files& files, const SizePlan& plan)
         : rig_(rig), files_(files), plan_(plan), witness_(plan.target), journal_(files) {}
 
-    // Changes nothing.
+    // Checks that the target can be sized, and chooses the sizes to try. It changes nothing.
     Result<> prepare() {
         classes_ = TRY(read_classes(files_));
         rig_.start_probe();
@@ -115,7 +116,8 @@ private:
         return static_cast<double>(domain(l3).size_bytes) / classes_.ways;
     }
 
-    // Per CPU second: a way filled once, or what the counters' steps could hide.
+    // Traffic below this many bytes per CPU second counts as none. It is enough to fill one way
+    // once, or as much as the counters' coarse steps could hide.
     [[nodiscard]] double slight_traffic(const Curve& curve) const {
         const auto step = static_cast<double>(witness_.header().unit_bytes.value_or(0));
         return std::max(way_bytes(curve.l3), 2 * step / seconds_between(0, kWindowNs));

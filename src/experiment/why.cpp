@@ -12,15 +12,15 @@
 namespace rdt {
 namespace {
 
-// Shares of the longest pause. The victim gets time to refill its cache before it is measured, and
-// the rest is for reading the counters and thawing.
+// These are fractions of the longest pause. The victim gets the first part to refill its cache, and
+// is measured in the second. The rest is left for reading the counters and thawing the suspect.
 constexpr double kSettledAt = 0.35;
 constexpr double kMeasuredAt = 0.85;
 // A turn lasts two pauses, so this keeps each suspect's pauses under a fifth of the time.
 constexpr size_t kLeastTurns = 3;
 
-// Rounds of turns in random order: one for each suspect, and at least one in which nobody is
-// paused.
+// Pauses the suspects in rounds. A round has one turn for each suspect and at least one in which
+// nobody is paused, in random order.
 class Experiment {
 public:
     Experiment(Rig& rig, Files& files, const WhyPlan& plan, const History& history,
@@ -69,7 +69,8 @@ private:
         return {};
     }
 
-    // Looks again each time, because tasks move and others may freeze it too.
+    // Checks before every pause that the suspect may be frozen, because tasks move between cgroups
+    // and another tool may have frozen it.
     Result<> pause(Trial& trial) {
         const Result<std::string> folder = pausable(files_, witness_, trial.monitor);
         journal_.expire_at(rig_.now_ns() + plan_.pause_ns);

@@ -40,7 +40,9 @@ TEST_F(JournalFolderTest, KeepsAnyBytesAndLeavesNoFileOnceTheyAreEmpty) {
     const std::string bytes(" \0\xff\n", 4);
     ASSERT_TRUE(folder.save(bytes));
     EXPECT_EQ(JournalFolder::open(path).value().load(), bytes);
+    EXPECT_TRUE(JournalFolder::has_journal(path));
     ASSERT_TRUE(folder.save(""));
+    EXPECT_FALSE(JournalFolder::has_journal(path));
     EXPECT_TRUE(fs::is_empty(path));
 }
 
