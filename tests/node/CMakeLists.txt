@@ -14,5 +14,6 @@ endfunction()
 
 add_node_test(systemd-driver intel)
 add_node_test(cgroupfs-driver intel)
+add_node_test(undo-under-systemd intel)
 add_node_test(without-rdt no-rdt)
 add_node_test(docker-and-podman intel)
