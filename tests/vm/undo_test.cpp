@@ -67,6 +67,12 @@ int guardian_of(const Process& command) {
     return std::stoi(must(read_file(fmt::format("/proc/{0}/task/{0}/children", command.pid()))));
 }
 
+uint64_t sleeps_of(int pid) {
+    const std::string status = must(read_file(fmt::format("/proc/{}/status", pid)));
+    const std::string key = "\nvoluntary_ctxt_switches:";
+    return std::stoull(status.substr(status.find(key) + key.size()));
+}
+
 void stop(int pid) {
     ::kill(pid, SIGSTOP);
     wait_until("a process to stop", [&] {
@@ -140,7 +146,14 @@ TEST_F(SlowUndo, TheGuardianThawsDuringAStopAndAfterCgroupKill) {
     const Cgroup session("session");
     {
         Pausing it(in_cgroup(session));
-        it.resume_guardian();
+        {
+            // The guardian sleeps once until the pause expires, and once after each failed thaw.
+            const ReadOnly stuck(freezer());
+            const uint64_t before = sleeps_of(it.guardian);
+            it.resume_guardian();
+            wait_until("failed thaws", [&] { return sleeps_of(it.guardian) > before + 3; });
+            ASSERT_TRUE(frozen());
+        }
         wait_until("the thaw", thawed, kPromptly);
         it.why.stop(SIGKILL);
         wait_for_end(it.guardian);
@@ -163,11 +176,11 @@ TEST_F(SlowUndo, TheGuardianLeavesACgroupNamespace) {
     const Cgroup container("container");
     // With nsdelegate, which systemd sets, no process can be moved out from inside the namespace.
     shell("mount -o remount,nsdelegate /sys/fs/cgroup");
+    const std::string with_own_mount =
+        "umount /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup; exec \"$@\"";
     RdtTrace size({"size", "web", "-p", "web=" + pods.web.id()},
-                  in_cgroup(container, {"unshare", "--cgroup", "--mount", "sh", "-ec",
-                                        "umount /sys/fs/cgroup; mount -t cgroup2 none "
-                                        "/sys/fs/cgroup; exec \"$@\"",
-                                        "sh"}));
+                  in_cgroup(container,
+                            {"unshare", "--cgroup", "--mount", "sh", "-ec", with_own_mount, "sh"}));
     size.wait_while_running("the move", [&] {
         return Group::of_thread(pods.web.pid()).name().starts_with("rdt-size");
     });
