@@ -6,12 +6,12 @@
 #include "cli/backlog.h"
 #include "cli/diagnostics.h"
 #include "cli/live.h"
-#include "cli/observed_session.h"
 #include "cli/observer.h"
 #include "cli/parse.h"
 #include "cli/pqos.h"
 #include "cli/report.h"
 #include "cli/sink.h"
+#include "cli/undo_watch.h"
 #include "inspect/audit.h"
 #include "inspect/doctor.h"
 #include "inspect/status.h"
@@ -24,7 +24,7 @@ Result<int> run_serve(const Options& options) {
     const Signals signals = TRY(Signals::block());
     raise_descriptor_limit();
     Messages messages;
-    undo_leftovers(messages);
+    const UndoWatch undo_watch;
     ServeOptions serving = {.own = options.request,
                             .listen = options.listen,
                             .allow_users = options.allow_users,

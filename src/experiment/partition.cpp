@@ -36,7 +36,7 @@ std::optional<Partition> around(const Classes& classes, int l3, uint64_t window)
 
 int ways_lost(const Partition& it) {
     int lost = 0;
-    for (const Partition::Mask& mask : it.others) lost += std::popcount(mask.usual & ~mask.value);
+    for (const MaskChange& mask : it.others) lost += std::popcount(mask.usual & ~mask.value);
     return lost;
 }
 
@@ -105,7 +105,7 @@ Result<CacheClass> class_of(Files& files, const Classes& classes, const std::vec
     return *found[0];
 }
 
-// Of equal windows the lowest wins, because devices write to the highest ways.
+// Among equally good windows this takes the lowest, because devices write to the highest ways.
 std::optional<Partition> partition(const Classes& classes, int l3, int ways) {
     std::optional<Partition> best;
     for (int shift = 0; shift + ways <= classes.ways; shift++) {
