@@ -1,1 +1,3 @@
-add_part(analysis rdt_output)
+find_package(Boost CONFIG REQUIRED) # only the headers of Boost.Math
+
+add_part(analysis rdt_output PRIVATE Boost::headers)

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
+
+#include "analysis/student.h"
 
 namespace rdt {
 namespace {
@@ -19,19 +20,6 @@ constexpr double kStarved = 0.25;     // of its CPU time is left when a victim's
 constexpr double kResting = 0.25;     // of the pressure that it was suspected for
 constexpr auto kMeasures = std::to_array(
     {Measure::kWait, Measure::kTraffic, Measure::kOccupancy, Measure::kPace, Measure::kProbe});
-
-// Abramowitz and Stegun, 26.7.3 and 26.7.4: the weight within [-t, t].
-double student_within(double t, size_t freedom) {
-    const double angle = std::atan(t / std::sqrt(static_cast<double>(freedom)));
-    const bool odd = freedom % 2 == 1;
-    double term = odd ? std::cos(angle) : 1;
-    double sum = 0;
-    for (size_t k = odd ? 3 : 2; k <= freedom; k += 2) {
-        sum += term;
-        term *= std::pow(std::cos(angle), 2) * static_cast<double>(k - 1) / static_cast<double>(k);
-    }
-    return odd ? 2 / std::numbers::pi * (angle + (std::sin(angle) * sum)) : std::sin(angle) * sum;
-}
 
 const Ratio& reading(Measure measure, const Moment& moment, bool pmu) {
     switch (measure) {
@@ -106,7 +94,7 @@ std::optional<Trial::Outcome> estimate(Measure measure, const Trial& trial, cons
     for (const Shift& pair : pairs)
         squares += std::pow(pair.value - pair.baseline - (effect.value() * (pair.value - well)), 2);
     const auto count = static_cast<double>(pairs.size());
-    const double margin = student_quantile(tails, pairs.size() - 1) *
+    const double margin = student_quantile(tails, count - 1) *
                           std::sqrt(squares * count / (count - 1)) / effect.bottom;
     const auto share = [&](double offset) { return std::clamp(effect.value() + offset, 0.0, 1.0); };
     return Trial::Outcome{measure,
@@ -140,17 +128,6 @@ std::string excuse_of(const Trial& trial, const Finding& finding) {
 }
 
 }  // namespace
-
-double student_quantile(double tails, size_t freedom) {
-    constexpr int kHalvings = 60;
-    double low = 0;
-    double high = 1e6;
-    for (int i = 0; i < kHalvings; i++) {
-        const double middle = (low + high) / 2;
-        (student_within(middle, freedom) < 1 - tails ? low : high) = middle;
-    }
-    return high;
-}
 
 void weigh(Trial& trial, const History& history, const Finding& finding, size_t suspects) {
     trial.outcomes.clear();

@@ -41,7 +41,4 @@ struct Trial {
 // Draws a trial's outcome from its rounds so far. `suspects` is how many are being tried.
 void weigh(Trial& trial, const History& history, const Finding& finding, size_t suspects);
 
-// The t for which Student's distribution has `tails` of its weight outside [-t, t].
-double student_quantile(double tails, size_t freedom);
-
 }  // namespace rdt

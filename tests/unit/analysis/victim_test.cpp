@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "analysis/student.h"
 #include "analysis/verdict.h"
 #include "unit/output/synthetic.h"
 
