@@ -8,16 +8,28 @@
 namespace rdt {
 namespace {
 
+// An effect is the share of the victim's harm that goes away while a suspect is paused. A suspect
+// is confirmed once the lower bound of its effect exceeds this.
 constexpr double kLeastEffect = 0.1;
-constexpr double kLeastOfAllMisses = 0.3;  // any neighbour at all costs a few
+// Without a healthy period to compare with, all traffic or waiting counts as harm. Any neighbour
+// causes a little of that, so the threshold is higher.
+constexpr double kLeastOfAllMisses = 0.3;
+// It is higher still if the victim seemed to cause its own slowdown.
 constexpr double kLeastOfOwnDoing = 0.5;
+// An effect that is surely below this needs no more rounds.
 constexpr double kClearedBelow = 0.25;
-constexpr double kCloseEnough = 0.3;  // from the low bound to the high one
-constexpr double kLeastWait = 0.15;   // per CPU second
-constexpr double kLeastHeld = 0.05;   // of the victim's CPUs
-constexpr double kStillHarmed = 1.2;  // times the baseline
-constexpr double kStarved = 0.25;     // of its CPU time is left when a victim's client is paused
-constexpr double kResting = 0.25;     // of the pressure that it was suspected for
+// Nor does a confirmed effect whose bounds are at most this far apart.
+constexpr double kCloseEnough = 0.3;
+// Waiting is judged only if the victim waits this long for each second that it runs, and the
+// suspect holds the victim's CPUs for this share of the time.
+constexpr double kLeastWait = 0.15;
+constexpr double kLeastHeld = 0.05;
+// The victim still counts as harmed while it is this many times worse than its baseline.
+constexpr double kStillHarmed = 1.2;
+// If a pause leaves the victim less than this share of its CPU time, the suspect may be its client.
+constexpr double kStarved = 0.25;
+// A suspect has gone quiet if less than this share of the rise in its pressure is left.
+constexpr double kResting = 0.25;
 constexpr auto kMeasures = std::to_array(
     {Measure::kWait, Measure::kTraffic, Measure::kOccupancy, Measure::kPace, Measure::kProbe});
 
@@ -47,7 +59,8 @@ std::optional<Shift> passive(Measure measure, const Finding& finding, bool pmu) 
     return std::nullopt;
 }
 
-// The effect is a ratio of two means, of paired rounds: what the pause took away, over the harm.
+// The effect is the ratio of two means over paired rounds: the harm that the pause removed, divided
+// by all of the harm.
 std::optional<Trial::Outcome> estimate(Measure measure, const Trial& trial, const Finding& finding,
                                        double slight, double tails) {
     // A task that seldom runs finds its lines gone, whoever its neighbours are.
@@ -84,7 +97,7 @@ std::optional<Trial::Outcome> estimate(Measure measure, const Trial& trial, cons
     const double calm = before ? badness(before->baseline) : 0;
     const bool against_calm =
         before && badness(running.value()) - calm > (kStillHarmed - 1) * std::abs(calm);
-    // Lines that it lost are harm only if it was seen to miss them.
+    // Lost occupancy counts as harm only in comparison with a healthy period.
     if (measure == Measure::kOccupancy && !against_calm) return std::nullopt;
     const double well = against_calm ? calm : 0;
     Ratio effect;
@@ -136,7 +149,7 @@ void weigh(Trial& trial, const History& history, const Finding& finding, size_t 
     trial.clear = !trial.excuse.empty();
     if (trial.clear || trial.rounds.empty()) return;
 
-    // Bonferroni's rule, over every chance that the experiment has of being wrong.
+    // Bonferroni's correction divides the allowed error among all suspects, measures and looks.
     const double tails =
         (1 - kConfidence) / static_cast<double>(suspects * kMeasures.size() * kLooks.size());
     const double slight = history.slight_traffic(trial.rounds.front().paused);
