@@ -1,4 +1,7 @@
-// Which monitors a tag and a scope stand for.
+// Keeps track of which monitors each tag and each scope stands for.
+//
+// BPF knows a thread's lineage by its tag, and its cgroup by its scope. The engine tags the threads
+// of a new target once, from a list of all threads. After that, BPF tags each child at its fork.
 #include <algorithm>
 #include <unordered_set>
 
@@ -7,7 +10,8 @@
 namespace rdt {
 namespace {
 
-// Ids go round, so that a stale one in flight means nothing rather than something else.
+// Ids are handed out in a cycle, so that a stale id in a pending record is unlikely to have been
+// given to something else.
 template <class Map>
 Result<uint16_t> next_id(const Map& used, uint16_t& last, uint32_t limit) {
     for (uint32_t tries = 1; tries < limit; tries++) {
@@ -17,7 +21,9 @@ Result<uint16_t> next_id(const Map& used, uint16_t& last, uint32_t limit) {
     return fail(E2BIG, "the monitors overlap in more than {} ways; use fewer", limit - 1);
 }
 
-// A census, as a tree of processes.
+using Pids = std::unordered_set<uint32_t>;
+
+// A list of all threads, arranged as a tree of processes.
 class Family {
 public:
     explicit Family(std::vector<ledger_thread>& census) {
@@ -29,21 +35,28 @@ public:
         }
     }
 
-    // The threads that an id stands for. A thread's id also names its process, as in perf.
-    std::vector<ledger_thread*> threads(uint32_t id, bool whole_process) {
+    // The threads that one id of a target stands for. `old` holds the processes that existed when
+    // tagging began, which a target without descendants leaves out.
+    std::vector<ledger_thread*> threads(const Target& target, uint32_t id, const Pids& old) {
         const auto thread = by_tid_.find(id);
-        if (!whole_process)
-            return thread == by_tid_.end() ? std::vector<ledger_thread*>()
-                                           : std::vector{thread->second};
-        std::vector<uint32_t> processes{thread == by_tid_.end() ? id : thread->second->tgid};
+        const bool listed = thread != by_tid_.end();
+        const uint32_t tgid = listed ? thread->second->tgid : id;
+        const bool without_descendants = target.without_descendants.value_or(false);
+        // The id of a thread that is not the leader usually names its whole process, as in perf.
+        // In a target without descendants it names only that thread, as in pqos.
+        if (target.kind == TargetKind::kThread || (without_descendants && tgid != id))
+            return listed ? std::vector{thread->second} : std::vector<ledger_thread*>();
+
+        std::vector<uint32_t> processes{tgid};
         std::vector<ledger_thread*> found;
-        std::unordered_set<uint32_t> seen;  // a census is not atomic, so it may show a cycle
+        Pids seen;  // The list is not an atomic snapshot, so it may show a cycle.
         while (!processes.empty()) {
             const uint32_t process = processes.back();
             processes.pop_back();
             if (!by_tgid_.contains(process) || !seen.insert(process).second) continue;
             std::ranges::copy(by_tgid_[process], std::back_inserter(found));
-            std::ranges::copy(children_[process], std::back_inserter(processes));
+            for (const uint32_t child : children_[process])
+                if (!without_descendants || !old.contains(child)) processes.push_back(child);
         }
         return found;
     }
@@ -80,16 +93,17 @@ Result<uint16_t> id_of(State& state, const Tag& tag) {
     return id;
 }
 
-// Returns whether a thread was still untagged; if so it may have forked meanwhile.
+// Returns whether any thread still lacked its tag. Such a thread may have forked since it was
+// listed, and that child has no tag either, so another pass is needed.
 Result<bool> tag_once(State& state, std::vector<ledger_thread> census, const Monitors& monitors,
-                      bool first) {
+                      const Pids& old, bool first) {
     Family family(census);
     std::map<ledger_thread*, Tag> wanted;
     for (const MonitorId id : monitors) {
         const Target& target = state.monitor(id).target;
         const bool process = target.kind != TargetKind::kThread;
         for (const int task : target.ids) {
-            const auto threads = family.threads(static_cast<uint32_t>(task), process);
+            const auto threads = family.threads(target, static_cast<uint32_t>(task), old);
             if (first && threads.empty())
                 return fail(ESRCH, "there is no {} {}; 'ps -e{}' lists those that run",
                             process ? "process" : "thread", task, process ? "" : "L");
@@ -131,10 +145,16 @@ Result<> retag(State& state, ledger_thread& thread, const Tag& tag) {
 
 Result<> tag_targets(State& state, Ledger& ledger, const Monitors& monitors) {
     constexpr int kPasses = 100;
+    if (monitors.empty()) return {};
+    // The first list decides which processes are old, so a child that is forked after it counts as
+    // born later even if it came too early to inherit a tag. So does one that is still being
+    // forked.
+    Pids old;
     for (int pass = 0; pass < kPasses; pass++) {
-        if (monitors.empty() ||
-            !TRY(tag_once(state, TRY(ledger.threads(true)), monitors, pass == 0)))
-            return {};
+        std::vector<ledger_thread> census = TRY(ledger.threads(true));
+        for (const ledger_thread& thread : census)
+            if (pass == 0 && thread.nascent == 0) old.insert(thread.tgid);
+        if (!TRY(tag_once(state, std::move(census), monitors, old, pass == 0))) return {};
         TRY(tell_ledger(state, ledger));
     }
     return fail(
@@ -142,7 +162,7 @@ Result<> tag_targets(State& state, Ledger& ledger, const Monitors& monitors) {
         "cannot tag the targets: they fork too fast; stop them briefly, or monitor their cgroup");
 }
 
-// The old scope keeps its path, for the time that is still to be charged to it.
+// The old scope keeps its path, because CPU time that was charged to it may still arrive.
 Result<> bind_path(State& state, const std::string& name, uint64_t cgroup) {
     Labels& labels = state.labels;
     Labels::Path& path = labels.paths.at(name);
@@ -158,7 +178,7 @@ Result<> bind_path(State& state, const std::string& name, uint64_t cgroup) {
     return {};
 }
 
-// An earlier path stays until the last of its time has come in.
+// The monitor keeps each earlier path until all the CPU time charged to that path has arrived.
 void add_path(State& state, Monitor& monitor, const std::string& path) {
     std::erase_if(monitor.paths, [&](const std::string& name) {
         const Labels::Path& old = state.labels.paths.at(name);
@@ -197,7 +217,7 @@ void expire_tags(State& state, std::span<ledger_thread> threads) {
             std::ignore = retag(state, thread, {});
         if (thread.tag != 0) seen.insert(thread.tag);
     }
-    // Twice, for the child of a privileged heir.
+    // A tag in use keeps its heirs alive. The second pass reaches the child of a privileged heir.
     for (int pass = 0; pass < 2; pass++)
         for (const auto& [id, entry] : labels.tags)
             if (seen.contains(id)) seen.insert({entry.heirs.child, entry.heirs.privileged});
@@ -212,7 +232,7 @@ void expire_tags(State& state, std::span<ledger_thread> threads) {
                   [&](const auto& entry) { return !labels.tags.contains(entry.second); });
 }
 
-// A retired scope is first taken from BPF, and forgotten once its last time has come in.
+// A retired scope is first removed from BPF. It is forgotten once all its CPU time has arrived.
 void expire_scopes(State& state) {
     Labels& labels = state.labels;
     for (auto entry = labels.scopes.begin(); entry != labels.scopes.end();) {

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "engine/steps.h"
+#include "engine/tagged_counters.h"
 #include "machine/cgroup_tree.h"
 #include "machine/names.h"
 
@@ -210,7 +211,9 @@ Result<> open_core_counters(State& state, Machine& machine, Monitor& monitor) {
     if (events.empty() || monitor.remainder) return {};
     if (core.counters) add_core(core, std::exchange(core.counters, nullptr)->read());
     core.opened_ns = kNever;
-    core.counters = TRY(machine.perf->open(monitor.target, online_cpus(state), events));
+    core.counters = TRY(monitor.by_task_id() && monitor.target.without_descendants.value_or(false)
+                            ? open_on_tagged_threads(state, machine, monitor)
+                            : machine.perf->open(monitor.target, online_cpus(state), events));
     core.opened_ns = machine.clock->now_ns();
     return {};
 }
