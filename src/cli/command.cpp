@@ -13,7 +13,7 @@
 namespace rdt {
 namespace {
 
-// 0, or why it cannot be run.
+// Returns 0, or the errno that says why the file cannot be run.
 int check_program(const std::string& path) {
     struct stat status{};
     if (stat(path.c_str(), &status) != 0) return errno == EACCES ? EACCES : ENOENT;
@@ -30,17 +30,24 @@ Failure cannot_run(const std::string& name, int error) {
 
 }  // namespace
 
+std::vector<std::string> places_on_path(const std::string& name) {
+    const char* variable = secure_getenv("PATH");
+    const std::string path = std::string(variable != nullptr ? variable : "/bin:/usr/bin") + ':';
+    std::vector<std::string> places;
+    for (size_t start = 0; start < path.size(); start = path.find(':', start) + 1) {
+        const std::string folder = path.substr(start, path.find(':', start) - start);
+        places.push_back(fmt::format("{}/{}", folder.empty() ? "." : folder, name));
+    }
+    return places;
+}
+
 Result<std::string> find_program(const std::string& name) {
     if (name.find('/') != std::string::npos) {
         if (const int error = check_program(name); error != 0) return cannot_run(name, error);
         return name;
     }
-    const char* variable = secure_getenv("PATH");
-    const std::string path = std::string(variable != nullptr ? variable : "/bin:/usr/bin") + ':';
     int error = ENOENT;
-    for (size_t start = 0; start < path.size(); start = path.find(':', start) + 1) {
-        const std::string folder = path.substr(start, path.find(':', start) - start);
-        std::string program = fmt::format("{}/{}", folder.empty() ? "." : folder, name);
+    for (const std::string& program : places_on_path(name)) {
         const int problem = check_program(program);
         if (problem == 0) return program;
         if (problem == EACCES && access(program.c_str(), F_OK) == 0) error = EACCES;

@@ -11,7 +11,10 @@
 
 namespace rdt {
 
-// The file that a shell would run; ENOENT or EACCES otherwise.
+// The path that this name would have in each folder of PATH, in order.
+std::vector<std::string> places_on_path(const std::string& name);
+
+// Returns the file that a shell would run for this name, or fails with ENOENT or EACCES.
 Result<std::string> find_program(const std::string& name);
 
 class Command {

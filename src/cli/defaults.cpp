@@ -112,9 +112,11 @@ Result<> check_combinations(const Options& options, FormatName format) {
     if (options.verb == Verb::kWhy && !options.confirm && !options.dry_run &&
         (options.pause_ns || !options.probe.empty()))
         return fail_usage("--probe and --pause are for the experiment; add --confirm");
-    if (!options.compare.empty() && format != FormatName::kTable)
+    if (!options.compare.empty() && format != FormatName::kTable && format != FormatName::kJson)
         return fail_usage(
-            "a comparison is a table or a page; for JSON or CSV, report each recording");
+            "a comparison is a table, JSON or a page; for CSV, report each recording");
+    if (!options.compare.empty() && options.run)
+        return fail_usage("--compare uses every run of both recordings; leave out --run");
     return {};
 }
 

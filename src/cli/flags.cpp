@@ -119,10 +119,14 @@ Flag max_rmids_flag() {
             [](Options& o, Text n) { return set_count(o.request.max_rmids, n); }};
 }
 
+Flag repeat_flag(std::string help) {
+    return {"-r,--repeat", "N", std::move(help),
+            [](Options& o, Text n) { return set_positive(o.repeats, n); }};
+}
+
 Flags perf_flags() {
     return {
-        {"-r,--repeat", "N", "Run N times; print the means and their spread",
-         [](Options& o, Text n) { return set_positive(o.repeats, n); }},
+        repeat_flag("Run N times; print the means and their spread"),
         {"-D,--delay", "MS", "Start counting MS milliseconds late",
          [](Options& o, Text time) { return set_time(o.delay_ns, time, kMillisecond, 0); }},
         {"--interval-count", "N", "Stop after N intervals",
@@ -227,7 +231,9 @@ std::vector<Subcommand> subcommands() {
         {"--to", "TIME", "Stop there", [](Options& o, Text time) { return set_when(o.to, time); }},
         text("--monitor", "GLOB,..", "Only these monitors",
              [](Options& o, Text globs) { o.monitors.push_back(globs); }),
-        text("--compare", "EARLIER", "Set the summaries beside those of another recording",
+        {"--run", "N", "Only this run of a recording that was made with -r",
+         [](Options& o, Text n) { return set_positive(o.run, n); }},
+        text("--compare", "EARLIER", "Compare the runs with those of another recording",
              [](Options& o, Text path) { o.compare = path; }),
         toggle("--summary", "Leave out the intervals", [](Options& o) { o.summary_only = true; }),
         toggle("--trace", "List conflicts and events, as `trace` does",
@@ -321,7 +327,10 @@ std::vector<Subcommand> subcommands() {
          "record",
          "Save a run to a file, for `report`",
          Operands::kCommand,
-         {targets_and_command, counting, {"Output", {output, switches, capacity}}},
+         {targets_and_command,
+          {counting.title,
+           counting.flags + Flags{repeat_flag("Run N times, for `report --compare`")}},
+          {"Output", {output, switches, capacity}}},
          "  rdt-trace record -o night.rdt --for-each-cgroup 'system.slice/*' --duration 8h\n"
          "  rdt-trace record -o build.rdt -I 100 -- make -j8\n"},
         {Verb::kReport,
@@ -360,7 +369,7 @@ std::vector<Subcommand> subcommands() {
          "  rdt-trace doctor --self-test    # exits 1 unless ready\n"},
         {Verb::kPqos,
          "pqos",
-         "Take pqos's monitoring flags, and print its layouts",
+         "Monitor as pqos does; hand its other jobs to the real pqos",
          Operands::kNone,
          {{"Flags", pqos_flags()}},
          "  rdt-trace pqos -m all:0-3 -t 10\n"

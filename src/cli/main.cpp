@@ -9,6 +9,7 @@
 #include "cli/observed_session.h"
 #include "cli/parse.h"
 #include "cli/pqos.h"
+#include "cli/real_pqos.h"
 #include "cli/report.h"
 #include "cli/sink.h"
 #include "inspect/audit.h"
@@ -52,8 +53,14 @@ Result<int> run_audit(const Options& options) {
     return passed ? 0 : 1;
 }
 
-Result<int> run(const std::vector<std::string>& arguments) {
-    const Options options = TRY(parse_arguments(arguments));
+int run_real_pqos(const Options& options) {
+    const Error error = exec_real_pqos(options.arguments, options.pqos.for_real_pqos);
+    say(error.message);
+    return error.code == ENOENT ? kExitNotFound : kExitCannotRun;
+}
+
+Result<int> run(const std::vector<std::string>& arguments, bool called_as_pqos) {
+    const Options options = TRY(parse_arguments(arguments, called_as_pqos));
     const bool json = options.format == FormatName::kJson;
     bool passed = true;
     switch (options.verb) {
@@ -63,8 +70,10 @@ Result<int> run(const std::vector<std::string>& arguments) {
         case Verb::kRecord:
             return run_live(options);
         case Verb::kPqos:
-            std::cout << pqos_preamble(options.pqos) << std::flush;
+            TRY(begin_as_pqos(options.pqos));
             return run_live(options);
+        case Verb::kRealPqos:
+            return run_real_pqos(options);
         case Verb::kWhy:
         case Verb::kSize:
             return run_answer(options);
@@ -95,9 +104,9 @@ Result<int> run(const std::vector<std::string>& arguments) {
 int main(int argc, char** argv) try {
     rdt::keep_freed_memory();
     std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
-    if (argc > 0 && std::filesystem::path(argv[0]).filename() == "pqos")
-        arguments.emplace(arguments.begin(), "pqos");
-    const rdt::Result<int> status = rdt::run(arguments);
+    const bool called_as_pqos = argc > 0 && std::filesystem::path(argv[0]).filename() == "pqos";
+    if (called_as_pqos) arguments.emplace(arguments.begin(), "pqos");
+    const rdt::Result<int> status = rdt::run(arguments, called_as_pqos);
     if (status) return *status;
     rdt::say(status.error().message);
     return rdt::exit_status_of(status.error());

@@ -1,4 +1,4 @@
-// A command line, understood.
+// The options that a command line asks for, once it has been parsed.
 #pragma once
 
 #include <cstdint>
@@ -26,6 +26,7 @@ enum class Verb : uint8_t {
     kWhy,
     kSize,
     kPqos,
+    kRealPqos,  // a command line of pqos that is not monitoring
 };
 
 enum class FormatName : uint8_t { kTable, kJson, kCsv, kPqosCsv };
@@ -40,6 +41,8 @@ struct TargetFlag {
 struct PqosFlags {
     std::vector<std::string> cores;
     std::vector<std::string> pids;  // an empty one stands for the busiest processes
+    std::string log_file;
+    std::string for_real_pqos;  // with kRealPqos, names what rdt-trace cannot do itself
     bool reset = false;
     bool ipc = true;
     bool misses = true;
@@ -82,6 +85,7 @@ struct Options {
     PqosLayout layout;
 
     std::string input;
+    std::optional<uint32_t> run;  // of a recording with several, counted from 1
     std::optional<When> from;
     std::optional<When> to;
     std::vector<std::string> monitors;  // globs

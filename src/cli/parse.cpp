@@ -11,6 +11,7 @@
 #include "cli/defaults.h"
 #include "cli/flags.h"
 #include "cli/pqos.h"
+#include "cli/pqos_arguments.h"
 #include "cli/pqos_hints.h"
 
 namespace rdt {
@@ -65,7 +66,6 @@ void declare(CLI::App& app, const Subcommand& subcommand, Given& given) {
                           flag.names, [note] { note(""); }, flag.help)
                     : parser->add_option_function<std::string>(flag.names, note, flag.help)
                           ->type_name(flag.value);
-            if (flag.value.ends_with(']')) option->expected(0, 1);
             option->group(group.title)->trigger_on_parse();
         }
     }
@@ -136,7 +136,6 @@ Result<Options> parse(const std::vector<std::string>& arguments) {
     }
 
     Options options{.verb = chosen->verb, .arguments = arguments};
-    if (options.verb == Verb::kPqos) options.layout.type = PqosLayout::Type::kText;
     for (const auto& [flag, value] : given) {
         Result<> applied = flag->apply(options, value);
         if (applied) continue;
@@ -149,13 +148,39 @@ Result<Options> parse(const std::vector<std::string>& arguments) {
     return options;
 }
 
+Result<Options> parse_pqos(const std::vector<std::string>& arguments, bool called_as_pqos) {
+    const PqosArguments read = TRY(read_pqos_arguments(arguments));
+    if (read.help) return parse({"pqos", "--help"});
+
+    Options options{.verb = Verb::kRealPqos, .arguments = arguments};
+    options.pqos.for_real_pqos = read.for_real_pqos;
+    if (!read.for_real_pqos.empty()) return options;
+    if (!read.unknown.empty()) {
+        if (!called_as_pqos) return fail_usage("{}; see rdt-trace pqos --help", read.unknown);
+        // The script may have been written for a newer pqos than rdt-trace knows.
+        options.pqos.for_real_pqos = read.unknown + "; that";
+        return options;
+    }
+
+    options.verb = Verb::kPqos;
+    options.layout.type = PqosLayout::Type::kText;
+    const Flags flags = pqos_flags();
+    for (const PqosArguments::Setting& setting : read.settings)
+        for (const Flag& flag : flags) {
+            if (!flag.names.ends_with(setting.flag)) continue;
+            if (const Result<> applied = flag.apply(options, setting.value); !applied)
+                return fail_usage("{}: {}", setting.source, applied.error().message);
+        }
+    TRY(complete_options(options));
+    return options;
+}
+
 }  // namespace
 
-Result<Options> parse_arguments(const std::vector<std::string>& arguments) {
-    const bool pqos = !arguments.empty() && arguments[0] == "pqos";
-    if (pqos) TRY(check_pqos_flags(arguments));
+Result<Options> parse_arguments(const std::vector<std::string>& arguments, bool called_as_pqos) {
+    if (!arguments.empty() && arguments[0] == "pqos") return parse_pqos(arguments, called_as_pqos);
     Result<Options> options = parse(arguments);
-    if (pqos || options || !options.error().usage) return options;
+    if (options || !options.error().usage) return options;
     if (const std::string hint = pqos_hint(arguments); !hint.empty())
         options.error().message += " (" + hint + "; `rdt-trace pqos` takes pqos's own flags)";
     return options;

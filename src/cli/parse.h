@@ -9,6 +9,8 @@
 namespace rdt {
 
 // The arguments after the program's name. Changes nothing on the machine.
-Result<Options> parse_arguments(const std::vector<std::string>& arguments);
+// If the program was `called_as_pqos`, a flag that it does not know is left to the real pqos.
+Result<Options> parse_arguments(const std::vector<std::string>& arguments,
+                                bool called_as_pqos = false);
 
 }  // namespace rdt

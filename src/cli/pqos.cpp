@@ -3,8 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <climits>
+#include <fstream>
+#include <iostream>
 
 #include "base/text.h"
 #include "base/time.h"
@@ -16,20 +17,7 @@ namespace rdt {
 namespace {
 
 using Type = PqosLayout::Type;
-using Names = std::pair<std::string_view, std::string_view>;
 
-constexpr auto kRefused = std::to_array<Names>({
-    {"-e", "--alloc-class"},
-    {"-a", "--alloc-assoc"},
-    {"-R", "--alloc-reset"},
-    {"-c", "--profile-set"},
-    {"-H", "--profile-list"},
-    {"-s", "--show"},
-    {"-d", "--display"},
-    {"-D", "--display-verbose"},
-    {"-f", "--config-file"},
-    {"--mon-uncore", "--mon-uncore"},
-});
 constexpr size_t kBusiest = 10;
 
 Result<> set_interval(Options& options, Text typed) {
@@ -85,7 +73,7 @@ Result<> add_event(Events& events, std::string_view typed, const PqosFlags& flag
     return {};
 }
 
-// "1,4-6", in the order typed. pqos takes hexadecimal too.
+// Parses a list like "1,4-6", and keeps its order. pqos also takes hexadecimal numbers.
 Result<std::vector<int>> parse_ids(std::string_view list, TargetKind kind) {
     const auto number = [](std::string_view word) {
         const std::string text = lowercase(trim(word));
@@ -113,7 +101,8 @@ class Groups {
 public:
     Groups(Options& options, TargetKind kind) : options_(options), kind_(kind) {}
 
-    // "EVENT:LIST;..", where brackets make one group of a part of a list.
+    // Adds the groups of "EVENT:LIST;..". Each id is a group, but ids in brackets form one
+    // together.
     Result<> add_all(std::string_view typed) {
         for (const std::string_view part : split(typed, ";")) {
             const size_t colon = part.find(':');
@@ -155,6 +144,7 @@ private:
         PqosLayout::Group& group = options_.layout.groups[name->second];
         if (fresh) {
             targets.push_back({name->second, kind_, std::move(ids)});
+            if (kind_ == TargetKind::kProcess) targets.back().without_descendants = true;
             group = {std::move(label), {false, false, false, false}};
         }
         TRY(add_event(group.events, event, options_.pqos));
@@ -174,7 +164,8 @@ Flags pqos_flags() {
         text("-m,--mon-core", "EVENT:LIST;..",
              "Cores, like 'all:0-3;mbt:[4,5]'. Events: all, llc, mbl,\nmbr, mbt, llc_ref",
              [](Options& o, Text list) { o.pqos.cores.push_back(list); }),
-        {"-p,--mon-pid", "[EVENT:LIST;..]", "Processes; alone, the ten busiest",
+        {"-p,--mon-pid", "[EVENT:LIST;..]",
+         "Processes or threads; alone, the ten busiest processes",
          [](Options& o, Text list) {
              o.pqos.pids.push_back(list);
              return Result<>();
@@ -185,7 +176,7 @@ Flags pqos_flags() {
                [](Options& o) { o.layout.by_cache = true; }),
         toggle("-P,--percent-llc", "Occupancy in percent",
                [](Options& o) { o.layout.percent = true; }),
-        text("-o,--mon-file", "FILE", "Write to FILE",
+        text("-o,--mon-file", "FILE", "Write to FILE; text is appended to it",
              [](Options& o, Text path) { o.output = path; }),
         {"-u,--mon-file-type", "TYPE", "text, csv or xml", set_type},
         toggle("-r,--mon-reset", "Print pqos's line, but remove no one's groups",
@@ -196,20 +187,12 @@ Flags pqos_flags() {
         toggle("-I,--iface-os", "No effect: it is always resctrl", ignored),
         {"--iface", "NAME", "No effect either", check_interface},
         toggle("-v,--verbose", "No effect", ignored),
+        toggle("-V,--super-verbose", "No effect", ignored),
+        text("-l,--log-file", "FILE", "Create FILE, but log nothing there",
+             [](Options& o, Text path) { o.pqos.log_file = path; }),
+        // read_pqos_arguments() replaces this flag with the commands in its file.
+        text("-f,--config-file", "FILE", "Take commands from FILE", [](Options&, Text) {}),
     };
-}
-
-Result<> check_pqos_flags(std::span<const std::string> arguments) {
-    for (const std::string& word : arguments) {
-        const std::string flag = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
-        for (const auto& [brief, full] : kRefused)
-            if (flag == brief || flag == full)
-                return fail_usage(
-                    "{}{} is not supported: rdt-trace monitors only cores and processes, and "
-                    "allocates nothing; use the real pqos for that",
-                    brief == full ? "" : fmt::format("{}, ", brief), full);
-    }
-    return {};
 }
 
 Result<> complete_pqos(Options& options) {
@@ -226,28 +209,32 @@ Result<> complete_pqos(Options& options) {
                          : groups.add_all(list));
         options.layout.by_cache = options.layout.by_cache || list.empty();
     }
-    if (flags.cores.empty() && flags.pids.empty())
-        TRY(groups.add_each("all", TRY(LinuxHost().topology()).online));
-    if (request.targets.empty())
-        return fail_usage("the list to monitor is empty; write it like all:0-3");
+    if (request.targets.empty() && !flags.pids.empty())
+        return fail_usage("-p: the list of processes is empty; write it like all:1234");
+    // When no core is named, as in "-m llc:", pqos monitors every core with its default events.
+    if (request.targets.empty()) TRY(groups.add_each("all", TRY(LinuxHost().topology()).online));
 
     if (request.interval_ns == 0) request.interval_ns = kSecond;
-    // pqos ends with a whole interval.
+    // pqos always finishes its last interval, so the duration is rounded up.
     const uint64_t intervals =
         (options.duration_ns + request.interval_ns - 1) / request.interval_ns;
     options.duration_ns = (flags.once ? 1 : intervals) * request.interval_ns;
     options.format = FormatName::kPqosCsv;
+    // pqos adds to a text log, but starts a CSV or XML file anew because those have a header.
+    options.append = options.layout.type == Type::kText;
     options.layout.null = "nan";
     options.layout.terminal = options.output.empty() && ::isatty(STDOUT_FILENO) != 0;
     request.other = false;
     return {};
 }
 
-std::string pqos_preamble(const PqosFlags& flags) {
-    return std::string(
-               "NOTE:  Mixed use of MSR and kernel interfaces to manage\n"
-               "       CAT or CMT & MBM may lead to unexpected behavior.\n") +
-           (flags.reset ? "CMT/MBM reset successful\n" : "");
+Result<> begin_as_pqos(const PqosFlags& flags) {
+    if (!flags.log_file.empty() && !std::ofstream(flags.log_file, std::ios::app))
+        return fail_errno("open the log file {}", flags.log_file);
+    std::cout << "NOTE:  Mixed use of MSR and kernel interfaces to manage\n"
+                 "       CAT or CMT & MBM may lead to unexpected behavior.\n"
+              << (flags.reset ? "CMT/MBM reset successful\n" : "") << std::flush;
+    return {};
 }
 
 }  // namespace rdt

@@ -1,7 +1,5 @@
-// pqos's monitoring command line.
+// Turns pqos's monitoring flags into a request and a layout.
 #pragma once
-
-#include <span>
 
 #include "cli/flags.h"
 
@@ -9,13 +7,11 @@ namespace rdt {
 
 Flags pqos_flags();
 
-// Refuses, by name, a flag of pqos that is not about monitoring.
-Result<> check_pqos_flags(std::span<const std::string> arguments);
-
 // Makes the request and the layout.
 Result<> complete_pqos(Options& options);
 
-// What pqos prints on standard output before it starts. Scripts skip these lines by their number.
-std::string pqos_preamble(const PqosFlags& flags);
+// Does what pqos does before it starts to monitor: creates the file of -l, and prints a note on
+// standard output. Scripts skip the lines of that note by their number.
+Result<> begin_as_pqos(const PqosFlags& flags);
 
 }  // namespace rdt

@@ -8,7 +8,7 @@
 namespace rdt {
 namespace {
 
-std::unique_ptr<Format> make_format(const Options& options, const std::optional<Baseline>& before) {
+std::unique_ptr<Format> make_format(const Options& options) {
     switch (options.format.value_or(FormatName::kTable)) {
         case FormatName::kJson:
             return make_json();
@@ -19,7 +19,6 @@ std::unique_ptr<Format> make_format(const Options& options, const std::optional<
         case FormatName::kTable:
             break;
     }
-    if (before) return make_comparison(*before);
     if (options.answers()) return make_answer();
     if (options.repeats) return make_repeats();
     return options.log ? make_log(options.split) : make_table(options.split);
@@ -34,7 +33,7 @@ bool of_an_interval(const Record& record) {
 }  // namespace
 
 Result<std::unique_ptr<Printer>> Printer::open(const Options& options, TimeRange range,
-                                               const std::optional<Baseline>& before) {
+                                               const std::string& comparison) {
     auto printer = std::make_unique<Printer>();
     const auto add = [&](std::unique_ptr<Format> format, const std::string& path,
                          bool summary_only) -> Result<> {
@@ -47,8 +46,8 @@ Result<std::unique_ptr<Printer>> Printer::open(const Options& options, TimeRange
     const bool pictures = !options.html.empty() || !options.perfetto.empty();
     if (!pictures || options.format || options.log || options.summary_only ||
         !options.output.empty())
-        TRY(add(make_format(options, before), options.output, options.summary_only));
-    if (!options.html.empty()) TRY(add(make_html(options.victim, before), options.html, false));
+        TRY(add(make_format(options), options.output, options.summary_only));
+    if (!options.html.empty()) TRY(add(make_html(options.victim, comparison), options.html, false));
     if (!options.perfetto.empty()) TRY(add(make_perfetto(), options.perfetto, false));
     if (!options.victim.empty() && !options.answers())
         printer->victim_.emplace(options.victim, range);
@@ -81,6 +80,12 @@ void Printer::observe(const Record& record) {
 Result<> Printer::take(Records records) {
     for (const Record& record : records) observe(record);
     return print(std::move(records));
+}
+
+Result<> Printer::start_next_run(const Options& options) {
+    if (options.format.value_or(FormatName::kTable) != FormatName::kTable) return {};
+    outputs_.front().format = make_format(options);
+    return outputs_.front().sink.write("\n");
 }
 
 Result<> Printer::finish() {

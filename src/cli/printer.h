@@ -12,14 +12,15 @@
 #include "cli/follow.h"
 #include "cli/options.h"
 #include "cli/sink.h"
-#include "output/comparison.h"
+#include "output/format.h"
 
 namespace rdt {
 
 class Printer : public Consumer {
 public:
+    // `comparison` is the table of `report --compare`, for the page of --html.
     static Result<std::unique_ptr<Printer>> open(const Options& options, TimeRange range = {},
-                                                 const std::optional<Baseline>& before = {});
+                                                 const std::string& comparison = {});
 
     // For a live run: from now on, take() does not wait for a reader. See Backlog.
     void spool();
@@ -31,7 +32,9 @@ public:
     void observe(const Record& record);
     Result<> print(Records records);
     Result<> take(Records records) override;
-    // After the last run.
+    // Call this between two recorded runs, so that each gets a table of its own.
+    Result<> start_next_run(const Options& options);
+    // Call this after the last run.
     Result<> finish();
     [[nodiscard]] pollfd watched() const override;
     bool woken(short events) override { return events == 0; }

@@ -19,7 +19,7 @@ std::vector<int> ids_under(const std::string& folder) {
     return ids;
 }
 
-// Of all but kernel threads, whose descendants would be each other, and init, whose would be all.
+// Returns the CPU time of every live process by its pid, except kernel threads and rdt-trace.
 std::map<int, uint64_t> cpu_ticks() {
     // Counted from the field after the name, as in proc_pid_stat(5).
     constexpr size_t kFlags = 6;
@@ -31,7 +31,7 @@ std::map<int, uint64_t> cpu_ticks() {
         const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), " ");
         const auto field = [&](size_t at) { return parse_number(fields[at]).value_or(0); };
         if (fields.size() > kUserTime + 1 && fields[0] != "Z" &&
-            (field(kFlags) & kKernelThread) == 0 && pid != 1 && pid != ::getpid())
+            (field(kFlags) & kKernelThread) == 0 && pid != ::getpid())
             ticks[pid] = field(kUserTime) + field(kUserTime + 1);
     }
     return ticks;

@@ -5,20 +5,18 @@
 #include <fstream>
 #include <iostream>
 #include <new>
+#include <sstream>
 
+#include "analysis/compare.h"
 #include "base/text.h"
 #include "cli/diagnostics.h"
 #include "cli/monitor_filter.h"
 #include "cli/printer.h"
+#include "cli/recording_file.h"
 #include "cli/values.h"
-#include "output/units.h"
-#include "recording/excerpt.h"
-#include "recording/reader.h"
 
 namespace rdt {
 namespace {
-
-constexpr size_t kBatchRecords = 64;
 
 Result<> check_outputs(const Options& options, const std::string& input) {
     std::vector<std::filesystem::path> taken = {input, options.compare};
@@ -35,8 +33,8 @@ Result<> check_outputs(const Options& options, const std::string& input) {
     return {};
 }
 
-// The name as it was typed if the run began with such a monitor, or with just one that it is short
-// for; otherwise a cgroup that came later.
+// Returns the monitor that `typed` names, or the only one that it is short for. If the run began
+// with no such monitor, the name is taken for that of a cgroup which appears later.
 Result<std::string> victim_in(const Header& header, const std::string& typed) {
     std::string name = printable(trim(typed));
     if (std::ranges::count(header.monitors, name, &MonitorInfo::name) > 0) return name;
@@ -54,85 +52,115 @@ Result<std::string> victim_in(const Header& header, const std::string& typed) {
     return longer.empty() ? name : longer.front();
 }
 
-Result<std::optional<Record>> next_record(RecordingReader& reader, const std::string& path) {
-    auto record = reader.next();
-    if (!record) record.error().message = path + ": " + record.error().message;
-    return record;
+// Returns 0 for a pipe, whose size is unknown.
+uint64_t size_of(const std::string& path) {
+    std::error_code unknown;
+    const uint64_t size_bytes = std::filesystem::file_size(path, unknown);
+    return unknown ? 0 : size_bytes;
 }
 
-Result<Baseline> read_baseline(const std::string& path, MonitorFilter filter) {
-    std::ifstream input(path, std::ios::binary);
-    if (!input) return fail_errno("open {}", path);
-    RecordingReader reader(input);
-    Excerpt excerpt({});
-    Baseline baseline{printable(path)};
-    for (bool more = true; more;) {
-        Records records;
-        std::optional<Record> record = TRY(next_record(reader, path));
-        more = record.has_value();
-        if (record)
-            excerpt.add(std::move(*record), records);
-        else
-            excerpt.finish(records);
-        filter.apply(records);
-        for (const Record& it : records)
-            if (const auto* sample = std::get_if<Sample>(&it);
-                sample != nullptr && sample->summary && !keep_longest(baseline.summaries, *sample))
-                return fail_usage("{} has more than {} monitors; choose some with --monitor", path,
-                                  kMaxMonitors);
+bool wants_pictures(const Options& options) {
+    return !options.html.empty() || !options.perfetto.empty();
+}
+
+// Prints the runs of a recording. `comparison` is a table to put on the page of --html.
+Result<> replay(RecordingFile file, Options options, const std::string& comparison = {}) {
+    std::optional<Header> header = TRY(file.next_run());
+    while (header && file.runs_begun() < options.run.value_or(1)) header = TRY(file.next_run());
+    if (!header)
+        return fail_usage("--run: the last run of {} is number {}", options.input,
+                          file.runs_begun());
+    if (!options.victim.empty()) {
+        if (!header->counters || (!header->events.total && !header->events.local))
+            return fail_usage("--victim ranks by traffic, which {} does not hold", options.input);
+        options.victim = TRY(victim_in(*header, options.victim));
     }
-    return baseline;
-}
 
-Result<> replay(RecordingReader& reader, const Header& header, const Options& options,
-                uint64_t size_bytes) {
-    const TimeRange range = TRY(range_in(header, options.from, options.to));
     MonitorFilter filter(options.monitors, options.victim);
-    std::optional<Baseline> before;
-    if (!options.compare.empty()) before = TRY(read_baseline(options.compare, filter));
-    const std::unique_ptr<Printer> printer = TRY(Printer::open(options, range, before));
+    const std::unique_ptr<Printer> printer =
+        TRY(Printer::open(options, TRY(range_in(*header, options.from, options.to)), comparison));
     const auto print = [&](Records records) {
         filter.apply(records);
         return printer->print(std::move(records));
     };
-    Progress progress(!printer->on_terminal() || options.summary_only);
-    Excerpt excerpt(range);
-    Records batch;
-    printer->observe(header);
-    excerpt.add(header, batch);
-    while (std::optional<Record> record = TRY(next_record(reader, options.input))) {
-        printer->observe(*record);
-        excerpt.add(std::move(*record), batch);
-        // The last batch stays for the end, when the progress line is gone.
-        if (batch.size() >= kBatchRecords && !reader.complete())
-            TRY(print(std::exchange(batch, {})));
-        if (progress.due())
-            progress.show(size_bytes > 0
-                              ? "Reading: " + format_percent(reader.bytes_read(), size_bytes)
-                              : fmt::format("Reading: {} MiB", reader.bytes_read() >> 20));
+    const RecordingFile::Visitor visitor = {
+        .observe = [&](const Record& record) { printer->observe(record); },
+        .take = print,
+        .needs_intervals = !options.victim.empty(),
+        .show_progress = !printer->on_terminal() || options.summary_only};
+    const bool shows_one_run = wants_pictures(options) || !options.victim.empty() ||
+                               options.format == FormatName::kPqosCsv;
+    while (header) {
+        if (options.capacity) header->capacity = options.capacity;
+        TRY(file.read_run(*header, TRY(range_in(*header, options.from, options.to)), visitor));
+        header = options.run ? std::nullopt : TRY(file.next_run());
+        if (header && shows_one_run) {
+            say(fmt::format("{} has several runs, and only the first is {}", options.input,
+                            comparison.empty() ? "shown; choose another with --run"
+                                               : "drawn; the comparison covers them all"));
+            break;
+        }
+        if (header) TRY(printer->start_next_run(options));
     }
-    progress.clear();
-
-    const bool needs_intervals = range != TimeRange{} || !options.victim.empty();
-    if (needs_intervals && excerpt.length_ns() == 0 && !excerpt.has_intervals())
-        return fail(ENODATA, "{} has no intervals; record with -I", options.input);
-    if (needs_intervals && !excerpt.has_intervals())
-        return fail_usage("no interval of {} is in that range; it covers {} from {}", options.input,
-                          format_duration(excerpt.length_ns()), format_clock(header.realtime_ns));
-    excerpt.finish(batch);
-    TRY(print(std::move(batch)));
-    if (!reader.complete())
-        say(fmt::format("{} is cut off after {}; the summaries cover what it holds", options.input,
-                        format_duration(excerpt.length_ns())));
-    if (excerpt.repeats() > 0)
-        say(fmt::format("{} has samples that repeat earlier ones; {} left out", options.input,
-                        excerpt.repeats()));
     TRY(printer->check_victim());
     return filter.check_matched();
 }
 
+// Collects the summaries of every run, cut to the range and the monitors that the options choose.
+Result<RunSeries> read_series(std::istream& input, const std::string& name, const Options& options,
+                              MonitorFilter& filter) {
+    RunSeries series;
+    const auto take = [&](Records records) -> Result<> {
+        filter.apply(records);
+        for (const Record& record : records)
+            if (const auto* it = std::get_if<Sample>(&record); it != nullptr && it->summary)
+                if (const Result<> added = series.add_summary(*it); !added)
+                    return fail_usage("cannot compare {}: {}", name, added.error().message);
+        return {};
+    };
+    RecordingFile file(input, name, size_of(name));
+    while (const std::optional<Header> header = TRY(file.next_run()))
+        series.end_run(TRY(file.read_run(*header, TRY(range_in(*header, options.from, options.to)),
+                                         {.take = take, .show_progress = true})));
+    return series;
+}
+
+Result<> compare(std::istream& file, Options options) {
+    const bool pictures = wants_pictures(options);
+    // Pictures take a second pass over the recording, so one from a pipe is kept in memory.
+    std::stringstream kept;
+    const bool keep = pictures && file.tellg() < 0;
+    if (keep) kept << file.rdbuf();
+    std::istream& input = keep ? kept : file;
+
+    std::ifstream earlier(options.compare, std::ios::binary);
+    if (!earlier) return fail_errno("open {}", options.compare);
+    MonitorFilter filter(options.monitors, options.victim);
+    const RunSeries before = TRY(read_series(earlier, options.compare, options, filter));
+    const RunSeries after = TRY(read_series(input, options.input, options, filter));
+    TRY(filter.check_matched());
+    const Comparison comparison = compare_runs(before, after, printable(options.compare));
+    if (comparison.rows.empty())
+        return fail(ENODATA, "neither {} nor {} has a monitor to compare", options.input,
+                    options.compare);
+    const std::string table = format_comparison_table(comparison);
+
+    if (!pictures || options.format || !options.output.empty()) {
+        Sink sink = TRY(Sink::open(options.output, STDOUT_FILENO));
+        TRY(sink.write(options.format == FormatName::kJson ? format_comparison_json(comparison)
+                                                           : table));
+    }
+    if (!pictures) return {};
+    options.format.reset();
+    options.output.clear();
+    options.log = options.summary_only = false;
+    input.clear();
+    input.seekg(0);
+    return replay({input, options.input, size_of(options.input)}, options, table);
+}
+
 // Unwinding from std::bad_alloc can abort, because the JSON parser allocates as it frees. A report
-// has nothing to clean up.
+// has nothing to clean up, so it exits at once.
 [[noreturn]] void exit_for_lack_of_memory() {
     std::cerr << "rdt-trace: cannot finish the report: out of memory; raise the limit (ulimit), "
                  "or use -j or -x, which need the least\n";
@@ -141,24 +169,16 @@ Result<> replay(RecordingReader& reader, const Header& header, const Options& op
 
 }  // namespace
 
-Result<> run_report(Options options) {
+Result<> run_report(const Options& options) {
     std::set_new_handler(exit_for_lack_of_memory);
     const std::string path = options.input == "-" ? "/dev/stdin" : options.input;
     TRY(check_outputs(options, path));
     std::ifstream input(path, std::ios::binary);
     if (!input) return fail_errno("open {}", options.input);
-    RecordingReader reader(input);
-    auto header = std::get<Header>(TRY(next_record(reader, options.input)).value_or(Header{}));
-    if (options.capacity) header.capacity = options.capacity;
-    if (!options.victim.empty()) {
-        if (!header.counters || (!header.events.total && !header.events.local))
-            return fail_usage("--victim ranks by traffic, which {} does not hold", options.input);
-        options.victim = TRY(victim_in(header, options.victim));
-    }
-    std::error_code unknown;
-    const uint64_t size_bytes = std::filesystem::file_size(path, unknown);
-    Result<> replayed = replay(reader, header, options, unknown ? 0 : size_bytes);
-    return !replayed && replayed.error().code == EPIPE ? Result<>() : replayed;
+    const Result<> done = options.compare.empty()
+                              ? replay({input, options.input, size_of(path)}, options)
+                              : compare(input, options);
+    return !done && done.error().code == EPIPE ? Result<>() : done;
 }
 
 }  // namespace rdt

@@ -1,4 +1,4 @@
-// report: a recording through the same printer as a live run.
+// `report`: prints a recording as a live run would, or compares it with another.
 #pragma once
 
 #include "base/result.h"
@@ -6,6 +6,6 @@
 
 namespace rdt {
 
-Result<> run_report(Options options);
+Result<> run_report(const Options& options);
 
 }  // namespace rdt

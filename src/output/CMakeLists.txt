@@ -1,1 +1,1 @@
-add_part(output rdt_records)
+add_part(output rdt_records PRIVATE nlohmann_json::nlohmann_json)

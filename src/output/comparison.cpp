@@ -2,106 +2,145 @@
 
 #include <fmt/core.h>
 
-#include <limits>
+#include <array>
+#include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "output/grid.h"
 #include "output/units.h"
+#include "records/names.h"
 
 namespace rdt {
 namespace {
 
-struct Scaled {
-    std::optional<Figure> figure;
-    double scale = 1;
+using Json = nlohmann::ordered_json;
 
-    [[nodiscard]] double low() const {
-        return static_cast<double>(figure.value_or(Figure{}).low) * scale;
-    }
-    [[nodiscard]] double high() const {
-        return figure && figure->high ? static_cast<double>(*figure->high) * scale
-                                      : std::numeric_limits<double>::infinity();
-    }
+struct MetricNames {
+    std::string_view json;
+    std::string_view title;
+    double scale;  // from the base unit to that of the title
 };
+// In the order of Metric.
+constexpr auto kMetrics = std::to_array<MetricNames>({
+    {"elapsed_ns", "elapsed ms", 1e-6},
+    {"busy_ns", "CPU ms", 1e-6},
+    {"wait_ns", "waiting ms", 1e-6},
+    {"mbm_total_bytes", "total MiB", 1 / kMiB},
+    {"mbm_local_bytes", "local MiB", 1 / kMiB},
+    {"cpus", "CPUs", 1},
+    {"llc_occupancy_bytes", "LLC MiB", 1 / kMiB},
+    {"mbm_total_bytes_per_second", "MiB/s", 1 / kMiB},
+    {"mbm_local_bytes_per_second", "local MiB/s", 1 / kMiB},
+    {"mbm_total_bytes_per_cpu_second", "MiB/CPU s", 1 / kMiB},
+    {"mbm_local_bytes_per_cpu_second", "local MiB/CPU s", 1 / kMiB},
+});
+static_assert(kMetrics.size() == static_cast<size_t>(Metric::kLocalPerCpuSecond) + 1);
 
-std::vector<std::pair<std::string_view, Scaled>> figures_of(const Sample& it) {
-    const double busy = seconds_between(0, it.busy_ns);
-    return {
-        {"CPUs", {Figure::exact(it.busy_ns), rate_scale(it) * kMiB / 1e9}},
-        {"LLC MiB", {it.occupancy, 1 / kMiB}},
-        {"MiB/s", {traffic_of(it), rate_scale(it)}},
-        {"MiB/CPU s", {busy > 0 ? traffic_of(it) : std::nullopt, busy > 0 ? 1 / kMiB / busy : 0}}};
+// In the order of Difference.
+constexpr auto kVerdicts = std::to_array<std::string_view>(
+    {"higher", "lower", "within-noise", "unclear", "one-run", "missing"});
+static_assert(kVerdicts.size() == static_cast<size_t>(Difference::kMissing) + 1);
+
+const MetricNames& names_for(Metric metric) { return kMetrics.at(static_cast<size_t>(metric)); }
+std::string verdict_of(const ComparedMetric& row) {
+    return std::string(kVerdicts.at(static_cast<size_t>(row.verdict)));
 }
 
-// A change is stated only where the bounds leave no doubt of its direction.
-std::string change(const Scaled& before, const Scaled& after) {
-    if (!before.figure || !before.figure->value || !after.figure || !after.figure->value)
-        return "-";
-    const bool doubt =
-        doubt_shows(*before.figure, before.scale) || doubt_shows(*after.figure, after.scale);
-    if (doubt && before.low() <= after.high() && after.low() <= before.high()) return "unclear";
-    const double from = static_cast<double>(*before.figure->value) * before.scale;
-    const double to = static_cast<double>(*after.figure->value) * after.scale;
-    if (from == 0) return to == 0 ? "+0%" : "from 0";
-    return fmt::format("{}{:+.0f}%", doubt ? "~" : "", 100 * (to - from) / from);
+// Two figures whose bounds leave the direction open have no change that could be stated.
+std::optional<double> percent_change(const ComparedMetric& row) {
+    if (!row.before.mean || !row.after.mean || row.verdict == Difference::kUnclear)
+        return std::nullopt;
+    if (*row.before.mean == *row.after.mean) return 0;
+    if (*row.before.mean == 0) return std::nullopt;
+    return 100 * (*row.after.mean - *row.before.mean) / *row.before.mean;
 }
 
-class Comparison : public Format {
-public:
-    explicit Comparison(Baseline before) : before_(std::move(before)) {}
+std::string mean_cell(const RunStatistics& side, double scale) {
+    if (!side.mean || (side.quality == Quality::kLowerBound && *side.mean == 0)) return "-";
+    std::string text = format_marked(*side.mean * scale, side.quality);
+    if (side.stddev && *side.mean > 0)
+        text += fmt::format(" +-{:.1f}%", 100 * *side.stddev / *side.mean);
+    return text;
+}
 
-    void add(const Record& record, std::string& out) override {
-        if (const auto* it = std::get_if<Sample>(&record); it != nullptr && it->summary)
-            complete_ = keep_longest(after_, *it) && complete_;
-        if (!std::holds_alternative<End>(record)) return;
+std::string change_cell(const ComparedMetric& row) {
+    const std::optional<double> percent = percent_change(row);
+    if (!percent)
+        return row.verdict == Difference::kUnclear || row.verdict == Difference::kMissing
+                   ? "-"
+                   : "from 0";
+    const bool exact =
+        row.before.quality == Quality::kExact && row.after.quality == Quality::kExact;
+    const int decimals = *percent != 0 && std::abs(*percent) < 10 ? 1 : 0;
+    return fmt::format("{}{:+.{}f}%", exact ? "" : "~", *percent, decimals);
+}
 
-        std::map<std::string, std::pair<const Sample*, const Sample*>> pairs;
-        for (const auto& [name, summary] : before_.summaries) pairs[name].first = &summary;
-        for (const auto& [name, summary] : after_) pairs[name].second = &summary;
-        Grid grid;
-        for (const auto& [name, pair] : pairs) add_rows(grid, name, pair.first, pair.second);
-        out += fmt::format("Compared with {}; occupancy is at the end\n\n{}", before_.name,
-                           grid.take());
-        if (!complete_)
-            out += fmt::format("Only the first {} monitors are compared.\n", kMaxMonitors);
-    }
+// The ends are rounded outward, so that the printed interval holds the computed one.
+std::string interval_cell(const ComparedMetric& row, double scale) {
+    const auto end = [&](double value, bool upper) {
+        const Round round = upper == (value >= 0) ? Round::kUp : Round::kDown;
+        return (value < 0 ? "-" : "+") + format_number(std::abs(value) * scale, round);
+    };
+    if (row.low && row.high) return end(*row.low, false) + ".." + end(*row.high, true);
+    if (row.low) return "at least " + end(*row.low, false);
+    return row.high ? "at most " + end(*row.high, true) : "";
+}
 
-private:
-    static void add_rows(Grid& grid, const std::string& name, const Sample* before,
-                         const Sample* after) {
-        const Sample absent;
-        const auto old_figures = figures_of(before != nullptr ? *before : absent);
-        const auto new_figures = figures_of(after != nullptr ? *after : absent);
-        for (size_t i = 0; i < old_figures.size(); i++) {
-            const Scaled from = before != nullptr ? old_figures[i].second : Scaled{};
-            const Scaled to = after != nullptr ? new_figures[i].second : Scaled{};
-            if (!from.figure && !to.figure) continue;
-            grid.cell("MONITOR", i == 0 ? name : "", Align::kLeft);
-            grid.cell("FIGURE", std::string(old_figures[i].first), Align::kLeft);
-            grid.cell("BEFORE", format_figure(from.figure, from.scale));
-            grid.cell("AFTER", format_figure(to.figure, to.scale));
-            grid.cell("CHANGE", change(from, to));
-            grid.end_row();
-        }
-    }
+Json nullable(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
 
-    Baseline before_;
-    std::map<std::string, Sample> after_;
-    bool complete_ = true;
-};
+Json json_of(const RunStatistics& side) {
+    return {{"runs", side.runs}, {"mean", nullable(side.mean)}, {"stddev", nullable(side.stddev)},
+            {"low", side.low},   {"high", nullable(side.high)}, {"quality", name_of(side.quality)}};
+}
 
 }  // namespace
 
-bool keep_longest(std::map<std::string, Sample>& summaries, const Sample& summary) {
-    if (summaries.size() >= kMaxMonitors && !summaries.contains(summary.monitor)) return false;
-    Sample& kept = summaries[summary.monitor];
-    if (summary.end_ns - summary.start_ns < kept.end_ns - kept.start_ns) return true;
-    kept = summary;
-    kept.domains = {};
-    return true;
+std::string format_comparison_table(const Comparison& comparison) {
+    Grid grid;
+    const std::string* monitor = nullptr;
+    for (const ComparedMetric& row : comparison.rows) {
+        const MetricNames& names = names_for(row.metric);
+        const bool first = monitor == nullptr || *monitor != row.monitor;
+        monitor = &row.monitor;
+        grid.cell("MONITOR", first ? row.monitor : "", Align::kLeft);
+        grid.cell("FIGURE", std::string(names.title), Align::kLeft);
+        grid.cell("BEFORE", mean_cell(row.before, names.scale));
+        grid.cell("AFTER", mean_cell(row.after, names.scale));
+        grid.cell("CHANGE", change_cell(row));
+        grid.sparse_cell("95% INTERVAL", interval_cell(row, names.scale));
+        grid.cell("VERDICT", verdict_of(row), Align::kLeft);
+        grid.end_row();
+    }
+    const auto runs = [](size_t n) { return fmt::format("{} run{}", n, n == 1 ? "" : "s"); };
+    return fmt::format(
+        "{} compared with {} of {}; occupancy is at the end\n\n{}\n{}\n",
+        runs(comparison.runs_after), runs(comparison.runs_before), comparison.earlier_name,
+        grid.take(),
+        comparison.runs_before > 1 && comparison.runs_after > 1
+            ? "+- is the standard deviation of the runs. The interval is that of AFTER minus "
+              "BEFORE."
+            : "One run cannot show whether a difference exceeds the noise; record both with -r 5.");
 }
 
-std::unique_ptr<Format> make_comparison(Baseline before) {
-    return std::make_unique<Comparison>(std::move(before));
+std::string format_comparison_json(const Comparison& comparison) {
+    std::string lines;
+    for (const ComparedMetric& row : comparison.rows) {
+        Json exceeds_noise;  // It stays null unless the runs can answer the question.
+        if (row.verdict <= Difference::kWithinNoise)
+            exceeds_noise = row.verdict != Difference::kWithinNoise;
+        const Json line = {
+            {"type", "comparison"},
+            {"monitor", row.monitor},
+            {"figure", names_for(row.metric).json},
+            {"before", json_of(row.before)},
+            {"after", json_of(row.after)},
+            {"change_percent", nullable(percent_change(row))},
+            {"difference", {{"low", nullable(row.low)}, {"high", nullable(row.high)}}},
+            {"verdict", verdict_of(row)},
+            {"exceeds_noise", exceeds_noise}};
+        lines += line.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+    }
+    return lines;
 }
 
 }  // namespace rdt

@@ -29,14 +29,12 @@ constexpr size_t kMaxRows = 1000;
 
 class Html : public Format {
 public:
-    Html(std::string victim, std::optional<Baseline> before)
-        : victim_(std::move(victim)),
-          comparison_(before ? make_comparison(std::move(*before)) : nullptr) {}
+    Html(std::string victim, std::string comparison)
+        : victim_(std::move(victim)), comparison_(std::move(comparison)) {}
 
     void add(const Record& record, std::string& out) override {
         timeline_.add(record);
         const auto* sample = std::get_if<Sample>(&record);
-        if (comparison_) comparison_->add(record, compared_);
         if (const auto* verdict = std::get_if<Verdict>(&record)) {
             verdict_ = *verdict;
             victim_ = verdict->monitor;
@@ -161,7 +159,7 @@ private:
             return text.empty() ? "" : "<pre>" + escape_html(text) + "</pre>\n";
         };
         const std::string body =
-            verdict() + facts(end) + section("Before and after", "", verbatim(compared_)) +
+            verdict() + facts(end) + section("Before and after", "", verbatim(comparison_)) +
             pictures(end) +
             section("Summary",
                     summaries_ > kMaxRows
@@ -175,8 +173,7 @@ private:
 
     std::string victim_;
     Verdict verdict_;
-    std::unique_ptr<Format> comparison_;
-    std::string compared_;
+    std::string comparison_;
     Header header_;
     Timeline timeline_;
     std::unique_ptr<Format> table_ = make_table(Split::kNone);
@@ -187,8 +184,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Format> make_html(std::string victim, std::optional<Baseline> before) {
-    return std::make_unique<Html>(std::move(victim), std::move(before));
+std::unique_ptr<Format> make_html(std::string victim, std::string comparison) {
+    return std::make_unique<Html>(std::move(victim), std::move(comparison));
 }
 
 }  // namespace rdt

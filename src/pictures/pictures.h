@@ -2,14 +2,15 @@
 #pragma once
 
 #include <memory>
-#include <optional>
+#include <string>
 
-#include "output/comparison.h"
+#include "output/format.h"
 
 namespace rdt {
 
-// One page that loads nothing, and whose script only adds to what it shows.
-std::unique_ptr<Format> make_html(std::string victim = {}, std::optional<Baseline> before = {});
+// One page that loads nothing, and whose script only adds to what it shows. It includes the table
+// `comparison` as it is, unless that is empty.
+std::unique_ptr<Format> make_html(std::string victim = {}, std::string comparison = {});
 
 // A native trace for the Perfetto UI.
 std::unique_ptr<Format> make_perfetto();

@@ -1,6 +1,7 @@
 #include "recording/reader.h"
 
 #include <istream>
+#include <utility>
 
 #include "base/text.h"
 #include "records/json.h"
@@ -45,7 +46,18 @@ Result<std::string_view> RecordingReader::next_line() {
     return std::string_view();
 }
 
+bool RecordingReader::next_run() {
+    if (!next_header_) return false;
+    begun_ = false;
+    complete_ = false;
+    return true;
+}
+
 Result<std::optional<Record>> RecordingReader::next() {
+    if (next_header_) {
+        if (std::exchange(begun_, true)) return std::nullopt;
+        return std::exchange(next_header_, std::nullopt);
+    }
     for (;;) {
         const std::string_view line = TRY(next_line());
         if (line.empty() && !begun_) return fail(ENODATA, "not a recording: it is empty");
@@ -56,9 +68,15 @@ Result<std::optional<Record>> RecordingReader::next() {
         const bool header = record && std::holds_alternative<Header>(*record);
         if (!record && record.error().code == EPROTONOSUPPORT) return Failure(record.error());
         if (!begun_ && !header) return foreign(record);
-        if (complete_ || (begun_ && header))
-            return fail(EBADMSG, "line {} is not part of the first run; keep one run to a file",
-                        number);
+        if (begun_ && header) {
+            next_header_ = std::move(*record);
+            return std::nullopt;
+        }
+        if (complete_ && record)
+            return fail(EBADMSG,
+                        "line {} follows the end of a run but does not start another; `head -n {}` "
+                        "keeps what comes before it",
+                        number, number - 1);
         if (record) {
             begun_ = true;
             complete_ = std::holds_alternative<End>(*record);

@@ -1,4 +1,4 @@
-// Reads a recording: the JSON Lines of one run, from its Header to its End.
+// Reads a recording: the JSON Lines of one or more runs, each from its Header to its End.
 #pragma once
 
 #include <cstdint>
@@ -17,11 +17,14 @@ class RecordingReader {
 public:
     explicit RecordingReader(std::istream& input);
 
-    // The next record; none at the end of the input. The first is always a Header. A last line that
-    // is not whole is what a crash leaves, and no error.
+    // Returns the next record of the current run, or nothing once that run has no more. A run's
+    // first record is always a Header. A crash can leave a partial last line, which is no error.
     Result<std::optional<Record>> next();
 
-    // Whether the End of the run has been read.
+    // Call this once next() has returned nothing. It moves on to the next run, if there is one.
+    bool next_run();
+
+    // Whether the End of the current run has been read.
     [[nodiscard]] bool complete() const { return complete_; }
     [[nodiscard]] uint64_t bytes_read() const { return bytes_read_; }
 
@@ -31,6 +34,7 @@ private:
 
     std::istream* input_;
     std::vector<char> buffer_;
+    std::optional<Record> next_header_;  // read already, but it belongs to the next run
     uint64_t line_number_ = 0;
     uint64_t bytes_read_ = 0;
     bool begun_ = false;

@@ -1,5 +1,6 @@
 // `rdt-trace pqos` beside Debian's pqos, and the habits of perf's users.
 #include <algorithm>
+#include <fstream>
 #include <map>
 #include <regex>
 #include <set>
@@ -37,7 +38,8 @@ TEST_F(SlowPqos, HasTheLayoutsOfTheRealOne) {
     const std::string common = "-I --disable-mon-ipc --disable-mon-llc_miss -t 1 -i 5 ";
     for (const std::string& flags : std::vector<std::string>{
              "", "-m 'all:0-1;mbt:[2,3]' -T", "-m 'llc:0;mbl:1' -P -u csv", "-r -m all:0 -u xml",
-             "-p all:" + web.id(), "--mon-pid=all:" + web.id() + " --mon-file-type=csv",
+             "--mon-core=llc: -u csv", "-p all:" + web.id(),
+             "--mon-pid=all:" + web.id() + " --mon-file-type=csv",
              "-p 'llc:[" + web.id() + "]' -u xml"})
         EXPECT_EQ(shapes_in(shell("rdt-trace pqos " + common + flags)),
                   shapes_in(shell("pqos " + common + flags)))
@@ -88,6 +90,86 @@ TEST_F(SlowPqos, AgreesOnASteadyWorkload) {
     }
 }
 
+// Runs a workload under `tool -I -p LIST`, and returns each row's last occupancy in KB.
+std::map<std::string, double> occupancy_by_row(const Args& tool, const std::string& list,
+                                               size_t rows, const std::function<void()>& work) {
+    const std::string file = scratch_path(tool.front() + ".csv");
+    Process process(tool + Args{"-I", "--disable-mon-ipc", "--disable-mon-llc_miss", "-p",
+                                "llc:" + list, "-i", "2", "-u", "csv", "-o", file});
+    const auto lines_now = [&] { return split(read_file(file).value_or(""), "\n").size(); };
+    process.wait_while_running("the first rows", [&] { return lines_now() > rows; });
+    work();
+    const size_t enough = lines_now() + (3 * rows);
+    process.wait_while_running("more rows", [&] { return lines_now() >= enough; });
+    process.signal(SIGINT);
+    process.finish();
+    std::map<std::string, double> last;
+    const std::string text = must(read_file(file));
+    for (const std::string_view line : split(text, "\n"))
+        if (!line.starts_with("Time"))
+            last[std::string(split(line, "\"").at(1))] =
+                std::stod(std::string(split(line, ",").back()));
+    return last;
+}
+
+TEST_F(SlowPqos, AThreadsIdIsThatThreadAndAPidLeavesOutOlderChildren) {
+    for (const Args& tool : {Args{"pqos"}, Args{"rdt-trace", "pqos"}}) {
+        SCOPED_TRACE(tool.front());
+        Workload web({.threads = 3, .cpus = {1}, .occupancy_lines = 2560});
+        const std::string first = std::to_string(web.tids().at(1));
+        const std::string second = std::to_string(web.tids().at(2));
+        // The workload descends from process 1, but is older than the monitor.
+        const auto rows =
+            occupancy_by_row(tool, fmt::format("{},{},1", first, second), 3, [&] { web.run(2); });
+        const double thread_kb = web.ledger().of_thread(web.tids().at(1)).occupancy() / 1024.0;
+        EXPECT_GT(thread_kb, 0);
+        EXPECT_EQ(rows, (std::map<std::string, double>{
+                            {first, thread_kb}, {second, thread_kb}, {"1", 0}}));
+        web.stop();
+        lab::reset();
+    }
+}
+
+TEST_F(SlowPqos, AppendsTextAndStartsCsvAndXmlAnew) {
+    const std::string file = scratch_path("log");
+    for (const char* tool : {"pqos", "rdt-trace pqos"})
+        for (const std::string type : {"text", "csv", "xml"}) {
+            std::ofstream(file) << "yesterday\n";
+            shell(fmt::format(
+                "{} -I --disable-mon-ipc --disable-mon-llc_miss -m all:0 -t 0 -i 1 -u {} -o {}",
+                tool, type, file));
+            const std::string text = must(read_file(file));
+            EXPECT_EQ(text.starts_with("yesterday\n"), type == "text") << tool << '\n' << text;
+            EXPECT_THAT(text, ContainsRegex("LLC|l3_occupancy")) << tool;
+        }
+}
+
+TEST_F(SlowPqos, AScriptAllocatesWithTheRealOneAndMonitorsWithOurs) {
+    const std::string folder = scratch_path("first");
+    shell(fmt::format("mkdir {0} && ln -s $(command -v rdt-trace) {0}/pqos", folder));
+    const auto in_place = [&](const std::string& script) {
+        return shell(fmt::format("PATH={}:$PATH; {}", folder, script));
+    };
+    const auto schemata = [] { return must(read_file(fmt::format("{}/COS1/schemata", kResctrl))); };
+
+    // With monitoring flags beside those that allocate, the real one allocates and exits.
+    EXPECT_THAT(in_place("pqos -I -e llc:1=0xf -a core:1=1 -m all:1"),
+                testing::EndsWith("Allocation configuration altered."));
+    EXPECT_THAT(schemata(), ContainsRegex("L3:0=0*f;"));
+    for (const std::string flags : {"-I -s", "-I -d"})
+        EXPECT_EQ(in_place("pqos " + flags), shell("pqos " + flags));
+
+    const std::string file = scratch_path("commands");
+    std::ofstream(file) << "iface-os:\nmonitor-cores: all:1\nalloc-class-set: llc:1=0x3\n";
+    EXPECT_THAT(in_place("pqos -f " + file), testing::EndsWith("altered."));
+    EXPECT_THAT(schemata(), ContainsRegex("L3:0=0*3;"));
+
+    // Only rdt-trace prints nan for the IPC, which this machine cannot count.
+    std::ofstream(file) << "monitor-cores: all:1\nmonitor-time: 0\nmonitor-interval: 1\n";
+    EXPECT_THAT(in_place("pqos -V -f " + file), ContainsRegex("\n +1 +nan "));
+    EXPECT_THAT(in_place("pqos -I -R"), HasSubstr("Allocation reset successful"));
+}
+
 // What Telegraf's intel_rdt plugin runs, and how it reads and stops it.
 TEST_F(SlowPqos, SatisfiesTelegrafAndKeepsOthersGroups) {
     const Group foreign = Group::create_monitor("foreign");
@@ -126,6 +208,20 @@ TEST_F(SlowPerfHabits, RepeatDelayCountAndAppend) {
     const Report report = Report::parse(must(read_file(file)));
     EXPECT_EQ(report.of_type("header").size(), 2);
     EXPECT_EQ(report.samples("cpu0").size(), 4);
+}
+
+TEST_F(SlowPerfHabits, RepeatedRunsShowTwiceTheBytes) {
+    const std::string before = scratch_path("v1.json");
+    const std::string after = scratch_path("v2.rdt");
+    shell("rdt-trace stat -r 2 -j -o " + before + " -- rdt-workload --steps 20");
+    shell("rdt-trace record -r 2 -o " + after + " -- rdt-workload --steps 40");
+    const Json row = Json::parse(shell(fmt::format(
+        R"(rdt-trace report {} --compare {} -j --monitor command | grep '"mbm_total_bytes"')",
+        after, before)));
+    EXPECT_EQ(row["after"]["runs"], 2);
+    EXPECT_EQ(row["before"]["quality"], "exact");
+    EXPECT_EQ(row["change_percent"].dump(), "100.0");
+    EXPECT_EQ(row["verdict"], "higher");
 }
 
 TEST_F(SlowPerfHabits, PerThreadWithPerfsNames) {

@@ -14,12 +14,14 @@ _rdt_trace_flags() {
         size) echo "$targets $asking" ;;
         pqos) echo '-m --mon-core -p --mon-pid -i --mon-interval -t --mon-time -T --mon-top -P
             --percent-llc -o --mon-file -u --mon-file-type -r --mon-reset --disable-mon-ipc
-            --disable-mon-llc_miss -I --iface-os --iface -v --verbose' ;;
+            --disable-mon-llc_miss -I --iface-os --iface -v --verbose -V --super-verbose
+            -l --log-file -f --config-file' ;;
         trace) echo "$targets $counting $printing --as --duration --switches" ;;
         top) echo "$targets $counting --duration --victim --capacity" ;;
-        record) echo "$targets $counting --as --duration -o --output --switches --capacity" ;;
+        record) echo "$targets $counting --as --duration -o --output --switches --capacity" \
+            "-r --repeat" ;;
         report) echo "$printing -x --field-separator --victim --from --to --summary --trace" \
-            "--html --perfetto --capacity --monitor --compare" ;;
+            "--html --perfetto --capacity --monitor --run --compare" ;;
         serve) echo "$targets $counting --listen --allow-users --user-quota --stay-up" ;;
         status) echo '-j --json' ;;
         audit) echo '-j --json --duration --writes' ;;

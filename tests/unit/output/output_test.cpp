@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "output/comparison.h"
 #include "output/grid.h"
 #include "output/notes.h"
 #include "output/pqos.h"
@@ -138,13 +137,6 @@ TEST(Repeats, KeepALowerBoundOneUnlessARunIsEstimated) {
     EXPECT_THAT(repeated({nearly_two, Figure::exact(2 * kMebibyte)}),
                 ContainsRegex("web +1.00 \\+-0.0% +>=1.99 .* 100%"));
     EXPECT_THAT(repeated({nearly_two, guess, nearly_two}), HasSubstr(" ~2.00 "));
-}
-
-TEST(Comparison, SetsTwoRunsSideBySide) {
-    const std::string text =
-        render(make_comparison({"before.rdt", {{"web", summary({"web", 0, 8, 400})}}}),
-               {header(), summary({"web", 0, 16, 100}), end()});
-    EXPECT_THAT(text, ContainsRegex("web .*400.*100"));
 }
 
 TEST(Table, ExplainsEveryReason) {

@@ -61,6 +61,23 @@ TEST(Reader, ReadsLinesOfEveryLengthAroundItsBuffer) {
     }
 }
 
+TEST(Reader, KeepsTheRunsOfAFileApart) {
+    const Records whole = {header(), summary({"web"}), end()};
+    const std::vector<Records> runs = {whole, three_seconds(), whole};
+    std::string text;
+    for (const Records& run : runs) text += render(make_json(), run);
+    std::istringstream input(text + R"({"type":"hea)");
+    RecordingReader reader(input);
+    for (size_t i = 0; i < runs.size(); i++) {
+        Records read;
+        while (const auto record = reader.next().value()) read.push_back(*record);
+        EXPECT_TRUE(read == runs[i]) << i;
+        EXPECT_FALSE(reader.next().value());
+        EXPECT_EQ(reader.complete(), runs[i] == whole);
+        EXPECT_EQ(reader.next_run(), i + 1 < runs.size());
+    }
+}
+
 TEST(Reader, SaysWhatIsWrongWithAFile) {
     const auto message = [](const std::string& text) { return read_all(text).error().message; };
     const std::string first = to_json(header()) + '\n';
@@ -71,7 +88,7 @@ TEST(Reader, SaysWhatIsWrongWithAFile) {
     EXPECT_THAT(message(last), HasSubstr("not a recording"));
     EXPECT_THAT(message(R"({"type":"header","version":2})"), HasSubstr("newer"));
     EXPECT_THAT(message(first + "\n{\"type\":\"tick\"}\n" + last), HasSubstr("line 3 is damaged"));
-    EXPECT_THAT(message(first + last + first), HasSubstr("one run to a file"));
+    EXPECT_THAT(message(first + last + last), HasSubstr("line 3 follows the end of a run"));
     EXPECT_THAT(message(first + std::string(kMaxRecordBytes + 9, 'x')), HasSubstr("longer than"));
 }
 
