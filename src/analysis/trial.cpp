@@ -2,36 +2,36 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
+
+#include "analysis/student.h"
 
 namespace rdt {
 namespace {
 
+// An effect is the share of the victim's harm that goes away while a suspect is paused. A suspect
+// is confirmed once the lower bound of its effect exceeds this.
 constexpr double kLeastEffect = 0.1;
-constexpr double kLeastOfAllMisses = 0.3;  // any neighbour at all costs a few
+// Without a healthy period to compare with, all traffic or waiting counts as harm. Any neighbour
+// causes a little of that, so the threshold is higher.
+constexpr double kLeastOfAllMisses = 0.3;
+// It is higher still if the victim seemed to cause its own slowdown.
 constexpr double kLeastOfOwnDoing = 0.5;
+// An effect that is surely below this needs no more rounds.
 constexpr double kClearedBelow = 0.25;
-constexpr double kCloseEnough = 0.3;  // from the low bound to the high one
-constexpr double kLeastWait = 0.15;   // per CPU second
-constexpr double kLeastHeld = 0.05;   // of the victim's CPUs
-constexpr double kStillHarmed = 1.2;  // times the baseline
-constexpr double kStarved = 0.25;     // of its CPU time is left when a victim's client is paused
-constexpr double kResting = 0.25;     // of the pressure that it was suspected for
+// Nor does a confirmed effect whose bounds are at most this far apart.
+constexpr double kCloseEnough = 0.3;
+// Waiting is judged only if the victim waits this long for each second that it runs, and the
+// suspect holds the victim's CPUs for this share of the time.
+constexpr double kLeastWait = 0.15;
+constexpr double kLeastHeld = 0.05;
+// The victim still counts as harmed while it is this many times worse than its baseline.
+constexpr double kStillHarmed = 1.2;
+// If a pause leaves the victim less than this share of its CPU time, the suspect may be its client.
+constexpr double kStarved = 0.25;
+// A suspect has gone quiet if less than this share of the rise in its pressure is left.
+constexpr double kResting = 0.25;
 constexpr auto kMeasures = std::to_array(
     {Measure::kWait, Measure::kTraffic, Measure::kOccupancy, Measure::kPace, Measure::kProbe});
-
-// Abramowitz and Stegun, 26.7.3 and 26.7.4: the weight within [-t, t].
-double student_within(double t, size_t freedom) {
-    const double angle = std::atan(t / std::sqrt(static_cast<double>(freedom)));
-    const bool odd = freedom % 2 == 1;
-    double term = odd ? std::cos(angle) : 1;
-    double sum = 0;
-    for (size_t k = odd ? 3 : 2; k <= freedom; k += 2) {
-        sum += term;
-        term *= std::pow(std::cos(angle), 2) * static_cast<double>(k - 1) / static_cast<double>(k);
-    }
-    return odd ? 2 / std::numbers::pi * (angle + (std::sin(angle) * sum)) : std::sin(angle) * sum;
-}
 
 const Ratio& reading(Measure measure, const Moment& moment, bool pmu) {
     switch (measure) {
@@ -59,7 +59,8 @@ std::optional<Shift> passive(Measure measure, const Finding& finding, bool pmu) 
     return std::nullopt;
 }
 
-// The effect is a ratio of two means, of paired rounds: what the pause took away, over the harm.
+// The effect is the ratio of two means over paired rounds: the harm that the pause removed, divided
+// by all of the harm.
 std::optional<Trial::Outcome> estimate(Measure measure, const Trial& trial, const Finding& finding,
                                        double slight, double tails) {
     // A task that seldom runs finds its lines gone, whoever its neighbours are.
@@ -96,7 +97,7 @@ std::optional<Trial::Outcome> estimate(Measure measure, const Trial& trial, cons
     const double calm = before ? badness(before->baseline) : 0;
     const bool against_calm =
         before && badness(running.value()) - calm > (kStillHarmed - 1) * std::abs(calm);
-    // Lines that it lost are harm only if it was seen to miss them.
+    // Lost occupancy counts as harm only in comparison with a healthy period.
     if (measure == Measure::kOccupancy && !against_calm) return std::nullopt;
     const double well = against_calm ? calm : 0;
     Ratio effect;
@@ -106,7 +107,7 @@ std::optional<Trial::Outcome> estimate(Measure measure, const Trial& trial, cons
     for (const Shift& pair : pairs)
         squares += std::pow(pair.value - pair.baseline - (effect.value() * (pair.value - well)), 2);
     const auto count = static_cast<double>(pairs.size());
-    const double margin = student_quantile(tails, pairs.size() - 1) *
+    const double margin = student_quantile(tails, count - 1) *
                           std::sqrt(squares * count / (count - 1)) / effect.bottom;
     const auto share = [&](double offset) { return std::clamp(effect.value() + offset, 0.0, 1.0); };
     return Trial::Outcome{measure,
@@ -141,17 +142,6 @@ std::string excuse_of(const Trial& trial, const Finding& finding) {
 
 }  // namespace
 
-double student_quantile(double tails, size_t freedom) {
-    constexpr int kHalvings = 60;
-    double low = 0;
-    double high = 1e6;
-    for (int i = 0; i < kHalvings; i++) {
-        const double middle = (low + high) / 2;
-        (student_within(middle, freedom) < 1 - tails ? low : high) = middle;
-    }
-    return high;
-}
-
 void weigh(Trial& trial, const History& history, const Finding& finding, size_t suspects) {
     trial.outcomes.clear();
     trial.confirmed = false;
@@ -159,7 +149,7 @@ void weigh(Trial& trial, const History& history, const Finding& finding, size_t 
     trial.clear = !trial.excuse.empty();
     if (trial.clear || trial.rounds.empty()) return;
 
-    // Bonferroni's rule, over every chance that the experiment has of being wrong.
+    // Bonferroni's correction divides the allowed error among all suspects, measures and looks.
     const double tails =
         (1 - kConfidence) / static_cast<double>(suspects * kMeasures.size() * kLooks.size());
     const double slight = history.slight_traffic(trial.rounds.front().paused);
