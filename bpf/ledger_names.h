@@ -28,18 +28,16 @@ static __always_inline void reclassify_now(void) {
     for (int tries = 0; tries < 3 && reclassify(); tries++) barrier();
 }
 
-/* An exec renames too, once the other threads have gone. The task still has its old name. */
-SEC("raw_tp/task_rename")
-int BPF_PROG(on_rename, struct task_struct* task, const char* comm) {
+static __always_inline void relabel_process(struct task_struct* task, const char* comm) {
     __u32 tgid = BPF_CORE_READ(task, tgid);
     __u8* label = name_slot(tgid);
 
-    if (!label || BPF_CORE_READ(task, pid) != tgid) return 0;
+    if (!label || BPF_CORE_READ(task, pid) != tgid) return;
 
     __u8 from = *label;
     __u8 to = label_of_name(comm);
 
-    if (from == to) return 0;
+    if (from == to) return;
     *label = to;
     if (BPF_CORE_READ(current_task(), tgid) == tgid) reclassify_now();
     if (BPF_CORE_READ(current_task(), pid) != tgid ||
@@ -48,5 +46,19 @@ int BPF_PROG(on_rename, struct task_struct* task, const char* comm) {
         increment(&late_renames[to % LEDGER_MAX_NAMES]);
     }
     raise_signal(&signals.regroups);
+}
+
+/* An exec renames too, once the other threads have gone. The task still has its old name. */
+SEC("raw_tp/task_rename")
+int BPF_PROG(on_rename, struct task_struct* task, const char* comm) {
+    if (names) relabel_process(task, comm);
+
+    /* Conflicts name the running task, which may not be switched in again for a long time. */
+    struct ledger_cpu* cpu = cpu_at(bpf_get_smp_processor_id());
+    char padded[16] __attribute__((aligned(8))) = {};
+
+    if (!cpu || task != current_task()) return 0;
+    bpf_probe_read_kernel_str(padded, sizeof(padded), comm);
+    __builtin_memcpy(cpu->running.comm, padded, sizeof(padded));
     return 0;
 }

@@ -79,6 +79,21 @@ void refresh_defaults(const State& state, Ledger& ledger) {
             ledger.refresh(id);
 }
 
+// A thread that enters or leaves the slot of the CPU that it runs on keeps the same RMID loaded, so
+// no write to the register tells the ledger whose RMID that is now.
+void refresh_cpus_in_slots(const State& state, Ledger& ledger, std::span<const Move> moves) {
+    for (int id = 0; std::cmp_less(id, state.cpus.size()); id++) {
+        const Cpu& cpu = state.cpus[id];
+        if (!cpu.online || cpu.slot_inode == 0) continue;
+        const uint32_t running = ledger.cpus()[id].running.tid;
+        if (std::ranges::any_of(moves, [&](const Move& move) {
+                return !move.cpu && move.id == running &&
+                       (move.from == cpu.group || move.to == cpu.group);
+            }))
+            ledger.refresh(id);
+    }
+}
+
 // Bytes that came after its last reading would go with it. So a slot is emptied by one plan, and
 // removed by the next, whose census shows that no one was left in it.
 bool still_in_use(const State& state, const Plan& plan, Rmid rmid) {
@@ -179,6 +194,7 @@ Result<> carry_out(State& state, Machine& machine, Lock& lock, std::span<const M
         TRY(unless_forbidden(done.error()));
         complete = false;
     }
+    refresh_cpus_in_slots(state, *machine.ledger, moves);
     if (!complete) plan_soon(state, Why::kRetry);
     return {};
 }

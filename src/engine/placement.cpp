@@ -78,7 +78,7 @@ void find_demands(State& state, Plan& plan) {
         else
             plan.demands.push_back({id, cell.home, *priority, cell.active_ns, cell.seat,
                                     cell.cpus * (rate.known() ? rate.usual.per_ns() : mean_rate),
-                                    !rate.known() || rate.suspect});
+                                    !rate.known(), rate.suspect});
         return false;
     });
 }

@@ -35,9 +35,12 @@ auto rank(const Demand& demand, double mean_load, uint64_t now_ns, uint64_t turn
     const bool over = now_ns >= seat.since_ns + turn_ns && demand.active_ns > seat.since_ns;
     if (seat.holds) return ranked(over ? kTurnOver : kMidTurn, since_ns);
     // Turns go where the bytes are, but everyone's claim grows as it waits, so no one starves.
-    constexpr double kUrgency = 30;
-
-    const double claim = (demand.load + mean_load + 1e-9) * (demand.unsure ? kUrgency : 1);
+    // A turn tells most about a cell that has never had one, and next about one that has changed.
+    constexpr double kUnmeasuredUrgency = 300;
+    constexpr double kSuspectUrgency = 30;
+    const double urgency = demand.suspect ? kSuspectUrgency : 1;
+    const double claim =
+        (demand.load + mean_load + 1e-9) * (demand.unmeasured ? kUnmeasuredUrgency : urgency);
     return ranked(kWaiting, -(since_ns + static_cast<double>(turn_ns)) * claim);
 }
 
@@ -46,7 +49,7 @@ void choose_keepers(std::span<Demand> sharers, size_t slots) {
     constexpr double kGoodPart = 0.35;
     constexpr double kIncumbent = 1.5;
     const auto weight = [](const Demand& demand) {
-        if (demand.unsure && !demand.seat.keeps) return 0.0;
+        if ((demand.unmeasured || demand.suspect) && !demand.seat.keeps) return 0.0;
         return demand.load * (demand.seat.keeps ? kIncumbent : 1);
     };
     std::ranges::stable_sort(sharers, std::greater(), weight);

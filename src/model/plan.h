@@ -22,8 +22,9 @@ struct Demand {
     Priority priority = Priority::kShares;
     uint64_t active_ns = 0;  // when it last ran
     Seat seat;
-    double load = 0;      // its traffic, as far as is known
-    bool unsure = false;  // a turn would tell much more
+    double load = 0;  // its traffic, as far as is known
+    bool unmeasured = false;
+    bool suspect = false;  // its traffic may have risen sharply since it was measured
 };
 
 struct Slot {

@@ -46,7 +46,9 @@ void SampleSum::add(const Sample& sample) {
     if (begun_ && !same_events(sum_, sample)) has_gap_ = true;
     extend(sample.start_ns, sample.end_ns);
     ends_in_gap_ = false;
-    if (!sample.classes.empty()) sum_.classes = sample.classes;
+    std::vector<std::string> classes;
+    std::ranges::set_union(sum_.classes, sample.classes, std::back_inserter(classes));
+    sum_.classes = std::move(classes);
     if (sample.allowed_bytes) sum_.allowed_bytes = sample.allowed_bytes;
     if (sample.busy_ns > 0) sum_.cap = sample.cap;
     if (sample.cpus) {

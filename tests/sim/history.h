@@ -80,7 +80,7 @@ struct History {
     std::deque<Span> spans;
     std::vector<Spans> of_cpu;
     std::deque<KnownGroup> groups;
-    // By CPU and RMID: the last time at which that was the CPU's own RMID.
+    // By CPU and RMID: the first context switch since that stopped being the CPU's own RMID.
     std::map<std::pair<int, uint32_t>, uint64_t> default_until_ns;
     uint64_t hotplug_ns = 0;  // when a CPU last came or went
 };

@@ -143,6 +143,7 @@ private:
         };
         // None of these may cost a monitor its exactness.
         if (world_.one_in(2)) tracer.process.stall_odds = world_.between(200, 2000);
+        if (world_.one_in(8)) tracer.process.cpu_wait_ns = world_.between(100'000, kMillisecond);
         maybe(2, 30, &Trouble::fork);
         maybe(2, 100, &Trouble::change_rate);
         if (calm_ && !crowded_) scene_.disturbed_ns = 0;
@@ -183,8 +184,9 @@ private:
         if (client.start_ns != 0) return;
 
         Tracer* tracer = &first;
+        // One engine's calls run inside the other's, so two that wait for a CPU would never finish.
         if (world_.hardware.rmids > 64 && !client.request.steal && !first.steals &&
-            world_.one_in(2)) {
+            first.process.cpu_wait_ns == 0 && world_.one_in(2)) {
             tracer = &add_tracer();
             scene_.excuse(Reason::kGroupRemoved, true);
             if (!scene_.start(*tracer)) return;
@@ -196,7 +198,7 @@ private:
     void recover(Trouble& trouble, Tracer& first) {
         for (Client& client : scene_.clients)
             if (client.tracer != &first && client.tracer != nullptr) scene_.stop(*client.tracer);
-        first.process.stall_odds = first.process.failure_odds = 0;
+        first.process.stall_odds = first.process.failure_odds = first.process.cpu_wait_ns = 0;
         while (!scene_.resctrl.mounted) {
             world_.pass(200 * kMillisecond);
             trouble.remount();

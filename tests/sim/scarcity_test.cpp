@@ -37,6 +37,49 @@ TEST(Scarcity, EstimatesBeatPlainScalingWhenLoadsVary) {
     }
 }
 
+TEST(Scarcity, EstimatesBeatPlainScalingEvenForEqualBurstyMonitors) {
+    const Accuracy accuracy = accuracy_of({.skew = 0, .pace = Pace::kBursty, .checks = false}, 60);
+    EXPECT_LT(accuracy.error, accuracy.scaling_error);
+}
+
+TEST(Scarcity, EstimatesOnASaturatedMachineAreCloseAndBeatPlainScaling) {
+    for (const Pace pace : {Pace::kSteady, Pace::kBursty, Pace::kPhased}) {
+        double error = 0;
+        double scaling_error = 0;
+        for (uint64_t seed = 1; seed <= 10; seed++) {
+            CrowdOptions options = saturated_crowd(seed);
+            options.pace = pace;
+            const Accuracy accuracy = accuracy_of(options, 12);
+            if (pace == Pace::kSteady) {
+                EXPECT_LT(accuracy.median_error, 0.05) << seed;
+            }
+            error += accuracy.error;
+            scaling_error += accuracy.scaling_error;
+        }
+        EXPECT_LT(error, scaling_error);
+    }
+}
+
+// Without the summary's hindsight, and with much of each bucket's traffic made while it is read.
+TEST(Scarcity, SamplesOnASaturatedMachineAreCloseOnceEveryoneHasHadATurn) {
+    Crowd crowd(saturated_crowd());
+    crowd.open();
+    crowd.scene.world.pass(30 * kSecond);
+    double error = 0;
+    double truth = 0;
+    for (int rank = 0; rank < 24; rank++) {
+        const std::vector<Sample> samples = crowd.client->samples(Crowd::name(rank));
+        for (const Sample& sample : std::span(samples).last(10)) {
+            const double bytes =
+                crowd.tasks[rank]->load.bytes_per_ns * static_cast<double>(sample.busy_ns);
+            truth += bytes;
+            error += std::abs(static_cast<double>(sample.total.value().value.value_or(0)) - bytes);
+        }
+    }
+    EXPECT_LT(error / truth, 0.1);
+    EXPECT_EQ(crowd.scene.finish(), "");
+}
+
 TEST(Scarcity, EqualSteadyMonitorsAreEstimatedClosely) {
     EXPECT_LT(accuracy_of({.hardware = kEightRmids, .monitors = 24, .skew = 0}, 10).error, 0.005);
 }

@@ -16,7 +16,7 @@ std::optional<uint64_t> setting(const char* name) {
 }
 
 TEST(Seeds, EveryInvariantHolds) {
-    constexpr int kFailuresToShow = 10;
+    const int failures_to_show = GTEST_FLAG_GET(fail_fast) ? 1 : 10;
     const std::optional<uint64_t> only = setting("SIM_SEED");
     const uint64_t wanted = only ? 1 : setting("SIM_INTERVALS").value_or(100'000);
     const auto start = std::chrono::steady_clock::now();
@@ -24,7 +24,7 @@ TEST(Seeds, EveryInvariantHolds) {
     int failures = 0;
     const uint64_t first = only.value_or(setting("SIM_FIRST_SEED").value_or(1));
     uint64_t seed = first;
-    for (; all.intervals < wanted && failures < kFailuresToShow; seed++) {
+    for (; all.intervals < wanted && failures < failures_to_show; seed++) {
         const Outcome outcome = play_seed(seed);
         all.intervals += std::max<uint64_t>(outcome.intervals, 1);
         all.exact_samples += outcome.exact_samples;

@@ -13,7 +13,6 @@ public:
         if (process.stall_odds != 0 && world.one_in(process.stall_odds)) {
             const uint64_t stall_ns = world.between(30 * kMillisecond, 3 * kSecond);
             world.log("engine {} stalls for {} ms", process.pid, stall_ns / kMillisecond);
-            process.stalled_ns += stall_ns;
             world.hush(false);
             world.pass(stall_ns);
             world.hush(process.hushes);

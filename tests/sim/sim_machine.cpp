@@ -133,10 +133,7 @@ private:
 }  // namespace
 
 void Process::wait_for_cpu() {
-    if (cpu_wait_ns == 0) return;
-    const uint64_t ns = world.below(cpu_wait_ns);
-    stalled_ns += ns;
-    world.pass(ns);
+    if (cpu_wait_ns != 0) world.pass(world.below(cpu_wait_ns));
 }
 
 bool Process::wants_to_wake() const {

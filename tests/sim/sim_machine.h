@@ -34,7 +34,6 @@ struct Process {
     uint64_t cpu_ns = 0;
     uint64_t reads = 0;
     uint64_t resctrl_calls = 0;  // reads and writes of every kind
-    uint64_t stalled_ns = 0;     // with the waits for a CPU
     uint64_t call_start_ns = 0;  // of the scene's latest call into its engine
     uint64_t longest_lock_ns = 0;
     bool timed = false;

@@ -35,7 +35,8 @@ public:
 
     bool lock(LockMode mode) override {
         const Call call(process_, 500);
-        const uint64_t now_ns = process_.world.now() - process_.stalled_ns;
+        // By its own work, which leaves out stalls and the calls of a second engine.
+        const uint64_t now_ns = process_.cpu_ns;
         if (model_.locks.contains(process_.pid))
             process_.longest_lock_ns = std::max(process_.longest_lock_ns, now_ns - locked_ns_);
         else

@@ -123,9 +123,11 @@ void World::rename(Task& task, const std::string& name) {
         });
     log("task {} is renamed {}", task.pid, name);
     catch_up_all();
+    note_instant(task.queue);
     trace(task.queue, &task, [&](BpfPrograms& it) { it.on_rename(&task, name.c_str()); });
     if (task.group_leader == &task) truths.left_name(task.comm, now_ns_);
     task.comm[name.copy(task.comm, sizeof task.comm - 1)] = '\0';
+    note_instant(task.queue);
 }
 
 void World::start(Task& task) {
@@ -233,9 +235,14 @@ void World::load_ids(int id, bool by_interrupt) {
     SimCpu& cpu = cpus[id];
     const uint32_t rmid = cpu.current->rmid != 0 ? cpu.current->rmid : cpu.ids.default_rmid;
     const uint32_t closid = cpu.current->closid != 0 ? cpu.current->closid : cpu.ids.default_closid;
+    // No tracepoint tells of a new default while the running task has an RMID of its own.
     if (cpu.noted_default != cpu.ids.default_rmid)
-        history.default_until_ns[{id, std::exchange(cpu.noted_default, cpu.ids.default_rmid)}] =
-            now_ns_;
+        history.default_until_ns[{id, cpu.noted_default}] = by_interrupt ? kNever : now_ns_;
+    if (!by_interrupt)
+        for (auto it = history.default_until_ns.lower_bound({id, 0});
+             it != history.default_until_ns.end() && it->first.first == id; ++it)
+            it->second = std::min(it->second, now_ns_);
+    cpu.noted_default = cpu.ids.default_rmid;
     const bool unchanged = rmid == cpu.ids.cur_rmid && closid == cpu.ids.cur_closid;
     catch_up(id);
     cpu.loaded.from_task = cpu.current->rmid != 0;

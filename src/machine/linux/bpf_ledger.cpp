@@ -109,7 +109,6 @@ Result<> BpfLedger::start(bool counters, bool cgroups, bool names) {
     for (bpf_program* program :
          {programs.on_cgroup_move, programs.on_cgroup_mkdir, programs.on_cgroup_rmdir})
         bpf_program__set_autoload(program, cgroups);
-    bpf_program__set_autoload(programs.on_rename, names);
     if (ledger_bpf__load(skeleton_.get()) != 0) return fail_bpf("load the BPF programs");
     if (counters) TRY(locate_pqr_state(bpf_program__fd(programs.locate_pqr_state)));
     if (ledger_bpf__attach(skeleton_.get()) != 0) return fail_bpf("attach the BPF programs");

@@ -25,7 +25,7 @@ struct Expected {
 };
 
 // Where it ran in one class, its limit there is that class's. In several, it is the loosest.
-void check_limits(Scene& scene, const Sample& sample,
+void check_limits(Scene& scene, const Sample& sample, Trust trust,
                   std::map<int, Expected<const KnownGroup*>>& classes) {
     double least_bytes = 0;
     double most_bytes = 0;
@@ -35,7 +35,10 @@ void check_limits(Scene& scene, const Sample& sample,
         const Expected<const KnownGroup*>& it = classes[usage.l3];
         if (it.least != it.most) return;
         if (it.least.empty()) {
-            most_bytes += usage.occupancy && usage.occupancy->value > 0 ? size : 0;
+            // An L3 counts if it still has lines there, which a user's records may not show.
+            const bool lines =
+                usage.occupancy && (usage.occupancy->value > 0 || trust == Trust::kUser);
+            most_bytes += lines ? size : 0;
             continue;
         }
         double share = 0;
@@ -89,7 +92,7 @@ void check_locations(Scene& scene, const Evidence& evidence) {
     if (!names.holds(sample.classes))
         scene.fail("locations: {} ran in the classes {}, and is said to have in {}", sample.monitor,
                    fmt::join(names.least, ","), fmt::join(sample.classes, ","));
-    if (scene.world.hardware.nodes_per_l3 == 1) check_limits(scene, sample, classes);
+    if (scene.world.hardware.nodes_per_l3 == 1) check_limits(scene, sample, client.trust, classes);
 }
 
 }  // namespace rdt::sim
