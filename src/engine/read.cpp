@@ -182,7 +182,7 @@ Round read_round(State& state, Machine& machine, Lock& lock, const Agenda& agend
     digest(state, machine.ledger->take_switches());
     std::vector<Slice> slices = take_slices(state, plan);
     if (state.mount && std::ranges::any_of(slices, [&](const Slice& it) {
-            return state.groups.at(it.rmid) == nullptr;
+            return state.groups.at(it.rmid) == nullptr || !state.class_names.contains(it.closid);
         }))
         if (const Reason unlisted = admit_new_groups(state, *machine.resctrl);
             unlisted != Reason::kNone)

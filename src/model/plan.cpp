@@ -53,7 +53,9 @@ void choose_keepers(std::span<Demand> sharers, size_t slots) {
         return demand.load * (demand.seat.keeps ? kIncumbent : 1);
     };
     std::ranges::stable_sort(sharers, std::greater(), weight);
-    const size_t for_turns = std::max<size_t>(1, slots / 4);
+    // A quarter of the slots serve turns, and two if possible: with one, a turn would come so
+    // seldom on a full machine that a short run could miss a monitor.
+    const size_t for_turns = std::max<size_t>(slots < 4 ? 1 : 2, slots / 4);
     double load = sum_of_loads(sharers);
     for (Demand& demand : sharers) {
         demand.seat.keeps = slots > for_turns && weight(demand) > 0 &&

@@ -77,8 +77,14 @@ public:
     }
     Result<GroupEntry> create(const GroupEntry& control, const std::string& name) override {
         const Call call(process_);
-        return static_cast<const GroupEntry&>(
-            *TRY(model_.make_monitor(*TRY(open(call, control)), name)));
+        const SimGroup& slot = *TRY(model_.make_monitor(*TRY(open(call, control)), name));
+        // Owners are published by RMID, and only when they change.
+        if (process_.slot_owners.contains(slot.id.rmid)) {
+            const std::vector<std::string_view> names =
+                split(process_.slot_owners[slot.id.rmid], "+");
+            slot.known->owners.push_back({0, process_.world.now(), {names.begin(), names.end()}});
+        }
+        return static_cast<const GroupEntry&>(slot);
     }
     Result<> remove(const GroupEntry& entry) override {
         const Call call(process_);
