@@ -25,12 +25,18 @@ static __always_inline bool is_monitored(const struct ledger_key* key) {
     return key->tag || key->scope || key->flags >> LEDGER_NAME_SHIFT;
 }
 
-static __always_inline void mark_conflict(struct ledger_key* key, __u32 watch) {
+/*
+ * On a watched CPU, either a task's own RMID hides the CPU's, or a monitored task that has none is
+ * counted under the CPU's. A task whose own RMID is also the CPU's takes nothing from it.
+ */
+static __always_inline void mark_conflict(struct ledger_key* key, const struct ledger_cpu* cpu) {
+    __u32 watch = cpu->watch;
     bool monitored = is_monitored(key);
-    bool hidden = !(key->flags & LEDGER_CPU_RMID);
+    bool own = !(key->flags & LEDGER_CPU_RMID);
+    bool hides = own && key->rmid != cpu->default_rmid;
 
     key->flags &= ~LEDGER_CONFLICT;
-    if (watch == LEDGER_WATCHED ? monitored || hidden : watch && monitored && hidden)
+    if (watch == LEDGER_WATCHED ? hides || (monitored && !own) : watch && monitored && hides)
         key->flags |= LEDGER_CONFLICT;
 }
 
@@ -46,7 +52,7 @@ __noinline int apply_move(__u32 cpu_id) {
     if (move->id == (move->group ? slice->tgid : slice->tid) && move->scope != slice->key.scope) {
         charge(cpu_id, move->time_ns);
         slice->key.scope = move->scope;
-        mark_conflict(&slice->key, cpu->watch);
+        mark_conflict(&slice->key, cpu);
     }
     cpu->moves_applied++;
     return 0;
@@ -120,10 +126,7 @@ static __always_inline struct ledger_key key_of(const struct ledger_cpu* cpu,
         if (!key.closid && cpu->default_closid)
             key.closid = cpu->default_closid | LEDGER_CPU_CLOSID;
     }
-
-    __u32 watch = cpu->watch;
-
-    if (watch) mark_conflict(&key, watch);
+    if (cpu->watch) mark_conflict(&key, cpu);
     return key;
 }
 

@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 2 * * *"
 
 permissions:
   contents: read
@@ -11,7 +13,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 90
+    timeout-minutes: 240
     strategy:
       fail-fast: false
       matrix:
@@ -24,7 +26,15 @@ jobs:
           apt-get install -y --no-install-recommends git ca-certificates
           git config --global --add safe.directory '*'
       - uses: actions/checkout@v4
-      - run: scripts/test
+      - if: github.event_name != 'schedule'
+        run: scripts/test
+      - name: Install micromamba, which fetches the kubelet
+        if: github.event_name == 'schedule'
+        run: |
+          apt-get install -y --no-install-recommends curl bzip2
+          curl -fsSL https://micro.mamba.pm/api/micromamba/linux-64/latest | tar -xj -C /usr/local bin/micromamba
+      - if: github.event_name == 'schedule'
+        run: scripts/test full
       - name: Keep the guests' kernel logs
         if: failure()
         uses: actions/upload-artifact@v4

@@ -87,16 +87,13 @@ void log_conflict(State& state, const Charge& charge, CellId cell, DomainId doma
     const Parties task = parties(state, membership.monitors_of(cell));
     const Parties cpu = parties(state, membership.of_cpu[charge.cpu]);
     const Group* loaded = state.groups.at(charge.key.rmid);
-    const Rmid cpu_rmid = state.cpus[charge.cpu].default_rmid;
-    const Group* of_cpu = state.groups.at(cpu_rmid);
+    const Group* of_cpu = state.groups.at(state.cpus[charge.cpu].default_rmid);
     if ((charge.key.flags & LEDGER_CPU_RMID) != 0) {
         // Without counters, say who would win.
         if (std::ranges::none_of(task, [](const Party& it) { return it.monitor->counts; }))
             log(cpu, task, "task-over-cpu");
         else if (is(loaded, GroupKind::kSlot) && !loaded->shared)
             log(task, cpu, "cpu-over-task");
-    } else if (charge.key.rmid == cpu_rmid) {
-        return;  // the task and the CPU are in the same group, such as a pool, so neither has lost
     } else if (is(loaded, GroupKind::kSlot)) {
         const Parties holders =
             task.empty() ? parties(state, membership.monitors_of(loaded->cell)) : task;

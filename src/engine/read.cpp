@@ -170,6 +170,7 @@ Round read_round(State& state, Machine& machine, Lock& lock, const Agenda& agend
                   // A control group's sum must be up to date when a slot leaves it.
                   .only_leaving = !agenda.read && moves.resize.remove.empty(),
                   .leaving = moves.resize.remove,
+                  .step_bytes = step_of(state.features),
                   .on_demand = state.features.counters_on_demand,
                   .unknown = state.mount ? Reason::kGroupRemoved : Reason::kUnmounted};
     for (const Slot& slot : moves.handovers) plan.leaving.push_back(slot.rmid);

@@ -38,6 +38,7 @@ void take_out_children(Track& track, const Children& sum, Figure& own, Figure& f
     const Reason why_removed = std::exchange(track.removed_why, Reason::kNone);
     const uint64_t removed_bytes = std::exchange(track.removed_bytes, 0);
     const uint64_t removed_slack = std::exchange(track.removed_slack, 0);
+    track.removed_children = 0;
     if (sum.jumped != Reason::kNone) own = family = Figure::unavailable(sum.jumped);
     if (!own.value) return;
 

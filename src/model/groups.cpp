@@ -39,6 +39,7 @@ void Groups::remove(Rmid rmid, Reason why) {
             if (track.pending == Reason::kCounterFell && why != Reason::kUntagged)
                 track.pending = why;
             track.removed_why = std::max(track.removed_why, why);
+            track.removed_children++;
             track.removed_bytes += child.unsummed;
             track.removed_slack = saturating_add(track.removed_slack, child.slack_before);
         }

@@ -23,8 +23,9 @@ struct Track {
     Reason missed = Reason::kNone;  // has run while unreadable.
 
     // Of a control group, since it was last read:
-    uint64_t removed_bytes = 0;  // the `unsummed` of children that have gone,
-    uint64_t removed_slack = 0;  // and their `slack_before`;
+    uint64_t removed_children = 0;  // how many children have gone,
+    uint64_t removed_bytes = 0;     // their `unsummed`,
+    uint64_t removed_slack = 0;     // and their `slack_before`;
     Reason removed_why = Reason::kNone;
     uint64_t overdrawn = 0;  // by how much its children seemed to exceed it.
 };

@@ -10,11 +10,14 @@
 namespace rdt {
 namespace {
 
-// Far above any memory system, and far below a counter that restarts and is taken to have wrapped.
-bool plausible(uint64_t bytes, uint64_t cpu_ns) {
-    constexpr uint64_t kBytesPerNs = 1000;
+// Far above what a CPU or a memory system can move, and far below a counter that restarts and is
+// taken to have wrapped. `unseen_ns` is the time since the snapshot, of which the ledger has yet to
+// tell; it is long after a stall.
+bool plausible(uint64_t bytes, uint64_t cpu_ns, uint64_t unseen_ns) {
+    constexpr uint64_t kBytesPerCpuNs = 250;
+    constexpr uint64_t kBytesPerL3Ns = 1000;
     constexpr uint64_t kAllowance = uint64_t{16} << 30;
-    return bytes <= kAllowance + (cpu_ns * kBytesPerNs);
+    return bytes <= kAllowance + (cpu_ns * kBytesPerCpuNs) + (unseen_ns * kBytesPerL3Ns);
 }
 
 bool listed(const std::vector<Rmid>& rmids, const Group& group) {
@@ -29,7 +32,7 @@ bool may_write_back(const Counters& counters) {
 
 void advance(Group& group, DomainId domain, Counter counter, CounterReader& reader,
              const ReadPlan& plan) {
-    constexpr uint64_t kSaturatingCpus = 4;
+    constexpr uint64_t kSaturatingCpus = 8;
     Counters& counters = group.domains[domain];
     Track& track = counters.tracks[counter];
     const bool ran = counters.ran || counters.child_ran || counters.skipped;
@@ -38,8 +41,9 @@ void advance(Group& group, DomainId domain, Counter counter, CounterReader& read
     // new counters, and a control group's number may have come only from a child that has gone.
     const bool renewed = plan.on_demand && (track.pending == Reason::kDomainOffline ||
                                             track.removed_why != Reason::kNone);
-    // The first read after an RMID's first run still says Unavailable, though nothing is lost.
-    if ((track.blank || renewed) && ran && reading.gap == Reason::kCounterUnavailable)
+    // The first read after an RMID's first run still says Unavailable, though nothing is lost. The
+    // ledger may have missed that run, so only a second read shows that there was none.
+    if ((track.blank || renewed) && reading.gap == Reason::kCounterUnavailable)
         reading = reader.read(group, domain, counter);
     track.blank =
         (track.blank || renewed) && counters.unread_ns == 0 && reading.gap != Reason::kNone;
@@ -48,17 +52,18 @@ void advance(Group& group, DomainId domain, Counter counter, CounterReader& read
     // A counter that the hardware had dropped may say Unavailable once, as it starts afresh.
     if (reading.gap == Reason::kCounterUnavailable) reading = reader.read(group, domain, counter);
 
-    // The ledger has yet to tell what ran since the snapshot, which is long ago after a stall.
-    const uint64_t unseen_ns = saturating_sub(reader.now_ns(), plan.snapshot_ns);
-    const uint64_t cpu_ns =
-        (counters.skipped ? counters.unread_ns
-                          : std::min(counters.unread_ns, plan.elapsed_ns * kSaturatingCpus)) +
-        (unseen_ns * kSaturatingCpus);
+    const uint64_t cpu_ns = counters.skipped
+                                ? counters.unread_ns
+                                : std::min(counters.unread_ns, plan.elapsed_ns * kSaturatingCpus);
     // A child that has gone may have taken more out of the sum than it was known to have put in.
+    // Too few lines to show as occupancy can still have moved its counter by a step.
+    const uint64_t unknown =
+        saturating_add(track.removed_slack, track.removed_children * plan.step_bytes);
     uint64_t last = track.last.value_or(0);
-    if (reading.value < last && last - reading.value <= track.removed_slack) last = reading.value;
+    if (reading.value < last && last - reading.value <= unknown) last = reading.value;
     if (gap == Reason::kNone && reading.value < last) gap = Reason::kCounterFell;
-    if (gap == Reason::kNone && !plausible(reading.value - last, cpu_ns))
+    if (gap == Reason::kNone &&
+        !plausible(reading.value - last, cpu_ns, reader.now_ns() - plan.snapshot_ns))
         gap = Reason::kCounterJumped;
 
     track.delta =
@@ -114,13 +119,15 @@ void read_lines(Group& group, DomainId domain, CounterReader& reader, uint64_t r
     lines.outdated = lines.reading.gap != Reason::kNone;
 }
 
-void reread(Group& group, DomainId domain, Counter counter, CounterReader& reader) {
+void reread(Group& group, DomainId domain, Counter counter, CounterReader& reader,
+            const ReadPlan& plan) {
     Track& track = group.domains[domain].tracks[counter];
     Reading reading = reader.read(group, domain, counter);
     if (track.blank && reading.gap == Reason::kCounterUnavailable) reading = {};
     if (reading.gap == Reason::kNone && reading.value < track.last)
         reading.gap = Reason::kCounterFell;
-    if (reading.gap == Reason::kNone && !plausible(reading.value - track.last.value_or(0), kSecond))
+    if (reading.gap == Reason::kNone && !plausible(reading.value - track.last.value_or(0), kSecond,
+                                                   reader.now_ns() - plan.snapshot_ns))
         reading.gap = Reason::kCounterJumped;
     if (reading.gap == Reason::kNone) {
         track.slack = reading.value - track.last.value_or(0);
@@ -217,7 +224,7 @@ void reread_counters(Groups& groups, CounterReader& reader, std::span<const Slic
                 track.slack = counters.behind && plan.counters[counter] ? kUnlimited : 0;
                 if (plan.counters[counter] && track.last &&
                     (for_parent || (for_remote && counter == kTotal)))
-                    reread(*group, domain, counter, reader);
+                    reread(*group, domain, counter, reader, plan);
             }
         }
     }

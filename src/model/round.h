@@ -37,6 +37,7 @@ struct ReadPlan {
     std::vector<bool> domains;  // where something monitored ran
     std::vector<bool> control;  // where it needs the bytes of a control group itself
 
+    uint64_t step_bytes = 0;
     bool on_demand = false;                  // as ResctrlFeatures::counters_on_demand
     bool untracked = false;                  // the hardware may be dropping bytes unnoticed
     Reason unknown = Reason::kGroupRemoved;  // why an RMID has no group

@@ -23,6 +23,7 @@ struct KnownGroup {
     std::string name;  // "/" for the default group
     int engine = 0;    // the pid of the engine whose slot it is
     bool removed = false;
+    bool had_a_slots_rmid = false;    // its RMID was once that of a slot
     std::map<int, Allowance> limits;  // of a control group, in the domains where it has any
 
     // The monitors that an engine has said a slot serves. It says so only after the hand-over, so

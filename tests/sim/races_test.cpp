@@ -55,6 +55,27 @@ TEST(Races, AClassWhoseOnlySlotHasGoneIsNoGapOnAmd) {
     EXPECT_EQ(scene.finish(), "");
 }
 
+// On AMD, the first read after an RMID's first run says Unavailable, as if it had never run.
+TEST(Races, AFirstRunThatTheLedgerMissedIsNotCountedLaterOnAmd) {
+    Scene scene(1, {.cpus = 1, .domains = 1, .on_demand = true});
+    World& world = scene.world;
+    Task& task = world.spawn({});
+    Cgroup& cgroup = world.make_cgroup("web");
+    Client& client = scene.open(scene.declare({.targets = {{"web", TargetKind::kCgroup, {}, "web"}},
+                                               .events = {.remote = false},
+                                               .other = false}));
+    world.start(task);
+    world.msr_skip_odds = 1;
+    scene.excuse(Reason::kRecordsLost, true);
+    world.move_to(cgroup, task);
+    for (int samples = 0; samples < 4; samples++) {
+        world.pass(10 * kMillisecond);
+        scene.sample(client);
+    }
+    EXPECT_EQ(client.samples("web").back().total.value().quality, Quality::kExact);
+    EXPECT_EQ(scene.finish(), "");
+}
+
 // 60 GB go by between the snapshot of the ledger and the read of the counter.
 TEST(Races, AStallBeforeAReadIsNoJumpOfTheCounter) {
     Scene scene(1, {.cpus = 1, .domains = 1});

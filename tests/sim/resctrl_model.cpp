@@ -58,6 +58,8 @@ Result<SimGroup*> ResctrlModel::make(const std::string& path, uint64_t parent, u
     const auto slot = SlotName::parse(path);
     group.known = &world_.history.groups.emplace_back(
         KnownGroup{path.empty() ? "/" : path, slot ? std::stoi(slot->engine) : 0});
+    group.known->had_a_slots_rmid = slot_rmids_.contains(rmid);
+    if (slot) slot_rmids_.insert(rmid);
     world_.log("group /{} is made with RMID {}", path, rmid);
     return by_rmid_[rmid] = &group;
 }

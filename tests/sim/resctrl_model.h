@@ -57,6 +57,7 @@ private:
     std::vector<SimGroup*> by_rmid_;
     std::deque<uint16_t> free_;  // the longest-free first
     std::vector<uint16_t> limbo_;
+    std::set<uint16_t> slot_rmids_;
     uint64_t last_inode_ = 0;
 };
 

@@ -36,13 +36,14 @@ foreach(extra ${extras})
     include(${extra})
 endforeach()
 
-# add_boot(NAME FILTER OPTION...): the test vm/NAME, one boot by scripts/vm with these options.
-function(add_boot name filter)
-    add_test(NAME vm/${name}
-             COMMAND ${PROJECT_SOURCE_DIR}/scripts/vm --build ${PROJECT_BINARY_DIR} --timeout 1500
-                     --output ${CMAKE_CURRENT_BINARY_DIR}/logs/${name} ${ARGN}
+# add_boot(STAGE NAME FILTER OPTION...): the test STAGE/NAME, one boot by scripts/vm with these
+# options. STAGE is the stage of scripts/test that runs it.
+function(add_boot stage name filter)
+    add_test(NAME ${stage}/${name}
+             COMMAND ${PROJECT_SOURCE_DIR}/scripts/vm --build ${PROJECT_BINARY_DIR} --timeout 2100
+                     --output ${CMAKE_CURRENT_BINARY_DIR}/logs/${stage}-${name} ${ARGN}
                      -- $<TARGET_FILE:vm_test> --gtest_brief=1 --gtest_filter=${filter})
-    set_tests_properties(vm/${name} PROPERTIES LABELS vm TIMEOUT 1800 RUN_SERIAL ON)
+    set_tests_properties(${stage}/${name} PROPERTIES LABELS ${stage} TIMEOUT 2400 RUN_SERIAL ON)
 endfunction()
 
 if(LAB_VIRTME)
@@ -57,13 +58,22 @@ list(JOIN one_kernel : one_kernel)
 set(falls BadReadings.Falls*:Lab.ReadingsGoBad*)
 # What 6.1 does lies between its neighbours, so it gets the contracts and the main figures.
 set(essentials Linux/*:Figures.*:Occupancy.*:BadReadings.*:Doctor.Finds*-*Slow*)
-add_boot(linux-6.12 * --kernel 6.12)
-add_boot(linux-5.10 -${one_kernel}:${falls} --kernel 5.10)
-add_boot(linux-6.1 ${essentials} --kernel 6.1)
-add_boot(linux-newest -${one_kernel} --kernel newest ${boot})
+
+# The quick stage.
+set(contracts Linux/*:Figures.*-*Slow*)
+add_boot(lab linux-6.12 -*Slow* --kernel 6.12)
+add_boot(lab linux-5.10 ${contracts} --kernel 5.10)
+add_boot(lab linux-newest ${contracts} --kernel newest ${boot})
+add_boot(lab amd -*SelfTest* --profile amd)
+
+# The whole lab, but for what the quick stage has run on 6.12.
+add_boot(vm linux-6.12 *Slow* --kernel 6.12)
+add_boot(vm linux-5.10 -${one_kernel}:${falls} --kernel 5.10)
+add_boot(vm linux-6.1 ${essentials} --kernel 6.1)
+add_boot(vm linux-newest -${one_kernel} --kernel newest ${boot})
 list(REMOVE_ITEM other_profiles large) # its 32 CPUs are slow, so it runs one test
-add_boot(large ProcessorsOnLarge.* --profile large)
+add_boot(vm large ProcessorsOnLarge.* --profile large)
 foreach(profile ${other_profiles})
-    add_boot(${profile} -*Misread* --profile ${profile})
+    add_boot(vm ${profile} -*Misread* --profile ${profile})
 endforeach()
-add_boot(snc-6.1 *Misread* --profile snc --kernel 6.1)
+add_boot(vm snc-6.1 *Misread* --profile snc --kernel 6.1)

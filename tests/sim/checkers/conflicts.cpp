@@ -61,9 +61,14 @@ bool fits(const Client& client, const Span& span, const std::string& name, bool 
         return truth->target.name == name &&
                (as_cpu ? truth->target.kind == TargetKind::kCpu : truth->of_tasks());
     });
-    // A task that has left a monitor keeps that monitor's RMID until it is moved.
-    return covers || (!as_cpu && (in_slot_of(span, client, name) != Certainty::kNo ||
-                                  (span.ids.group != nullptr && span.ids.group->removed)));
+    if (covers || as_cpu) return covers;
+    // A task that has left a monitor keeps that monitor's RMID until it is moved. And an engine
+    // that is stopped cannot see that someone has removed its slot, and given the RMID to a new
+    // group.
+    const KnownGroup* group = span.ids.group;
+    return in_slot_of(span, client, name) != Certainty::kNo ||
+           (group != nullptr && (group->removed || (group->engine != client.tracer->process.pid &&
+                                                    group->had_a_slots_rmid)));
 }
 
 bool can_be(const Client& client, const Conflict& conflict, const Span& span) {

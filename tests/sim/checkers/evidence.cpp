@@ -29,15 +29,18 @@ Amounts between(const Amounts& from, const Amounts& to) {
 Certainty in_slot_of(const Span& span, const Client& client, const std::string& monitor) {
     const KnownGroup* group = span.ids.group;
     if (group == nullptr || group->engine != client.tracer->process.pid) return Certainty::kNo;
+    // The monitors of two runs can have the same name, and the slot may serve only one of them.
+    const auto namesakes = std::ranges::count_if(
+        span.covering, [&](const Truth* truth) { return truth->target.name == monitor; });
     bool some = false;
     bool all = !group->owners.empty() && span.start_ns >= group->owners.front().said_ns;
     for (auto it = group->owners.begin(); it != group->owners.end(); ++it) {
         const auto next = std::next(it);
         if (it->from_ns > span.end_ns) break;
         if (next != group->owners.end() && next->said_ns <= span.start_ns) continue;
-        const bool owns = std::ranges::count(it->names, monitor) > 0;
-        some = some || owns;
-        all = all && owns;
+        const auto owners = std::ranges::count(it->names, monitor);
+        some = some || owners > 0;
+        all = all && owners > 0 && owners >= namesakes;
     }
     if (some) return all ? Certainty::kYes : Certainty::kPerhaps;
     return Certainty::kNo;

@@ -85,9 +85,10 @@ void check_locations(Scene& scene, const Evidence& evidence) {
         scene.fail("locations: {} ran on the CPUs {}, and is said to have on {}", sample.monitor,
                    fmt::join(cpus.least, ","), fmt::join(*sample.cpus, ","));
 
-    // An engine that cannot list resctrl cannot name a new class.
+    // An engine that cannot list resctrl, or finds it changing, may not have named a new class.
     if (!client.request.counters || names.least.empty() || excused(scene, Reason::kUnmounted, 0) ||
-        (std::ranges::count(sample.classes, "?") > 0 && excused(scene, Reason::kCounterError, 0)))
+        (std::ranges::count(sample.classes, "?") > 0 &&
+         (excused(scene, Reason::kCounterError, 0) || excused(scene, Reason::kGroupRemoved, 0))))
         return;
     if (!names.holds(sample.classes))
         scene.fail("locations: {} ran in the classes {}, and is said to have in {}", sample.monitor,

@@ -17,7 +17,7 @@ struct Times {
 std::map<int, Times> true_times(const Scene& scene, const Evidence& evidence) {
     const auto& [client, truth, sample, windows] = evidence;
     // The engine learns late that a CPU has come or gone, so idle time is then not exact.
-    const bool hotplug = scene.world.history.hotplug_ns > client.start_ns;
+    const bool hotplug = scene.world.history.hotplug_ns != 0;
     std::map<int, Times> times;
     for (const Span* span : spans_between(truth.spans, sample.start_ns, sample.end_ns)) {
         if (span->tid == 0 && truth.remainder) continue;

@@ -106,5 +106,16 @@ TEST_F(OneSlot, RemoteAllowsForTrafficDuringItsOwnReadUntilTheNext) {
     EXPECT_EQ(summary.remote, Figure::exact(400));
 }
 
+TEST_F(OneSlot, ARemovedSlotMayTakeAnUnseenStepOutOfItsControlGroup) {
+    Track& root = groups.at(0)->domains[0].tracks[kTotal];
+    root.last = 1000;
+    groups.remove(5, Reason::kUntagged);
+    counts[kTotal] = 900;
+    read_counters(
+        groups, *this, {},
+        {.counters = {true, false}, .domains = {true}, .control = {true}, .step_bytes = 100});
+    EXPECT_EQ(root.delta, Figure::exact(0));
+}
+
 }  // namespace
 }  // namespace rdt
