@@ -59,7 +59,8 @@ void forget_cells(State& state, const Monitors& monitors) {
         if (successors.contains(group->cell)) group->cell = successors[group->cell];
         for (Counters& counters : group->domains)
             if (counters.step_owners)
-                std::erase_if(*counters.step_owners, [&](auto& owner) { return gone(owner.first); });
+                std::erase_if(*counters.step_owners,
+                              [&](auto& owner) { return gone(owner.first); });
     }
     for (Cpu& cpu : state.cpus)
         if (successors.contains(cpu.cell)) cpu.cell = successors[cpu.cell];

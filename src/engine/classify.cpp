@@ -94,8 +94,9 @@ void classify_cpu(State& state, int id, Findings& findings) {
     if (was_in_slot && is(group, GroupKind::kControl))
         tell(state, monitors,
              {.kind = EventKind::kDisplaced,
-              .detail = fmt::format("CPU {} was put back in control group {}; tagging it again", id,
-                                    group->name()),
+              .detail = fmt::format(
+                  "another program gave CPU {} to the control group {}; it gets an RMID there", id,
+                  group->name()),
               .holder = "resctrl:" + group->name(),
               .cpu = id});
 

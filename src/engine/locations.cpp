@@ -3,8 +3,27 @@
 #include "engine/steps.h"
 
 namespace rdt {
+namespace {
+
+// A monitor of CPUs has the class of each of them, in that CPU's L3, whatever runs there.
+void note_classes_of_cpus(State& state) {
+    for (size_t id = 0; id < state.cpus.size(); id++) {
+        const Cpu& cpu = state.cpus[id];
+        const Group* group = state.groups.at(cpu.group);
+        if (!cpu.online || !cpu.domain || group == nullptr) continue;
+        for (const MonitorId monitor_id : state.membership.of_cpu[id]) {
+            Monitor& monitor = state.monitor(monitor_id);
+            if (monitor.start_ns == 0) continue;
+            for (Locations* locations : {&monitor.locations, &monitor.all_locations})
+                locations->classes.emplace(*cpu.domain, state.groups.at(group->control)->name());
+        }
+    }
+}
+
+}  // namespace
 
 void note_locations(State& state, const Interval& interval) {
+    note_classes_of_cpus(state);
     for (const Slice& slice : interval.slices) {
         const Cell* cell = state.membership.cell(slice.cell);
         if (cell == nullptr || cell->of_cpus || slice.ns == 0) continue;

@@ -81,12 +81,15 @@ TEST_F(Fields, CpusGroupsAndSleepingTasksHaveTheClassThatTheyBelongTo) {
         scene.open(scene.declare({.targets = {{"sleeper", TargetKind::kProcess, {sleeper.pid}},
                                               {"cpu2", TargetKind::kCpu, {2}},
                                               {"cpu3", TargetKind::kCpu, {3}},
+                                              {"both", TargetKind::kCpu, {0, 3}},
                                               {"group", TargetKind::kResctrlGroup, {}, "gold"}}}));
     world.pass(kSecond);
     scene.close(client);
     for (const char* monitor : {"sleeper", "cpu3", "group"})
         EXPECT_THAT(client.summary(monitor).classes, ElementsAre("gold")) << monitor;
     EXPECT_THAT(client.summary("cpu2").classes, ElementsAre("/"));
+    EXPECT_THAT(client.summary("both").classes, ElementsAre("/", "gold"));
+    EXPECT_EQ(client.summary("both").allowed_bytes, kCacheBytes + (kCacheBytes / 2));
     EXPECT_EQ(client.summary("cpu3").cap, std::nullopt);  // it was never busy
 }
 
