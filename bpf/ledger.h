@@ -103,8 +103,9 @@ struct ledger_cpu {
     __u64 lost_switches;
     struct ledger_page pages[2];
     struct ledger_move moves[LEDGER_MOVES];
-    __u64 lost_moves; /* so some time went to the wrong scope */
-    __u64 padding[8]; /* CPUs share no cache line */
+    __u64 lost_moves;      /* so some time went to the wrong scope */
+    __u64 interrupt_loads; /* of an RMID, other than at a context switch */
+    __u64 padding[7];      /* CPUs share no cache line */
 };
 
 /* Each counts up. Those but `exits` also wake user space, once per time that it sets `armed`. */

@@ -106,6 +106,7 @@ __noinline int loaded(__u32 rmid, __u32 closid) {
         /* The task was moved in mid-switch. It has not run, so spare the previous task's RMID. */
         if (cpu->running.predicted && in_mid_switch(cpu_id)) cpu->rmid = rmid;
         now_running(cpu, cpu_id, current_task(), rmid, false, true);
+        cpu->interrupt_loads++;
     }
     cpu->rmid = rmid;
     cpu->closid = closid;

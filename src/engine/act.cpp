@@ -98,6 +98,7 @@ void refresh_cpus_in_slots(const State& state, Ledger& ledger, std::span<const M
 // removed by the next, whose census shows that no one was left in it.
 bool still_in_use(const State& state, const Plan& plan, Rmid rmid) {
     return std::ranges::count(plan.members, rmid, &Member::group) > 0 ||
+           std::ranges::any_of(state.groups.at(rmid)->domains, &Counters::skipped) ||
            std::ranges::any_of(state.charges,
                                [&](const Charge& charge) { return charge.key.rmid == rmid; });
 }
@@ -195,6 +196,9 @@ Result<> carry_out(State& state, Machine& machine, Lock& lock, std::span<const M
         complete = false;
     }
     refresh_cpus_in_slots(state, *machine.ledger, moves);
+    // These loads came right after a check, so they hide nothing.
+    for (size_t id = 0; id < state.cpus.size(); id++)
+        state.cpus[id].interrupt_loads = machine.ledger->cpus()[id].interrupt_loads;
     if (!complete) plan_soon(state, Why::kRetry);
     return {};
 }

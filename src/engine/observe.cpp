@@ -131,14 +131,20 @@ void take_snapshot(State& state, Machine& machine) {
     follow_renames(state, *machine.ledger);
 }
 
-// A load of an RMID that went unseen shows when its CPU is next looked at. A fork that did leaves
-// no trace.
+// A load of an RMID that went unseen shows when its CPU is next looked at, unless another program
+// has made that CPU load one more meanwhile. A fork that went unseen leaves no trace.
 void check_skipped_runs(State& state, Ledger& ledger) {
     const SkippedRuns before = std::exchange(state.skipped_runs, ledger.skipped_runs());
-    for (int cpu = 0; state.skipped_runs.msr_writes != before.msr_writes &&
-                      std::cmp_less(cpu, state.cpus.size());
-         cpu++)
-        if (state.cpus[cpu].online && ledger.cpus()[cpu].running.tid != 0) ledger.refresh(cpu);
+    for (int id = 0; std::cmp_less(id, state.cpus.size()); id++) {
+        Cpu& cpu = state.cpus[id];
+        const uint64_t loads = ledger.cpus()[id].interrupt_loads;
+        const bool loaded_again = std::exchange(cpu.interrupt_loads, loads) != loads;
+        if (state.skipped_runs.msr_writes == before.msr_writes) continue;
+        if (cpu.online && ledger.cpus()[id].running.tid != 0) ledger.refresh(id);
+        if (!loaded_again || !cpu.domain) continue;
+        Hole& hole = state.domains[*cpu.domain].hole;
+        hole.reason = std::max(hole.reason, Reason::kRecordsLost);
+    }
     const uint64_t forks = state.skipped_runs.forks - before.forks;
     if (forks == 0) return;
     state.cost.lost_records += forks;

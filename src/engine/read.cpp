@@ -191,7 +191,7 @@ Round read_round(State& state, Machine& machine, Lock& lock, const Agenda& agend
     std::vector<Hole> holes;
     for (Domain& domain : state.domains)
         holes.push_back(plan.only_leaving ? domain.hole : std::exchange(domain.hole, {}));
-    if (!plan.only_leaving) find_group_monitors(state);
+    find_group_monitors(state);
     if (agenda.levels) state.schedule.read_ns = kNever;
     plan.snapshot_ns = time_ns;
     plan.elapsed_ns = time_ns - state.round_ns;

@@ -184,6 +184,7 @@ struct Cpu {
     uint64_t lost_switches = 0;
     uint64_t lost_moves = 0;
     uint64_t foreign_writes = 0;
+    uint64_t interrupt_loads = 0;
 };
 
 inline uint64_t node_bit(const Cpu& cpu) { return uint64_t{1} << (cpu.node % 64); }

@@ -273,9 +273,13 @@ void start_monitors(State& state, RunId id) {
         monitor.start_ns = monitor.levels_ns = state.round_ns;
         monitor.core.interval = monitor.core.total = {};
         monitor.core.missed = false;
+        // Until its CPUs were watched, the time of their neighbours was added to theirs. So none of
+        // the lines that it has been credited with so far are surely its own.
+        if (monitor.target.kind == TargetKind::kCpu)
+            for (auto& [place, contact] : monitor.footprint.contacts) contact.others.reset();
         // A cgroup or a name without members has no older lines. A task that has just exited has.
         const bool may_be_empty = monitor.target.kind == TargetKind::kCgroup || monitor.by_name();
-        if (may_be_empty && !monitor.had_members &&
+        if (may_be_empty && !monitor.had_members && monitor.ran_ns == 0 &&
             monitor.footprint.elsewhere == Reason::kLateAttach)
             monitor.footprint.elsewhere = Reason::kNone;
     }

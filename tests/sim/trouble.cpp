@@ -209,6 +209,8 @@ void Trouble::write_msr() {
 
 void Trouble::remount() {
     scene_.excuse(Reason::kUnmounted, true);
+    // An engine that is stopped for a whole mount sees only that the groups of that time have gone.
+    if (resctrl_.mounted && resctrl_.holders.empty()) scene_.excuse(Reason::kGroupRemoved, true);
     if (resctrl_.mounted)
         resctrl_.unmount();
     else if (resctrl_.holders.empty())

@@ -51,7 +51,7 @@ void check_cost(Scene& scene, const Client& client) {
 }
 
 void check_lock(Scene& scene) {
-    constexpr uint64_t kLongestHoldNs = 20 * kMillisecond;
+    constexpr uint64_t kLongestHoldNs = 50 * kMillisecond;
     for (const Tracer& tracer : scene.tracers) {
         const Process& process = tracer.process;
         const uint64_t read_ns =

@@ -29,6 +29,9 @@ Amounts between(const Amounts& from, const Amounts& to) {
 Certainty in_slot_of(const Span& span, const Client& client, const std::string& monitor) {
     const KnownGroup* group = span.ids.group;
     if (group == nullptr || group->engine != client.tracer->process.pid) return Certainty::kNo;
+    // It was removed before the engine could say whom it served.
+    if (group->removed && std::ranges::none_of(group->owners, &KnownGroup::Owners::from_ns))
+        return Certainty::kPerhaps;
     // The monitors of two runs can have the same name, and the slot may serve only one of them.
     const auto namesakes = std::ranges::count_if(
         span.covering, [&](const Truth* truth) { return truth->target.name == monitor; });
