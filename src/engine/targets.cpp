@@ -277,10 +277,11 @@ void start_monitors(State& state, RunId id) {
         // the lines that it has been credited with so far are surely its own.
         if (monitor.target.kind == TargetKind::kCpu)
             for (auto& [place, contact] : monitor.footprint.contacts) contact.others.reset();
-        // A cgroup or a name without members has no older lines. A task that has just exited has.
+        // A cgroup or a name that a census has found empty, and that has not run, has no older
+        // lines. A task that has just exited may have.
         const bool may_be_empty = monitor.target.kind == TargetKind::kCgroup || monitor.by_name();
-        if (may_be_empty && !monitor.had_members && monitor.ran_ns == 0 &&
-            monitor.footprint.elsewhere == Reason::kLateAttach)
+        const bool unused = monitor.exited && !monitor.had_members && monitor.ran_ns == 0;
+        if (may_be_empty && unused && monitor.footprint.elsewhere == Reason::kLateAttach)
             monitor.footprint.elsewhere = Reason::kNone;
     }
 }

@@ -76,6 +76,24 @@ TEST(Races, AFirstRunThatTheLedgerMissedIsNotCountedLaterOnAmd) {
     EXPECT_EQ(scene.finish(), "");
 }
 
+TEST(Races, ALateMonitorOfACpuIsNotCreditedWithItsNeighboursLines) {
+    Scene scene(1, {.cpus = 2, .domains = 1});
+    World& world = scene.world;
+    Task& task = world.spawn({0.001}, nullptr, &world.make_cgroup("web"));
+    task.cpus = {1};
+    scene.open(scene.declare(
+        {.targets = {{"web", TargetKind::kCgroup, {}, "web"}}, .interval_ns = kSecond}));
+    Client& late = scene.declare({.targets = {{"cpu0", TargetKind::kCpu, {0}}}});
+    world.start(task);
+    world.pass(500 * kMillisecond);
+    world.stop(task);
+    scene.open(late);
+    world.pass(kSecond);
+    scene.close(late);
+    EXPECT_EQ(late.summary("cpu0").occupancy.value().low, 0U);
+    EXPECT_EQ(scene.finish(), "");
+}
+
 // 60 GB go by between the snapshot of the ledger and the read of the counter.
 TEST(Races, AStallBeforeAReadIsNoJumpOfTheCounter) {
     Scene scene(1, {.cpus = 1, .domains = 1});
