@@ -166,8 +166,12 @@ void find_group_monitors(State& state) {
 }
 
 void account(State& state, const Round& round) {
-    for (const Monitor* monitor : state.monitors)
-        state.membership.monitors[monitor->id].misled = monitor->unseen_until >= state.round;
+    for (Monitor* monitor : state.monitors) {
+        const bool misled = monitor->unseen_until >= state.round;
+        state.membership.monitors[monitor->id].misled = misled;
+        // The ledger cannot then say whether the cgroup ran before its core counters were opened.
+        if (misled && monitor->target.kind == TargetKind::kCgroup) monitor->core.missed = true;
+    }
     state.membership.step_bytes = step_of(state.features);
     learn_rates(round.interval, state.membership, state.now_ns);
     Attribution attribution = attribute(round.interval, state.membership);

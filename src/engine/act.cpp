@@ -81,15 +81,11 @@ void refresh_defaults(const State& state, Ledger& ledger) {
 
 // A thread that enters or leaves the slot of the CPU that it runs on keeps the same RMID loaded, so
 // no write to the register tells the ledger whose RMID that is now.
-void refresh_cpus_in_slots(const State& state, Ledger& ledger, std::span<const Move> moves) {
+void refresh_if_in_slot_of_cpu(const State& state, Ledger& ledger, const Move& move) {
     for (int id = 0; std::cmp_less(id, state.cpus.size()); id++) {
         const Cpu& cpu = state.cpus[id];
-        if (!cpu.online || cpu.slot_inode == 0) continue;
-        const uint32_t running = ledger.cpus()[id].running.tid;
-        if (std::ranges::any_of(moves, [&](const Move& move) {
-                return !move.cpu && move.id == running &&
-                       (move.from == cpu.group || move.to == cpu.group);
-            }))
+        if (cpu.online && cpu.slot_inode != 0 && (move.from == cpu.group || move.to == cpu.group) &&
+            ledger.cpus()[id].running.tid == move.id)
             ledger.refresh(id);
     }
 }
@@ -191,11 +187,11 @@ Result<> carry_out(State& state, Machine& machine, Lock& lock, std::span<const M
             break;
         }
         done = machine.resctrl->move_thread(move.id, *from, *to);
+        if (done) refresh_if_in_slot_of_cpu(state, *machine.ledger, move);
         if (done || done.error().code == ESRCH) continue;
         TRY(unless_forbidden(done.error()));
         complete = false;
     }
-    refresh_cpus_in_slots(state, *machine.ledger, moves);
     // These loads came right after a check, so they hide nothing.
     for (size_t id = 0; id < state.cpus.size(); id++)
         state.cpus[id].interrupt_loads = machine.ledger->cpus()[id].interrupt_loads;

@@ -112,9 +112,13 @@ Result<> attach(State& state, Machine& machine, Lock& lock) {
     std::map<int, uint64_t> inodes = TRY(resctrl.domains());
     for (Domain& domain : state.domains) domain.inode = inodes[domain.l3];
     state.mount = resctrl.mount();
-    if (const Result<> scanned = scan_groups(state, resctrl);
-        !scanned && scanned.error().code != ENOENT)
-        return scanned;
+    // A group that is found later is taken to be new, and to count from zero. So if one is removed
+    // during the scan, which ends it with ENOENT, the scan is repeated.
+    constexpr int kScans = 20;
+    Result<> scanned = scan_groups(state, resctrl);
+    for (int scans = 1; !scanned && scanned.error().code == ENOENT && scans < kScans; scans++)
+        scanned = scan_groups(state, resctrl);
+    TRY(scanned);
     for (Group* group : state.groups.all()) start_counting(state, machine, lock, *group);
     return {};
 }

@@ -78,7 +78,7 @@ Result<> recover(State& state, Machine& machine) {
         if (!cgroup && path.cgroup != 0) end_life(state, machine, name, state.now_ns);
         unsure(path);
     }
-    for (const auto& [id, run] : state.runs) TRY(find_matches(state, machine, id));
+    for (const auto& [id, run] : state.runs) TRY(find_matches(state, machine, id, true));
     return {};
 }
 

@@ -90,8 +90,10 @@ Result<> follow_topology(State& state, Machine& machine) {
     if (!state.mount) return {};
     std::map<int, uint64_t> inodes = TRY(machine.resctrl->domains());
     for (DomainId id = 0; Domain & domain : state.domains) {
-        if (std::exchange(domain.inode, inodes[domain.l3]) != inodes[domain.l3])
+        if (std::exchange(domain.inode, inodes[domain.l3]) != inodes[domain.l3]) {
             state.groups.interrupt_domain(id, Reason::kDomainOffline);
+            domain.renewed_round = state.round;
+        }
         id++;
     }
     return {};

@@ -90,7 +90,7 @@ Result<std::vector<Monitor*>> add_matches(State& state, Machine& machine, RunId 
     return monitors;
 }
 
-Result<> find_matches(State& state, Machine& machine, RunId id) {
+Result<> find_matches(State& state, Machine& machine, RunId id, bool births_lost) {
     const std::vector<Pattern>& patterns = state.runs.at(id).request.patterns;
     std::vector<std::optional<std::string>> globs;
     for (const Pattern& pattern : patterns) globs.emplace_back(pattern.glob);
@@ -104,8 +104,7 @@ Result<> find_matches(State& state, Machine& machine, RunId id) {
                  TRY(add_matches(state, machine, id, identity, state.round_ns))) {
                 TRY(bind_path(state, identity.path, *cgroup));
                 std::ignore = open_core_counters(state, machine, *monitor);
-                if (monitor->start_ns == 0) continue;
-                // Its birth went unreported.
+                if (!births_lost) continue;
                 monitor->end_ns = 0;
                 monitor->unseen_until = kUntilCensus;
                 monitor->core.missed = true;

@@ -40,9 +40,21 @@ private:
     Lock& lock_;
 };
 
+// The kernel shows a CPU's L3 only while it is online, so this time could belong to any domain.
+void note_unplaced_time(State& state, int cpu) {
+    for (Domain& domain : state.domains)
+        domain.hole.reason = std::max(domain.hole.reason, Reason::kRecordsLost);
+    tell_all(state,
+             {.kind = EventKind::kRecordsLost,
+              .detail = fmt::format(
+                  "CPU {} ran tasks before its L3 was known, so that time is not counted", cpu),
+              .cpu = cpu});
+}
+
 // The time that has yet to be matched with bytes: all of it, or that under the slots that leave.
 std::vector<Slice> take_slices(State& state, const ReadPlan& plan) {
     std::vector<Slice> slices;
+    std::optional<int> unplaced;
     slices.reserve(plan.only_leaving ? 0 : state.unread.size());
     std::erase_if(state.unread, [&](const auto& entry) {
         const auto key = std::bit_cast<ledger_key>(entry.first.first);
@@ -50,9 +62,12 @@ std::vector<Slice> take_slices(State& state, const ReadPlan& plan) {
         if (auto slice = slice_of(state, entry.first.second, key, entry.second.ns)) {
             slice->counted_ns -= entry.second.early_ns;
             slices.push_back(*slice);
+        } else if ((key.flags & LEDGER_IDLE) == 0) {
+            unplaced = entry.first.second;
         }
         return true;
     });
+    if (unplaced) note_unplaced_time(state, *unplaced);
     return slices;
 }
 
@@ -200,6 +215,7 @@ Round read_round(State& state, Machine& machine, Lock& lock, const Agenda& agend
     Reader reader(state, machine, lock);
     read_counters(state.groups, reader, slices, plan);
     if (!plan.only_leaving) read_extras(state, machine, agenda);
+    check_skipped_runs(state, *machine.ledger);
     take_snapshot(state, machine);
 
     const std::vector<Slice> meanwhile = slices_during_reads(state);

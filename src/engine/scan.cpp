@@ -49,6 +49,11 @@ Result<> add_new(State& state, Resctrl& resctrl, std::span<const GroupEntry> ent
         plan_soon(state, Why::kMisplaced);
         Group& group = *TRY(add_group(state, resctrl, entry));
         count_from_zero(group, state.features.counters_on_demand);
+        // It may have been made before a domain went offline, and lost its count there.
+        for (DomainId id = 0; id < state.domains.size(); id++)
+            for (Track& track : group.domains[id].tracks)
+                if (state.domains[id].renewed_round >= state.round)
+                    track.pending = Reason::kDomainOffline;
         if (reparented.contains(entry.inode)) distrust(state, group, Reason::kCounterJumped);
         if (state.unlisted.first >= state.round) distrust(state, group, state.unlisted.second);
     }

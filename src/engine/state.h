@@ -191,9 +191,10 @@ inline uint64_t node_bit(const Cpu& cpu) { return uint64_t{1} << (cpu.node % 64)
 
 struct Domain : DomainInfo {
     bool online = false;
-    uint64_t inode = 0;       // of its directory in resctrl
-    Hole hole;                // since the last round
-    uint64_t slow_reads = 0;  // since they were last reported
+    uint64_t inode = 0;          // of its directory in resctrl
+    uint64_t renewed_round = 0;  // in which that last changed, and its counters began anew
+    Hole hole;                   // since the last round
+    uint64_t slow_reads = 0;     // since they were last reported
     uint64_t slow_ns = 0;
 };
 

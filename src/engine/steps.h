@@ -79,7 +79,7 @@ void follow_cgroups(State& state, Machine& machine);
 // Returns the monitors that did not cover that cgroup before.
 Result<std::vector<Monitor*>> add_matches(State& state, Machine& machine, RunId id,
                                           const Identity& identity, uint64_t since_ns);
-Result<> find_matches(State& state, Machine& machine, RunId id);
+Result<> find_matches(State& state, Machine& machine, RunId id, bool births_lost);
 std::vector<Pattern> unmatched_patterns(const State& state, const Run& run);
 void warn_of_unmatched(State& state, Machine& machine, RunId id);
 // Just after a round with occupancy. Returns the monitors that are over.

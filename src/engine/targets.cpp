@@ -234,7 +234,7 @@ Result<> add_run(State& state, Machine& machine, RunId id) {
                 TRY(add_monitor(state, machine, id,
                                 {fmt::format("cpu{}", cpu), TargetKind::kCpu, {cpu}}));
     }
-    TRY(find_matches(state, machine, id));
+    TRY(find_matches(state, machine, id, false));
     warn_of_unmatched(state, machine, id);
     const bool covered =
         std::ranges::count(run.request.targets, TargetKind::kSystem, &Target::kind) > 0;

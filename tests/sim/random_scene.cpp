@@ -190,6 +190,8 @@ private:
             tracer = &add_tracer();
             scene_.excuse(Reason::kGroupRemoved, true);
             if (!scene_.start(*tracer)) return;
+            // The new engine does not know the L3 of a CPU that was offline at its start.
+            if (world_.history.hotplug_ns != 0) scene_.excuse(Reason::kRecordsLost, true);
         }
         // A target may have gone by now, or the lock may be held.
         std::ignore = scene_.open(client, *tracer);

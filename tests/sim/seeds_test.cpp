@@ -1,5 +1,5 @@
-// SIM_INTERVALS says how many intervals to simulate and SIM_FIRST_SEED where to begin. SIM_SEED
-// plays one seed alone.
+// SIM_INTERVALS says how many intervals to simulate. SIM_FIRST_SEED and SIM_SEED_STEP let several
+// processes share the seeds, and SIM_SEED plays one seed alone.
 #include <gtest/gtest.h>
 
 #include <chrono>
@@ -23,8 +23,9 @@ TEST(Seeds, EveryInvariantHolds) {
     Outcome all;
     int failures = 0;
     const uint64_t first = only.value_or(setting("SIM_FIRST_SEED").value_or(1));
+    const uint64_t step = setting("SIM_SEED_STEP").value_or(1);
     uint64_t seed = first;
-    for (; all.intervals < wanted && failures < failures_to_show; seed++) {
+    for (; all.intervals < wanted && failures < failures_to_show; seed += step) {
         const Outcome outcome = play_seed(seed);
         all.intervals += std::max<uint64_t>(outcome.intervals, 1);
         all.exact_samples += outcome.exact_samples;
@@ -37,8 +38,8 @@ TEST(Seeds, EveryInvariantHolds) {
     EXPECT_GT(all.exact_samples, all.intervals / 4);
     const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
     fmt::print("{} seeds, {} intervals, {:.0f} a second; {} samples had to be exact\n",
-               seed - first, all.intervals, static_cast<double>(all.intervals) / took.count(),
-               all.exact_samples);
+               (seed - first) / step, all.intervals,
+               static_cast<double>(all.intervals) / took.count(), all.exact_samples);
 }
 
 TEST(Seeds, ASeedAlwaysPlaysAlike) {
