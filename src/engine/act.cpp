@@ -134,8 +134,8 @@ Result<> tell_ledger(State& state, Ledger& ledger) {
 // A thread that never switches would keep its old labels for ever.
 void refresh_cpus(const State& state, Ledger& ledger, std::span<const ledger_thread> threads) {
     for (int id = 0; std::cmp_less(id, state.cpus.size()); id++) {
-        if (!state.cpus[id].online) continue;
         ledger.set_watch(id, state.cpus[id].watch);
+        if (!state.cpus[id].online) continue;
         const ledger_slice running = ledger.cpus()[id].running;
         const auto thread = std::ranges::lower_bound(threads, running.tid, {}, &ledger_thread::tid);
         const bool listed = thread != threads.end() && thread->tid == running.tid;

@@ -144,8 +144,14 @@ std::map<MonitorId, std::set<std::string>> note_cells(State& state, const Findin
 
 void note_monitors(State& state, const std::map<MonitorId, std::set<std::string>>& classes) {
     for (Monitor* monitor : state.monitors) {
-        // The CPUs are refreshed next, after which every running task has the right scope.
-        if (monitor->unseen_until == kUntilCensus) monitor->unseen_until = state.round + 1;
+        // The CPUs are refreshed next, after which every running task has the scope that this
+        // census shows. That is the right one only if the ledger already had every scope.
+        if (monitor->unseen_until == kUntilCensus) {
+            if (state.labels.new_scopes.empty())
+                monitor->unseen_until = state.round + 1;
+            else
+                plan_soon(state, Why::kMisplaced);
+        }
         const auto found = classes.find(monitor->id);
         monitor->exited = found == classes.end();
         monitor->had_members = monitor->had_members || !monitor->exited;
@@ -182,6 +188,8 @@ std::vector<Member> classify(State& state, Census& census) {
         } else {
             cpu.cell = kNoCell;
             cpu.origin = cpu.slot_inode = 0;
+            // It may come back, and have conflicts, long before the next census.
+            cpu.watch = state.membership.of_cpu[id].empty() ? LEDGER_UNWATCHED : LEDGER_WATCHED;
         }
         id++;
     }

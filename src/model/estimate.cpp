@@ -12,7 +12,7 @@ namespace {
 constexpr double kSurprise = 6;
 // The part of its share of a bucket's surplus that a cell's usual rate takes in. A shared bucket
 // tells less than a turn does, since the other cells' bursts are in it too.
-constexpr double kLearning = 0.4;
+constexpr double kLearning = 0.25;
 
 void gather(const Bucket& bucket, std::vector<Estimate>& estimates) {
     estimates.clear();

@@ -13,7 +13,7 @@ constexpr int kToolPid = 50;
 
 void Trouble::repeat(uint64_t mean_ns, void (Trouble::*action)()) {
     world_.after(world_.below(2 * mean_ns), [=, this] {
-        if (over_) return;
+        if (over_ || world_.now() > last_ns_) return;
         (this->*action)();
         repeat(mean_ns, action);
     });

@@ -47,6 +47,9 @@ private:
     std::vector<Task*> processes_;
     Load load_;
     bool over_ = false;
+    // A slow engine can fall behind, and so stretch a scene until the simulated ledger has no room
+    // for more thread ids. The trouble ends long before that.
+    uint64_t last_ns_ = world_.now() + (30 * kSecond);
     int names_ = 0;
 };
 
