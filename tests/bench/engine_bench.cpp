@@ -1,5 +1,5 @@
 // engine_bench accuracy|scale: the shipped engine on a simulated machine that has far more cgroups
-// than RMIDs. Each figure is the median of five seeds, with the range in brackets.
+// than RMIDs. Each figure is the median of several seeds, with the range in brackets.
 // engine_bench verdicts|sizes: `why` and `size` on scenes whose answers are known.
 #include <malloc.h>
 
@@ -12,14 +12,16 @@
 namespace rdt::sim {
 namespace {
 
-// Tests and tuning use seeds below these.
-constexpr auto kSeeds = std::to_array<uint64_t>({1001, 1002, 1003, 1004, 1005});
+// Tests and tuning use seeds below this.
+constexpr uint64_t kFirstSeed = 1001;
 
 using Figures = std::vector<std::pair<const char*, double>>;
 
-void print(const std::string& title, const std::function<Figures(uint64_t)>& measure) {
+void print(const std::string& title, const std::function<Figures(uint64_t)>& measure,
+           uint64_t seeds = 5) {
     std::vector<Figures> runs;
-    for (const uint64_t seed : kSeeds) runs.push_back(measure(seed));
+    for (uint64_t seed = kFirstSeed; seed < kFirstSeed + seeds; seed++)
+        runs.push_back(measure(seed));
     fmt::print("{}\n", title);
     for (size_t figure = 0; figure < runs.front().size(); figure++) {
         std::ranges::sort(runs, {}, [&](const Figures& run) { return run[figure].second; });
@@ -31,7 +33,7 @@ void print(const std::string& title, const std::function<Figures(uint64_t)>& mea
 
 void accuracy(const std::string& title, CrowdOptions options) {
     options.checks = false;
-    print(title, [&](uint64_t seed) {
+    const auto measure = [&](uint64_t seed) {
         options.seed = seed;
         Crowd crowd(options);
         crowd.open();
@@ -44,7 +46,9 @@ void accuracy(const std::string& title, CrowdOptions options) {
                        {"median error, %", 100 * it.median_error},
                        {"median error of plain scaling, %", 100 * it.median_scaling_error},
                        {"median high / truth", it.median_high}};
-    });
+    };
+    // A saturated run is short and has few monitors, so its figures vary far more.
+    print(title, measure, options.saturated ? 51 : 5);
 }
 
 double heap_mib() {
