@@ -39,6 +39,9 @@ void take_out_children(Track& track, const Children& sum, Figure& own, Figure& f
     const uint64_t removed_bytes = std::exchange(track.removed_bytes, 0);
     const uint64_t removed_slack = std::exchange(track.removed_slack, 0);
     track.removed_children = 0;
+    // A child that someone removed may have held more than it was known to.
+    if (own.reason == Reason::kCounterFell && why_removed == Reason::kGroupRemoved)
+        own = family = Figure::unavailable(why_removed);
     if (sum.jumped != Reason::kNone) own = family = Figure::unavailable(sum.jumped);
     if (!own.value) return;
 

@@ -41,6 +41,9 @@ public:
         if (command_ != nullptr) world_.start(*command_);
         pick_trouble(trouble, tracer);
         const uint64_t end_ns = world_.now() + (2 * kSecond);
+        // Only an engine that is stopped for most of the time stretches a scene this far. Its
+        // ledger then overflows, and all RMIDs are reused unseen; docs/trust.md has both limits.
+        world_.after(30 * kSecond, [this] { scene_.checks = false; });
         while (world_.now() < end_ns) {
             world_.pass(world_.below(400 * kMillisecond));
             come_or_go(tracer);
