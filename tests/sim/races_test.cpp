@@ -68,10 +68,15 @@ TEST(Races, AFirstRunThatTheLedgerMissedIsNotCountedLaterOnAmd) {
     world.msr_skip_odds = 1;
     scene.excuse(Reason::kRecordsLost, true);
     world.move_to(cgroup, task);
-    for (int samples = 0; samples < 4; samples++) {
+    world.pass(10 * kMillisecond);
+    world.stop(task);
+    for (int samples = 0; samples < 3; samples++) {
         world.pass(10 * kMillisecond);
         scene.sample(client);
     }
+    world.start(task);
+    world.pass(kMillisecond);
+    scene.sample(client);
     EXPECT_EQ(client.samples("web").back().total.value().quality, Quality::kExact);
     EXPECT_EQ(scene.finish(), "");
 }
