@@ -55,32 +55,6 @@ TEST(Races, AClassWhoseOnlySlotHasGoneIsNoGapOnAmd) {
     EXPECT_EQ(scene.finish(), "");
 }
 
-// On AMD, the first read after an RMID's first run says Unavailable, as if it had never run.
-TEST(Races, AFirstRunThatTheLedgerMissedIsNotCountedLaterOnAmd) {
-    Scene scene(1, {.cpus = 1, .domains = 1, .on_demand = true});
-    World& world = scene.world;
-    Task& task = world.spawn({});
-    Cgroup& cgroup = world.make_cgroup("web");
-    Client& client = scene.open(scene.declare({.targets = {{"web", TargetKind::kCgroup, {}, "web"}},
-                                               .events = {.remote = false},
-                                               .other = false}));
-    world.start(task);
-    world.msr_skip_odds = 1;
-    scene.excuse(Reason::kRecordsLost, true);
-    world.move_to(cgroup, task);
-    world.pass(10 * kMillisecond);
-    world.stop(task);
-    for (int samples = 0; samples < 3; samples++) {
-        world.pass(10 * kMillisecond);
-        scene.sample(client);
-    }
-    world.start(task);
-    world.pass(kMillisecond);
-    scene.sample(client);
-    EXPECT_EQ(client.samples("web").back().total.value().quality, Quality::kExact);
-    EXPECT_EQ(scene.finish(), "");
-}
-
 TEST(Races, ALateMonitorOfACpuIsNotCreditedWithItsNeighboursLines) {
     Scene scene(1, {.cpus = 2, .domains = 1});
     World& world = scene.world;

@@ -23,6 +23,7 @@ struct OneSlot : testing::Test, CounterReader {
 
     Reading read(Group& /*group*/, DomainId /*domain*/, Counter counter) override {
         reads++;
+        if (std::exchange(unavailable_once, false)) return {0, Reason::kCounterUnavailable};
         return {counts[counter]};
     }
     uint64_t now_ns() override { return 0; }
@@ -60,6 +61,7 @@ struct OneSlot : testing::Test, CounterReader {
     std::array<DomainInfo, 1> domains;
     Meter meter;
     int reads = 0;
+    bool unavailable_once = false;
 };
 
 TEST_F(OneSlot, CpuBorrowsItsTimeShareOfATasksBucket) {
@@ -104,6 +106,21 @@ TEST_F(OneSlot, RemoteAllowsForTrafficDuringItsOwnReadUntilTheNext) {
     Sample summary;
     meter.summarize(summary, {}, domains);
     EXPECT_EQ(summary.remote, Figure::exact(400));
+}
+
+// On AMD, the first read after an RMID's first run says Unavailable, as if it had never run.
+TEST_F(OneSlot, AFirstRunThatTheLedgerMissedIsReadAndNotLeftForLater) {
+    Group& slot = *groups.at(5);
+    count_from_zero(slot, true);
+    counts[kTotal] = 640;
+    unavailable_once = true;
+    read_counters(groups, *this, {},
+                  {.counters = {true, false},
+                   .watched = {5},
+                   .domains = {true},
+                   .control = {false},
+                   .on_demand = true});
+    EXPECT_EQ(slot.domains[0].tracks[kTotal].last, 640U);
 }
 
 TEST_F(OneSlot, ARemovedSlotMayTakeAnUnseenStepOutOfItsControlGroup) {
