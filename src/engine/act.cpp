@@ -192,7 +192,8 @@ Result<> carry_out(State& state, Machine& machine, Lock& lock, std::span<const M
         TRY(unless_forbidden(done.error()));
         complete = false;
     }
-    // These loads came right after a check, so they hide nothing.
+    // The RMID loads that these moves caused came right after check_skipped_runs(), so the next
+    // check must not take them for another program's.
     for (size_t id = 0; id < state.cpus.size(); id++)
         state.cpus[id].interrupt_loads = machine.ledger->cpus()[id].interrupt_loads;
     if (!complete) plan_soon(state, Why::kRetry);

@@ -27,7 +27,7 @@ void note_locations(State& state, const Interval& interval) {
     for (const Slice& slice : interval.slices) {
         const Cell* cell = state.membership.cell(slice.cell);
         if (cell == nullptr || cell->of_cpus || slice.ns == 0) continue;
-        // A class that was made and removed between two looks at resctrl has no name.
+        // A class has no name if no scan of resctrl has found it yet.
         const auto known = state.class_names.find(slice.closid);
         const std::pair<DomainId, std::string> place(
             slice.domain, known == state.class_names.end() ? "?" : known->second);

@@ -42,7 +42,7 @@ public:
         pick_trouble(trouble, tracer);
         const uint64_t end_ns = world_.now() + (2 * kSecond);
         // Only an engine that is stopped for most of the time stretches a scene this far. Its
-        // ledger then overflows, and all RMIDs are reused unseen; docs/trust.md has both limits.
+        // ledger may then overflow, and RMIDs may be reused unseen, so checking ends here.
         world_.after(30 * kSecond, [this] { scene_.checks = false; });
         while (world_.now() < end_ns) {
             world_.pass(world_.below(400 * kMillisecond));
