@@ -20,6 +20,29 @@ struct cfs_rq___old {
     __u64 throttled_clock_pelt_time;
 };
 
+/* A resource's domains were split into those for control and those for monitoring in 6.11. */
+struct list_head {
+    struct list_head* next;
+};
+
+struct rdt_resource {
+    struct list_head domains;
+    struct list_head mon_domains;
+};
+
+/* A monitoring domain has had these three names. Its place in the list is its first member. */
+struct rdt_domain {
+    unsigned long* rmid_busy_llc;
+};
+
+struct rdt_mon_domain {
+    unsigned long* rmid_busy_llc;
+};
+
+struct rdt_l3_mon_domain {
+    unsigned long* rmid_busy_llc;
+};
+
 struct bpf_array {
     void* pptrs[1];
 };
@@ -94,6 +117,26 @@ static __always_inline __u64 throttled_since(struct cfs_rq* queue, __u64 guess_n
 static __always_inline __u64 last_throttle_start(struct cfs_rq* queue) {
     if (bpf_core_field_exists(queue->throttled_clock_self)) return 0;
     return BPF_CORE_READ((struct cfs_rq___old*)queue, throttled_clock);
+}
+
+static __always_inline struct list_head* monitoring_domains(struct rdt_resource* resource) {
+    if (bpf_core_field_exists(resource->mon_domains)) return &resource->mon_domains;
+    return bpf_core_field_exists(resource->domains) ? &resource->domains : NULL;
+}
+
+/* Where a domain points to the bitmap of the RMIDs that it keeps in limbo, or -1. */
+static __always_inline __s64 offset_of_busy_rmids(void) {
+    struct rdt_domain* first = NULL;
+    struct rdt_mon_domain* second = NULL;
+    struct rdt_l3_mon_domain* third = NULL;
+
+    if (bpf_core_field_exists(third->rmid_busy_llc))
+        return bpf_core_field_offset(third->rmid_busy_llc);
+    if (bpf_core_field_exists(second->rmid_busy_llc))
+        return bpf_core_field_offset(second->rmid_busy_llc);
+    if (bpf_core_field_exists(first->rmid_busy_llc))
+        return bpf_core_field_offset(first->rmid_busy_llc);
+    return -1;
 }
 
 /* This is null if the BTF describes no variables, as when an older pahole made it. */

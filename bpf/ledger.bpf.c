@@ -30,6 +30,7 @@
 #include "ledger_names.h"
 #include "ledger_tasks.h"
 #include "ledger_cgroups.h"
+#include "ledger_groups.h"
 // clang-format on
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -50,19 +51,3 @@ struct {
     __type(key, __u32);
     __type(value, struct ledger_slot);
 } slots SEC(".maps");
-
-/* The CLOSID and RMID of the resctrl group that the caller has open, which no file shows. */
-SEC("raw_tp")
-int BPF_PROG(identify, __u64 fd) {
-    struct task_struct* task = current_task();
-    struct file** table = BPF_CORE_READ(task, files, fdt, fd);
-    struct file* file = NULL;
-
-    bpf_probe_read_kernel(&file, sizeof(void*), table + fd);
-
-    struct kernfs_node* node = BPF_CORE_READ(file, f_inode, i_private);
-    struct rdtgroup* group = BPF_CORE_READ(node, priv);
-
-    if (!group) return -1;
-    return (int)(BPF_CORE_READ(group, closid) << 16 | BPF_CORE_READ(group, mon.rmid));
-}

@@ -9,18 +9,24 @@
 namespace rdt {
 namespace {
 
-// The kernel keeps a freed RMID in limbo until its cache lines have gone, and looks once a second.
-constexpr uint64_t kLimboNs = 2 * kSecond;
 // How far back a cell's CPU load is averaged. A longer memory moves fewer threads, but gives a cell
 // that turns busy its slot later.
 constexpr double kLoadMemoryNs = 500e6;
+
+// The most bytes that a group was last seen to hold in any one L3.
+uint64_t largest_occupancy(const Group& group) {
+    uint64_t bytes = 0;
+    for (const Counters& counters : group.domains)
+        bytes = std::max(bytes, counters.lines.reading.value);
+    return bytes;
+}
 
 }  // namespace
 
 Allocator::Allocator(const EngineTime& time, std::optional<uint32_t> max_rmids,
                      MonitorTable& monitors, const Schedule& schedule, const CpuTable& cpus,
                      const Labels& labels, Groups& groups, Cells& cells,
-                     const GroupTracker& tracker)
+                     const GroupTracker& tracker, RmidReserve& reserve)
     : time_(time),
       max_rmids_(max_rmids),
       monitors_(monitors),
@@ -29,7 +35,8 @@ Allocator::Allocator(const EngineTime& time, std::optional<uint32_t> max_rmids,
       labels_(labels),
       groups_(groups),
       cells_(cells),
-      tracker_(tracker) {}
+      tracker_(tracker),
+      reserve_(reserve) {}
 
 std::vector<Slot> Allocator::slots() const {
     std::vector<Slot> found;
@@ -39,15 +46,11 @@ std::vector<Slot> Allocator::slots() const {
     return found;
 }
 
-// A few RMIDs are left for other programs, unless the user has said how many to take.
-size_t Allocator::capacity(uint32_t free_counters) const {
+// An assignable counter is left for other programs too, unless the user has said how many to take.
+size_t Allocator::capacity(uint32_t free_counters) {
     const ResctrlFeatures& features = tracker_.features();
     const size_t ours = groups_.slots();
-    const size_t rmids = tracker_.tracks_few_rmids()
-                             ? std::min<size_t>(features.rmids, GroupTracker::kTrackedRmids)
-                             : features.rmids;
-    const size_t reserve = max_rmids_ ? 0 : std::clamp<size_t>(rmids / 8, 1, 4);
-    size_t most = saturating_sub(rmids, groups_.all().size() - ours + reserve);
+    size_t most = reserve_.capacity();
     if (features.assignable) {
         const size_t spare = free_counters / (features.total && features.local ? 2 : 1);
         most = std::min(most, saturating_sub(ours + spare, max_rmids_ ? 0 : 1));
@@ -142,15 +145,21 @@ Plan Allocator::plan_slots(std::vector<Member> members, uint32_t free_counters) 
         slot.vacated = slot.cell != kNoCell &&
                        std::ranges::all_of(cells_.monitors_of(slot.cell),
                                            [&](MonitorId id) { return monitors_[id].exited; });
+    // Among equals, the slots with the fewest cache lines go, since those leave limbo soonest.
+    if (existing.size() > most)
+        std::ranges::stable_sort(existing, {}, [&](const Slot& slot) {
+            return largest_occupancy(*groups_.at(slot.rmid));
+        });
     plan.resize = resize(plan.demands, existing, most, time_.now_ns(), retention);
 
     const ResctrlFeatures& features = tracker_.features();
-    plan.shortage =
-        groups_.all().size() + plan.resize.create.size() >= features.rmids
-            ? kEveryRmidTaken
-            : fmt::format(
-                  "rdt-trace may use {} of the machine's {} RMIDs{}", most, features.rmids,
-                  features.assignable ? ", as each needs assignable bandwidth counters" : "");
+    const char* cause = features.assignable ? ", as each needs assignable bandwidth counters" : "";
+    if (!features.assignable && reserve_.limbo_binds())
+        cause = ", as removed groups leave theirs in limbo";
+    plan.shortage = groups_.all().size() + plan.resize.create.size() >= features.rmids
+                        ? kEveryRmidTaken
+                        : fmt::format("rdt-trace may use {} of the machine's {} RMIDs{}", most,
+                                      features.rmids, cause);
     return plan;
 }
 

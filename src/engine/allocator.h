@@ -9,6 +9,7 @@
 #include <set>
 
 #include "engine/classifier.h"
+#include "engine/rmid_reserve.h"
 
 namespace rdt {
 
@@ -39,7 +40,7 @@ class Allocator {
 public:
     Allocator(const EngineTime& time, std::optional<uint32_t> max_rmids, MonitorTable& monitors,
               const Schedule& schedule, const CpuTable& cpus, const Labels& labels, Groups& groups,
-              Cells& cells, const GroupTracker& tracker);
+              Cells& cells, const GroupTracker& tracker, RmidReserve& reserve);
 
     // A plan has two steps, because the Mover may not be able to make all the slots that it asks
     // for.
@@ -57,7 +58,7 @@ public:
 
 private:
     [[nodiscard]] std::vector<Slot> slots() const;
-    [[nodiscard]] size_t capacity(uint32_t free_counters) const;
+    size_t capacity(uint32_t free_counters);
     double update_loads();
     [[nodiscard]] std::optional<Priority> priority_of(const Cell& cell) const;
     void find_demands(Plan& plan);
@@ -74,6 +75,7 @@ private:
     Groups& groups_;
     Cells& cells_;
     const GroupTracker& tracker_;
+    RmidReserve& reserve_;
 
     std::vector<uint64_t> removed_ns_;  // When each slot went whose RMID may still be in limbo.
     uint64_t loads_updated_ns_ = 0;

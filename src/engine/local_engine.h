@@ -85,8 +85,10 @@ private:
     // Giving out RMIDs.
     Classifier classifier_{time_,   *machine_.ledger, monitors_, schedule_, cpus_,
                            labels_, groups_,          cells_,    tracker_};
-    Allocator allocator_{
-        time_, options_.max_rmids, monitors_, schedule_, cpus_, labels_, groups_, cells_, tracker_};
+    RmidReserve reserve_{time_,   !options_.max_rmids, *machine_.resctrl, schedule_, groups_,
+                         tracker_};
+    Allocator allocator_{time_,  options_.max_rmids, monitors_, schedule_, cpus_, labels_, groups_,
+                         cells_, tracker_,           reserve_};
     Mover mover_{machine_, monitors_, schedule_, cpus_,          groups_,   cells_,
                  tracker_, reads_,    losses_,   ledger_reader_, allocator_};
 

@@ -41,6 +41,7 @@ Observation LocalEngine::observe() {
     if (tracker_.mounted()) {
         seen.others_leaving = machine_.resctrl->leased_by_others(kLeavingLease);
         std::ignore = tracker_.scan();
+        reserve_.watch();
     }
     if (signals.group_exit &&
         std::ranges::count(groups_.all(), GroupKind::kForeign, &Group::kind) > 0)

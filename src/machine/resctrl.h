@@ -86,6 +86,9 @@ public:
     virtual Result<GroupId> identify(const GroupEntry& group) = 0;
     virtual Result<GroupEntry> create(const GroupEntry& control, const std::string& name) = 0;
     virtual Result<> remove(const GroupEntry& group) = 0;
+    // Returns, in order, the RMIDs of removed groups that the kernel will not give out yet, because
+    // cache lines may still carry them. It returns none if it cannot tell.
+    virtual std::vector<uint16_t> limbo() = 0;
 
     virtual Result<std::vector<int>> cpus(const GroupEntry& group) = 0;
     virtual Result<> set_cpus(const GroupEntry& group, const std::vector<int>& cpus) = 0;

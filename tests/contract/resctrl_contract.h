@@ -82,8 +82,11 @@ TYPED_TEST_P(ResctrlContract, RmidsRunOutAndOneThatTagsLinesIsNotFreeAtOnce) {
     rig.put(last.path, tid);
     rig.work(tid);
     EXPECT_GT(resctrl.read(last, 0, kOccupancy).value, 0U);
+    const uint16_t rmid = must(resctrl.identify(last)).rmid;
+    EXPECT_THAT(resctrl.limbo(), ElementsAre());
     must(resctrl.remove(last));
     EXPECT_EQ(errno_of(resctrl.create(root, "more")), EBUSY);
+    EXPECT_THAT(resctrl.limbo(), ElementsAre(rmid));
 }
 
 TYPED_TEST_P(ResctrlContract, AControlGroupCountsItsChildrenUntilTheyAreRemoved) {

@@ -8,7 +8,10 @@
 namespace rdt::sim {
 
 ResctrlModel::ResctrlModel(World& world)
-    : domain_inodes(world.l3s.size(), 1), world_(world), by_rmid_(world.hardware.rmids) {
+    : limbo_threshold(world.hardware.cache_bytes / world.hardware.rmids),
+      domain_inodes(world.l3s.size(), 1),
+      world_(world),
+      by_rmid_(world.hardware.rmids) {
     for (uint32_t rmid = 0; rmid < world.hardware.rmids; rmid++)
         free_.push_back(static_cast<uint16_t>(rmid));
     std::ignore = make("", 0, 0);
@@ -110,10 +113,9 @@ void ResctrlModel::remove(const SimGroup& group) {
 }
 
 void ResctrlModel::check_limbo() {
-    const uint64_t threshold = world_.hardware.cache_bytes / world_.hardware.rmids;
     std::erase_if(limbo_, [&](uint16_t rmid) {
-        if (std::ranges::any_of(world_.l3s,
-                                [&](const L3& l3) { return l3.counts[rmid].lines >= threshold; }))
+        if (std::ranges::any_of(
+                world_.l3s, [&](const L3& l3) { return l3.counts[rmid].lines >= limbo_threshold; }))
             return false;
         free_.push_back(rmid);
         return true;

@@ -28,6 +28,7 @@ public:
     Result<SimGroup*> make_control(const std::string& name);
     Result<SimGroup*> make_monitor(const SimGroup& control, const std::string& name);
     void remove(const SimGroup& group);
+    [[nodiscard]] const std::vector<uint16_t>& limbo() const { return limbo_; }
     Result<> write_task(const SimGroup& group, Task& task);
     Result<> write_cpus(const SimGroup& group, const std::vector<int>& cpus);
     [[nodiscard]] std::vector<int> cpus_of(const SimGroup& group) const;
@@ -40,6 +41,7 @@ public:
     void release(int holder);
     bool lock(int holder, LockMode mode);
 
+    uint64_t limbo_threshold = 0;  // max_threshold_occupancy
     bool mounted = true;
     uint64_t mount_changes = 0;
     std::set<int> holders;

@@ -157,6 +157,12 @@ public:
         return allowed;
     }
 
+    std::vector<uint16_t> limbo() override {
+        std::vector<uint16_t> rmids = model_.limbo();
+        std::ranges::sort(rmids);
+        return rmids;
+    }
+
     Result<uint32_t> free_counters() override { return 0; }
     Result<> assign_counters(const GroupEntry& /*group*/) override {
         return fail(ENOENT, "no counter can be assigned");

@@ -118,7 +118,7 @@ Result<> BpfLedger::start(bool counters, bool cgroups, bool names, uint32_t core
         bpf_map__set_max_entries(maps.scopes, 1);
     }
     for (bpf_program* program : {programs.on_switch, programs.on_write_msr, programs.refresh,
-                                 programs.identify, programs.locate_pqr_state})
+                                 programs.identify, programs.find_limbo, programs.locate_pqr_state})
         bpf_program__set_autoload(program, counters);
     for (bpf_program* program : {programs.on_switch_bare, programs.refresh_bare})
         bpf_program__set_autoload(program, !counters);
@@ -362,6 +362,20 @@ Result<GroupId> BpfLedger::identify(int group_directory) {
     if (*ids == UINT32_MAX)
         return fail(ENOTSUP, "cannot read the RMID of a resctrl group; run 'rdt-trace doctor'");
     return GroupId{static_cast<uint16_t>(*ids >> 16), static_cast<uint16_t>(*ids)};
+}
+
+std::vector<uint16_t> BpfLedger::limbo(int info_directory, uint32_t rmids) {
+    const std::span bitmap(skeleton_->bss->limbo);
+    rmids = std::min<uint32_t>(rmids, 64 * bitmap.size());
+    std::ranges::fill(bitmap, 0);
+    skeleton_->bss->limbo_words = (rmids + 63) / 64;
+    std::vector<uint16_t> found;
+    if (run_program(bpf_program__fd(skeleton_->progs.find_limbo), info_directory) != 0U)
+        return found;
+    for (uint32_t rmid = 0; rmid < rmids; rmid++)
+        if (((bitmap[rmid / 64] >> (rmid % 64)) & 1) != 0)
+            found.push_back(static_cast<uint16_t>(rmid));
+    return found;
 }
 
 // Pins only serve `status` and bpftool, so a read-only bpffs is no reason to fail.

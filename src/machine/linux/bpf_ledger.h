@@ -32,6 +32,8 @@ public:
     // While this is set, a kernel worker that reads a counter of resctrl counts as rdt-trace.
     void set_reading(bool reading);
     Result<GroupId> identify(int group_directory);
+    // Takes the directory info/L3_MON, and the number of RMIDs that the machine has.
+    std::vector<uint16_t> limbo(int info_directory, uint32_t rmids);
 
     // A copy of a short text, which BPF overwrites if the calling thread is switched out.
     class Guard {

@@ -100,6 +100,12 @@ Result<> LinuxResctrl::remove(const GroupEntry& group) {
     return checked(fs().remove(group.path));
 }
 
+std::vector<uint16_t> LinuxResctrl::limbo() {
+    const auto directory = checked(fs().directory("info/L3_MON"));
+    if (!directory) return {};
+    return ledger_.limbo(directory->get(), fs().features().rmids);
+}
+
 Result<std::vector<int>> LinuxResctrl::cpus(const GroupEntry& group) {
     auto cpus = checked(fs().cpus(group.path));
     TRY(check_same(group));

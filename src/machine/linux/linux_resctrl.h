@@ -11,7 +11,8 @@ namespace rdt {
 
 class LinuxResctrl final : public Resctrl {
 public:
-    // Only BPF can tell a group's ids, and whether this thread was preempted before a write.
+    // Only BPF can tell a group's ids, the RMIDs in limbo, and whether this thread was preempted
+    // before a write.
     explicit LinuxResctrl(BpfLedger& ledger) : ledger_(ledger) {}
 
     Result<> attach() override;
@@ -29,6 +30,7 @@ public:
     Result<GroupId> identify(const GroupEntry& group) override;
     Result<GroupEntry> create(const GroupEntry& control, const std::string& name) override;
     Result<> remove(const GroupEntry& group) override;
+    std::vector<uint16_t> limbo() override;
 
     Result<std::vector<int>> cpus(const GroupEntry& group) override;
     Result<> set_cpus(const GroupEntry& group, const std::vector<int>& cpus) override;
