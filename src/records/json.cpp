@@ -1,9 +1,11 @@
 #include "records/json.h"
 
 #include <fmt/format.h>
+#include <simdjson.h>
 
 #include <algorithm>
 #include <cctype>
+#include <cstring>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -15,7 +17,7 @@
 namespace rdt {
 namespace {
 
-constexpr int kMaxDepth = 16;
+constexpr size_t kMaxDepth = 16;
 
 // In the order of Record's alternatives. A Sample may also be a "summary".
 constexpr auto kTypes =
@@ -30,105 +32,129 @@ enum class Message : uint8_t { kRecord, kRequest };
 // server writes every sample to its history.
 class Writer {
 public:
-    explicit Writer(Message message) : message_(message) {}
+    explicit Writer(Message message) : message_(message) { line_.push_back('{'); }
 
-    template <class T>
-    void operator()(const char* name, const T& field) {
+    template <size_t Size, class T>
+    void operator()(const char (&name)[Size], const T& field) {
         begin_item();
-        line_.append("\"").append(name).append("\":");
+        line_.push_back('"');
+        append({name, Size - 1});
+        append("\":");
         encode(field);
     }
-    template <class T>
-    void operator()(const char* name, const std::optional<T>& field) {
+    template <size_t Size, class T>
+    void operator()(const char (&name)[Size], const std::optional<T>& field) {
         if (field) (*this)(name, *field);
     }
     template <class T>
-    void nullable(const char* name, const std::optional<T>& field) {
+    void nullable(const auto& name, const std::optional<T>& field) {
         field ? (*this)(name, *field) : (*this)(name, nullptr);
     }
-    void derived(const char* name, const auto& field) { nullable(name, field); }
+    void derived(const auto& name, const auto& field) { nullable(name, field); }
 
-    [[nodiscard]] std::string line() && { return std::move(line_) + '}'; }
+    [[nodiscard]] std::string line() && {
+        line_.push_back('}');
+        return fmt::to_string(line_);
+    }
 
 private:
+    // Unlike the buffer's own append(), this copies a constant without a call.
+    void append(std::string_view text) {
+        const size_t size = line_.size();
+        line_.resize(size + text.size());
+        std::memcpy(line_.data() + size, text.begin(), text.size());
+    }
+    void append_quoted(std::string_view text) {
+        line_.push_back('"');
+        append(text);
+        line_.push_back('"');
+    }
     void begin_item() {
-        if (line_.back() != '{' && line_.back() != '[') line_ += ',';
+        const char last = line_[line_.size() - 1];
+        if (last != '{' && last != '[') line_.push_back(',');
     }
 
     template <class T>
     void encode(const T& value) {
         if constexpr (std::is_same_v<T, bool>) {
-            line_ += value ? "true" : "false";
+            append(value ? "true" : "false");
         } else if constexpr (std::is_integral_v<T>) {
             const fmt::format_int digits(value);
-            line_.append(digits.data(), digits.size());
+            append({digits.data(), digits.size()});
         } else if constexpr (std::is_floating_point_v<T>) {
-            line_ += nlohmann::json(value).dump();
+            append(nlohmann::json(value).dump());
         } else if constexpr (std::is_enum_v<T>) {
-            if (name_of(value).empty()) return encode(nullptr);
-            line_.append("\"").append(name_of(value)).append("\"");
+            static constexpr auto kNames = names_of(T{});
+            const std::string_view name = kNames.at(static_cast<size_t>(value));
+            name.empty() ? encode(nullptr) : append_quoted(name);
         } else {
-            line_ += '{';
+            line_.push_back('{');
             json_fields::fields(*this, value);
-            line_ += '}';
+            line_.push_back('}');
         }
     }
-    void encode(std::nullptr_t /*null*/) { line_ += "null"; }
+    void encode(std::nullptr_t /*null*/) { append("null"); }
     void encode(const std::string& text) {
+        const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+        if (std::ranges::all_of(text, is_plain)) return append_quoted(text);
         const std::string shown = printable(text);
         if (message_ == Message::kRecord || shown == text)
-            line_ += nlohmann::json(shown).dump();
+            append(nlohmann::json(shown).dump());
         else
             encode(std::vector<uint8_t>(text.begin(), text.end()));
     }
     template <class T>
     void encode(const std::vector<T>& items) {
-        line_ += '[';
+        line_.push_back('[');
         for (const T& item : items) {
             begin_item();
             encode(item);
         }
-        line_ += ']';
+        line_.push_back(']');
     }
     void encode(const Schemata& schemata) { encode(schemata_lines(schemata)); }
     void encode(const std::map<std::string, Figure>& figures) {
-        line_ += '{';
+        line_.push_back('{');
         for (const auto& [name, figure] : figures) {
             begin_item();
             encode(printable(name));
-            line_ += ':';
+            line_.push_back(':');
             encode(figure);
         }
-        line_ += '}';
+        line_.push_back('}');
     }
 
     Message message_;
-    std::string line_ = "{";
+    fmt::basic_memory_buffer<char, 4096> line_;
 };
 
-// Not ordered_json, whose objects take quadratic time to parse.
-using Parsed = nlohmann::json;
+using Parsed = simdjson::dom::element;
+using Object = simdjson::dom::object;
 
 // Fills a struct from a JSON object, and remembers the path of the first field that does not fit.
 class Reader {
 public:
-    Reader(const Parsed& object, Message message) : object_(&object), message_(message) {}
+    Reader(const Object& object, Message message)
+        : next_(object.begin()), end_(object.end()), message_(message) {}
 
     template <class T>
-    void operator()(const char* name, T& field) {
-        const auto found = object_->find(name);
-        const bool fits = found == object_->end()
-                              ? message_ == Message::kRequest || decode(Parsed(), field)
-                              : decode(*found, field);
-        if (fits || !misfit_.empty()) return;
-        misfit_ = inner_misfit_.empty() ? name : fmt::format("{}.{}", name, inner_misfit_);
+    void operator()(std::string_view name, T& field) {
+        const auto found = find(name);
+        const bool fits = found != end_ ? decode(found.value(), field)
+                                        : message_ == Message::kRequest || decode_null(field);
+        if (!fits && misfit_.empty()) note_misfit(name);
     }
     template <class T>
-    void nullable(const char* name, std::optional<T>& field) {
+    void nullable(std::string_view name, std::optional<T>& field) {
         (*this)(name, field);
     }
-    void derived(const char* /*name*/, const auto& /*field*/) {}
+    void derived(std::string_view name, const auto& /*field*/) { find(name); }
 
+    // Reads a field that read() is still to find.
+    void peek(std::string_view name, auto& field) const {
+        Reader copy = *this;
+        copy(name, field);
+    }
     template <class T>
     Result<> read(T& value) {
         json_fields::fields(*this, value);
@@ -137,40 +163,62 @@ public:
     }
 
 private:
+    // Each name is asked for only once, and usually in the order in which it was written. So the
+    // search begins after the fields that have been read.
+    Object::iterator find(std::string_view name) {
+        auto it = next_;
+        while (it != end_ && it.key() != name) ++it;
+        if (it == next_ && it != end_) ++next_;
+        return it;
+    }
+    void note_misfit(std::string_view name) {
+        misfit_ = inner_misfit_.empty() ? name : fmt::format("{}.{}", name, inner_misfit_);
+    }
+
     template <class T>
-    bool decode(const Parsed& json, T& value) {
-        if constexpr (std::is_same_v<T, bool>) {
-            if (!json.is_boolean()) return false;
-            value = json.get<bool>();
-        } else if constexpr (std::is_floating_point_v<T>) {
-            if (!json.is_number()) return false;
-            value = json.get<T>();
-        } else if constexpr (std::is_integral_v<T>) {
-            if (!json.is_number_integer()) return false;
-            if (json.is_number_unsigned() ? !std::in_range<T>(json.get<uint64_t>())
-                                          : !std::in_range<T>(json.get<int64_t>()))
-                return false;
-            value = json.get<T>();
-        } else if constexpr (std::is_enum_v<T>) {
-            if (!json.is_string() && !json.is_null()) return false;
-            const auto names = names_of(value);
-            const auto found =
-                std::ranges::find(names, json.is_null() ? "" : json.get<std::string_view>());
-            if (found == names.end()) return false;
-            value = static_cast<T>(found - names.begin());
-        } else {
-            if (!json.is_object()) return false;
-            Reader inner(json, message_);
-            json_fields::fields(inner, value);
-            inner_misfit_ = inner.misfit_;
-            return inner_misfit_.empty();
-        }
+    static bool decode_name(std::string_view name, T& value) {
+        static constexpr auto kNames = names_of(T{});
+        const auto found = std::ranges::find(kNames, name);
+        if (found == kNames.end()) return false;
+        value = static_cast<T>(found - kNames.begin());
         return true;
     }
+    template <class T>
+    static bool decode_null(T& value) {
+        if constexpr (std::is_enum_v<T>) return decode_name("", value);
+        return false;
+    }
+    template <class T>
+    static bool decode_null(std::optional<T>& /*value*/) {
+        return true;
+    }
+
+    template <class T>
+    bool decode(const Parsed& json, T& value) {
+        if constexpr (std::is_same_v<T, bool> || std::is_floating_point_v<T>) {
+            return json.get(value) == simdjson::SUCCESS;
+        } else if constexpr (std::is_integral_v<T>) {
+            std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t> number = 0;
+            if (json.get(number) != simdjson::SUCCESS || !std::in_range<T>(number)) return false;
+            value = static_cast<T>(number);
+            return true;
+        } else if constexpr (std::is_enum_v<T>) {
+            std::string_view name;
+            return (json.is_null() || json.get(name) == simdjson::SUCCESS) &&
+                   decode_name(name, value);
+        } else {
+            Object object;
+            if (json.get(object) != simdjson::SUCCESS) return false;
+            Reader inner(object, message_);
+            json_fields::fields(inner, value);
+            if (inner.misfit_.empty()) return true;
+            inner_misfit_ = inner.misfit_;
+            return false;
+        }
+    }
     bool decode(const Parsed& json, std::string& text) {
-        if (json.is_string()) {
-            text = json.get<std::string>();
-            if (message_ == Message::kRecord) text = printable(text);
+        if (std::string_view found; json.get(found) == simdjson::SUCCESS) {
+            text = message_ == Message::kRecord ? printable(found) : std::string(found);
             return true;
         }
         std::vector<uint8_t> bytes;
@@ -184,14 +232,20 @@ private:
     }
     template <class T>
     bool decode(const Parsed& json, std::vector<T>& items) {
-        return json.is_array() && std::all_of(json.begin(), json.end(), [&](const Parsed& item) {
-                   return decode(item, items.emplace_back());
-               });
+        // Room for more would let a short line of empty items take much memory.
+        constexpr size_t kMostReserved = 64;
+        simdjson::dom::array array;
+        if (json.get(array) != simdjson::SUCCESS) return false;
+        items.reserve(std::min(array.size(), kMostReserved));
+        for (const Parsed item : array)
+            if (!decode(item, items.emplace_back())) return false;
+        return true;
     }
     bool decode(const Parsed& json, std::map<std::string, Figure>& figures) {
-        if (!json.is_object()) return false;
-        for (auto item = json.begin(); item != json.end(); ++item)
-            if (!decode(*item, figures[printable(item.key())])) return false;
+        Object object;
+        if (json.get(object) != simdjson::SUCCESS) return false;
+        for (const auto [name, figure] : object)
+            if (!decode(figure, figures[printable(name)])) return false;
         return true;
     }
     // Schemata end up in scripts, so this takes only what the kernel could have written.
@@ -212,34 +266,29 @@ private:
         return true;
     }
 
-    const Parsed* object_;
+    Object::iterator next_;
+    Object::iterator end_;
     Message message_;
     std::string misfit_;
     std::string inner_misfit_;
 };
 
-// Checked before parsing, because each level costs a hundred times its one byte.
-bool too_deep(std::string_view line) {
-    int depth = 0;
-    bool quoted = false;
-    for (size_t i = 0; i < line.size() && depth <= kMaxDepth; ++i) {
-        const char c = line[i];
-        if (c == '\\') ++i;
-        if (c == '"') quoted = !quoted;
-        if (!quoted && (c == '[' || c == '{')) ++depth;
-        if (!quoted && (c == ']' || c == '}')) --depth;
-    }
-    return depth > kMaxDepth;
-}
-
-Result<Parsed> parse_object(std::string_view line, size_t max_bytes) {
+// The object lives as long as `parser`.
+Result<Object> parse_object(simdjson::dom::parser& parser, std::string_view line,
+                            size_t max_bytes) {
     if (line.size() > max_bytes) return fail(EBADMSG, "longer than {} MiB", max_bytes >> 20);
-    if (too_deep(line)) return fail(EBADMSG, "nested more than {} levels deep", kMaxDepth);
-    // The parser would take a NUL for the end of its input.
-    const bool text = line.find('\0') == std::string_view::npos;
-    Parsed json = text ? Parsed::parse(line, nullptr, /*allow_exceptions=*/false) : Parsed();
-    if (!json.is_object()) return fail(EBADMSG, "not a JSON object");
-    return json;
+    // Some editors begin a file with this.
+    constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+    if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+    Object object;
+    simdjson::error_code error =
+        line.empty() ? simdjson::EMPTY : parser.allocate(line.size(), kMaxDepth + 1);
+    if (error == simdjson::SUCCESS) error = parser.parse(line.begin(), line.size()).get(object);
+    if (error == simdjson::MEMALLOC) return fail(ENOMEM, "too long for the memory that is left");
+    if (error == simdjson::DEPTH_ERROR)
+        return fail(EBADMSG, "nested more than {} levels deep", kMaxDepth);
+    if (error != simdjson::SUCCESS) return fail(EBADMSG, "not a JSON object");
+    return object;
 }
 
 template <size_t Index = 0>
@@ -273,15 +322,15 @@ std::string to_json(const Request& request) {
 }
 
 Result<Record> record_from_json(std::string_view line) {
-    const Parsed json = TRY(parse_object(line, kMaxRecordBytes));
-    Reader reader(json, Message::kRecord);
+    simdjson::dom::parser parser;
+    Reader reader(TRY(parse_object(parser, line, kMaxRecordBytes)), Message::kRecord);
     std::string type;
     reader("type", type);
     if (type.empty()) return fail(EBADMSG, "a JSON object without a type");
     if (type == "header") {
         // Before anything else, since a newer format may have changed the other fields.
         int version = 0;
-        reader("version", version);
+        reader.peek("version", version);
         if (version > kFormatVersion)
             return fail(ErrorKind::kNewerFormat,
                         "format version {} is newer than this rdt-trace, which reads version {}; "
@@ -290,7 +339,7 @@ Result<Record> record_from_json(std::string_view line) {
     }
     if (type == "event") {
         std::string kind;
-        reader("kind", kind);
+        reader.peek("kind", kind);
         if (!kind.empty() && std::ranges::count(names_of(EventKind()), kind) == 0)
             return fail(ErrorKind::kUnknownRecord, "an event of unknown kind");
     }
@@ -300,7 +349,8 @@ Result<Record> record_from_json(std::string_view line) {
 }
 
 Result<Request> request_from_json(std::string_view line) {
-    const Parsed json = TRY(parse_object(line, kMaxRequestBytes));
+    simdjson::dom::parser parser;
+    const Object json = TRY(parse_object(parser, line, kMaxRequestBytes));
     Request request;
     TRY(Reader(json, Message::kRequest).read(request));
     return request;

@@ -1,7 +1,8 @@
 #include "records/waits.h"
 
 #include <algorithm>
-#include <map>
+#include <bit>
+#include <functional>
 #include <tuple>
 
 #include "records/records.h"
@@ -33,14 +34,27 @@ void WaitLengths::add(const WaitLengths& other) {
     }
 }
 
+// This runs for every sample, so its hash table holds only places in `sum`, and copies no name.
 void add_waits(std::vector<WaitPart>& sum, const std::vector<WaitPart>& more) {
-    std::map<std::pair<WaitCause, std::optional<std::string>>, size_t> places;
-    for (size_t i = 0; i < sum.size(); i++) places[{sum[i].cause, sum[i].by}] = i;
+    if (more.empty()) return;
+    constexpr size_t kFree = SIZE_MAX;
+    std::vector<size_t> places(std::bit_ceil(2 * (sum.size() + more.size())), kFree);
+    const auto place_of = [&](const WaitPart& part) -> size_t& {
+        for (size_t hash = std::hash<std::optional<std::string>>()(part.by);; hash++) {
+            size_t& place = places[hash & (places.size() - 1)];
+            if (place == kFree || (sum[place].cause == part.cause && sum[place].by == part.by))
+                return place;
+        }
+    };
+    for (size_t i = 0; i < sum.size(); i++) place_of(sum[i]) = i;
     for (const WaitPart& part : more) {
-        const auto [place, added] = places.try_emplace({part.cause, part.by}, sum.size());
-        if (added) sum.push_back({part.cause, part.by});
-        sum[place->second].ns += part.ns;
-        if (part.quota) sum[place->second].quota = part.quota;
+        size_t& place = place_of(part);
+        if (place == kFree) {
+            place = sum.size();
+            sum.push_back({part.cause, part.by});
+        }
+        sum[place].ns += part.ns;
+        if (part.quota) sum[place].quota = part.quota;
     }
 }
 

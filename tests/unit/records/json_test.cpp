@@ -179,6 +179,13 @@ TEST(Json, TextFromAFileCannotDriveATerminal) {
     EXPECT_EQ(std::get<Switch>(*record).owner.text(), "\\x1b[2J");
 }
 
+TEST(Json, FieldsMayComeInAnyOrder) {
+    const auto record = record_from_json(
+        "\xef\xbb\xbf"
+        R"({"end_ns":2,"new":{"start_ns":9},"start_ns":1,"shares":[],"type":"owners"})");
+    EXPECT_EQ(record.value(), Record(Owners{1, 2}));
+}
+
 TEST(Json, TellsDamagedFromUnknownAndNewer) {
     const auto error = [](const std::string& line) { return record_from_json(line).error(); };
     EXPECT_EQ(error(R"({"type":"weather"})").code, ENOMSG);
@@ -186,7 +193,8 @@ TEST(Json, TellsDamagedFromUnknownAndNewer) {
     for (const char* line : {"", "[]", "{", "{}", R"({"type":3})", R"({"type":"tick"})"})
         EXPECT_EQ(error(line).code, EBADMSG) << line;
     EXPECT_EQ(error(to_json(Tick{}) + '\0' + "x").code, EBADMSG);
-    EXPECT_THAT(error(std::string(100'000, '[')).message, HasSubstr("deep"));
+    EXPECT_THAT(error(std::string(100'000, '[') + std::string(100'000, ']')).message,
+                HasSubstr("deep"));
     EXPECT_THAT(error(std::string(kMaxRecordBytes + 1, ' ')).message, HasSubstr("longer"));
 }
 
