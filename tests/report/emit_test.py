@@ -259,7 +259,8 @@ class OciAndPqos(Case):
         self.save(machine(cgroup_mount=str(self.root)), service("web", "web"))
         mock = f'pqos() {{ case $3 in *{GONE}*) return 1 ;; esac; echo "$3"; }}\n'
         given = self.run_here("sh", text=mock + self.emit("pqos")).splitlines()
-        self.assertEqual(given[-1], f"pid:1={os.getpid()}")
+        self.assertEqual(given[-2], f"pid:1={os.getpid()}")
+        self.assertIn("is applied", given[-1])
 
     def test_a_limit_that_has_no_setting_is_not_dropped(self) -> None:
         gold = resctrl_class("COS1", [*FULL, "L2:0=3"])
@@ -301,11 +302,12 @@ class Names(Case):
 
     def test_in_the_shell_script(self) -> None:
         for shell in ("dash", "bash"):
-            self.run_here(shell, text=self.emit("sh"))
+            self.assertIn("is applied", self.run_here(shell, text=self.emit("sh")))
             self.assert_masks(applied=True)
             self.assertEqual((self.own / "tasks").read_text(), f"{os.getpid()}\n")
             (self.own / "tasks").write_text("")
-            self.run_here(shell, "-s", "undo", text=self.emit("sh"))
+            said = self.run_here(shell, "-s", "undo", text=self.emit("sh"))
+            self.assertEqual(said, "The partition is undone.\n")
             self.assert_masks(applied=False)
 
     def test_in_the_other_scripts(self) -> None:

@@ -114,8 +114,8 @@ Result<std::string> as_pqos_script(const PlanChanges& changes) {
     }
     return fmt::format(
         "{}{}\ncase $#:${{1:-}} in\n"
-        "    0: | 1:apply)\n{}        ;;\n"
-        "    1:undo)\n{}        remove_other_classes '{}'\n        ;;\n"
+        "    0: | 1:apply)\n{}        say_applied\n        ;;\n"
+        "    1:undo)\n{}        remove_other_classes '{}'\n        say_undone\n        ;;\n"
         "    *) die 'give no argument to apply the partition, or undo to take it back' ;;\n"
         "esac\n",
         script_opening(changes, instructions(changes, numbers)), kFunctions, apply, undo, existing);

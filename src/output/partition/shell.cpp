@@ -15,6 +15,8 @@ die() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2
     exit 1
 }
+say_applied() { echo 'The partition is applied. To undo it, run this script with the argument undo.'; }
+say_undone() { echo 'The partition is undone.'; }
 
 # threads_of cgroups|processes|threads TARGET... prints the ids of the threads that exist now. It
 # includes the cgroups below a cgroup, and the descendants of a process.
@@ -218,8 +220,8 @@ undo() {
 
 constexpr std::string_view kMain = R"sh(
 case $#:${1:-} in
-    0: | 1:apply) must_lock; check_before_apply; apply move_in ;;
-    1:undo) must_lock; check_before_undo; undo ;;
+    0: | 1:apply) must_lock; check_before_apply; apply move_in; say_applied ;;
+    1:undo) must_lock; check_before_undo; undo; say_undone ;;
     *) die 'give no argument to apply the partition, or undo to take it back' ;;
 esac
 )sh";

@@ -179,8 +179,8 @@ start() {
 join_class() { ! exists "$3" || move_cgroup_in "$@"; }
 
 case $#:${1:-} in
-    0: | 1:apply) check_no_other_plan; install_units ;;
-    1:undo) check_no_other_plan; undo_and_uninstall ;;
+    0: | 1:apply) check_no_other_plan; install_units; say_applied ;;
+    1:undo) check_no_other_plan; undo_and_uninstall; say_undone ;;
     1:start) start ;;
     1:stop) must_lock; check_before_undo; undo ;;
     1:join) lock 2 || :; each_workload join_class ;;
