@@ -13,6 +13,7 @@
 #include "output/escape.h"
 #include "output/grid.h"
 #include "output/notes.h"
+#include "output/pictures/clock.h"
 #include "output/pictures/style.h"
 #include "output/units.h"
 
@@ -33,15 +34,6 @@ constexpr double kBandsOpacity = 0.2;
 constexpr size_t kGrey = kColours.size() - 1;  // This is the colour of (other).
 constexpr std::string_view kUndrawn = "#444444";
 constexpr std::string_view kRed = "#c00000";
-
-// `time` is in seconds since midnight. The label is as precise as the step between labels needs.
-std::string clock_label(double time, double step) {
-    const int64_t ms = std::llround(1000 * time);
-    std::string label = fmt::format("{:02}:{:02}", ms / 3'600'000 % 24, ms / 60'000 % 60);
-    if (step < 60) label += fmt::format(":{:02}", ms / 1000 % 60);
-    if (step < 1) label += fmt::format(".{:03}", ms % 1000).substr(0, step < 0.1 ? 4 : 2);
-    return label;
-}
 
 double clock_step(double range, double steps) {
     if (range <= 10 * steps) return round_step(range, steps);
@@ -71,9 +63,9 @@ Charts::Charts(const Timeline& timeline, Timeline::Span span, uint64_t realtime_
       span_{span.start, std::max(span.end, span.start + 1e-3)},
       leads_(std::move(leads)),
       shaded_(shaded) {
-    const std::tm start = fmt::localtime(static_cast<time_t>(realtime_ns / kSecond));
-    clock_ = (start.tm_hour * kHour) + (start.tm_min * 60) + start.tm_sec +
-             to_seconds(realtime_ns % kSecond);
+    unix_seconds_ = to_seconds(realtime_ns);
+    zone_seconds_ =
+        static_cast<double>(fmt::localtime(static_cast<time_t>(realtime_ns / kSecond)).tm_gmtoff);
     overall_ = cast(std::nullopt);
 }
 
@@ -180,17 +172,18 @@ std::string Charts::frame(double height, std::string_view unit, const std::strin
 
     std::string svg = fmt::format(
         "<svg viewBox=\"0 {} {} {}\" role=\"img\" data-unit=\"{}\" data-axis=\"{} {} {:.3f} {:.3f} "
-        "{}\">\n",
+        "{:.3f}\">\n",
         -kAbove, kWidth, height + kAbove + kBelow, unit, kLeft, kWidth - kRight, span_.start,
-        span_.end, clock_);
+        span_.end, unix_seconds_);
     const double step = clock_step(length, kMostTicks - 1);
+    const double local = unix_seconds_ + zone_seconds_;
     for (int i = 0; i < kMostTicks; ++i) {
-        const double time = (std::ceil((span_.start + clock_) / step) + i) * step;
-        if (time - clock_ > span_.end) break;
-        svg += fmt::format(
-            "<path class=\"grid\" d=\"M{0:.1f} 0V{1}\"/>"
-            "<text x=\"{0:.1f}\" y=\"{2}\" text-anchor=\"middle\">{3}</text>\n",
-            x(time - clock_), height + 4, height + 18, clock_label(time, step));
+        const double time = ((std::ceil((span_.start + local) / step) + i) * step) - local;
+        if (time > span_.end) break;
+        svg += fmt::format("<path class=\"grid\" d=\"M{:.1f} 0V{}\"/>{}\n", x(time), height + 4,
+                           axis_label(unix_seconds_ + time, step,
+                                      fmt::format(R"(x="{:.1f}" y="{}" text-anchor="middle")",
+                                                  x(time), height + 18)));
     }
     return svg + contents + "</svg>\n";
 }

@@ -79,7 +79,8 @@ private:
 
     const Timeline* timeline_;
     Timeline::Span span_;
-    double clock_ = 0;  // The local time of day at the run's start, in seconds.
+    double unix_seconds_ = 0;  // The run's start on the wall clock.
+    double zone_seconds_ = 0;  // How far the local zone was ahead of UTC then.
     std::vector<std::string> leads_;
     std::optional<Timeline::Span> shaded_;
     Cast overall_;

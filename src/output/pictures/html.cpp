@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "output/escape.h"
 #include "output/pictures/charts.h"
+#include "output/pictures/clock.h"
 #include "output/pictures/curve_chart.h"
 #include "output/pictures/page.h"
 #include "output/pictures/pictures.h"
@@ -82,21 +83,24 @@ private:
                 seconds_between(header_.time_ns, end_ns)};
     }
 
-    [[nodiscard]] std::string verdict() const {
+    [[nodiscard]] uint64_t on_wall_clock(uint64_t time_ns) const {
+        return header_.realtime_ns + time_ns - header_.time_ns;
+    }
+
+    [[nodiscard]] std::string verdict(const End& end) const {
         if (verdict_.text.empty()) return {};
         std::string html =
             fmt::format("<div class=\"verdict{}\">", !names_harm(verdict_.cause) ? " healthy" : "");
         for (const std::string& it : verdict_.text)
-            html += is_command(it) ? fmt::format("<pre>{}</pre>\n", escape_html(trim(it)))
-                                   : fmt::format("<p>{}</p>\n", escape_html(it));
+            html += is_command(it)
+                        ? fmt::format("<pre>{}</pre>\n", escape_html(trim(it)))
+                        : fmt::format("<p>{}</p>\n", with_clocks(it, header_.realtime_ns,
+                                                                 on_wall_clock(end.end_ns)));
         return html + "</div>\n";
     }
 
     [[nodiscard]] std::string facts(const End& end) const {
         const Origin origin = header_.origin.value_or(Origin{});
-        const auto clock = [&](uint64_t time_ns) {
-            return format_clock(header_.realtime_ns + time_ns - header_.time_ns);
-        };
         std::string html = "<dl>";
         const auto add = [&](std::string_view term, const std::string& text) {
             if (!text.empty()) html += fmt::format("<dt>{}<dd>{}\n", term, escape_html(text));
@@ -106,9 +110,10 @@ private:
                                      origin.processor.empty() ? "" : ", ", format_caches(header_)));
         add("Kernel", origin.kernel);
         add("Command", origin.command_line);
-        add("Time", fmt::format("{} to {} ({})", clock(end.start_ns), clock(end.end_ns),
-                                format_duration(end.end_ns - end.start_ns)));
-        return html + "</dl>\n";
+        return html + fmt::format("<dt>Time<dd>{} to {} ({})\n</dl>\n",
+                                  clock_html(on_wall_clock(end.start_ns)),
+                                  clock_html(on_wall_clock(end.end_ns)),
+                                  format_duration(end.end_ns - end.start_ns));
     }
 
     static std::string section(std::string_view title, std::string_view note,
@@ -187,7 +192,7 @@ private:
         };
         Charts charts = charts_of(end);
         const std::string body =
-            verdict() + sizing_html(curves_, plan_) +
+            verdict(end) + sizing_html(curves_, plan_) +
             section(fmt::format("Where the time of {} went", victim_),
                     "milliseconds in each second, summed over its threads",
                     charts.victims_time(verdict_.slowdown)) +

@@ -44,6 +44,13 @@ span.hidden { opacity: 0.4; text-decoration: line-through }
 // Names reach it only as attributes, and leave it only as text.
 constexpr std::string_view kPageScript = R"js(
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const local = ms => new Date(ms - 60000 * new Date(ms).getTimezoneOffset()).toISOString().replace('T', ' ');
+const zone = ms => new Intl.DateTimeFormat('en', {timeZoneName: 'short'}).formatToParts(ms)
+    .find(it => it.type == 'timeZoneName').value;
+for (const it of all('[data-clock]')) {
+  const [ms, from, to] = it.dataset.clock.split(' ').map(Number);
+  it.textContent = local(ms).slice(from, to) + ('zone' in it.dataset ? ` ${zone(ms)}` : '');
+}
 for (const entry of all('.legend [data-monitor]')) {
   Object.assign(entry, {role: 'button', tabIndex: 0, title: 'Hide or show'});
   entry.onclick = () => {
@@ -71,7 +78,7 @@ for (const chart of all('svg[data-unit]:not([data-unit=""])')) {
     const time = start + (end - start) * (x - left) / (right - left);
     const rows = all('.line:not(.hidden), .layer', chart).reverse()
         .flatMap(line => describe(line, x, chart.dataset.unit));
-    const when = new Date(1000 * (clock + time)).toISOString().slice(11, 19);
+    const when = local(1000 * (clock + time)).slice(11, 19);
     tip.textContent = [`${when}, ${time.toFixed(1)} s into the run`, ...rows].join('\n');
     tip.hidden = rows.length == 0;
     tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20))}px`;

@@ -159,6 +159,9 @@ void Timeline::add_sample(const Sample& sample) {
         put_sample(bins, sample, bin);
     };
     add_to(track.whole, sample);
+    if (sample.cpu_times && !has_owners_)
+        for (const CpuTime& it : *sample.cpu_times)
+            from_samples_.shares.push_back({it.cpu, {{sample.monitor}}, it.busy_ns});
     if (sample.monitor == victim_ && sample.wait_ns) {
         TimeBin bin{.busy = to_seconds(sample.busy_ns), .delays = delays_of(sample)};
         if (const auto it = sample.core.find("instructions"); it != sample.core.end())
@@ -190,6 +193,20 @@ void Timeline::end_monitor(const Sample& summary) {
     ++forgotten_;
 }
 
+void Timeline::add_owners(const Owners& owners) {
+    for (const Owners::Share& share : owners.shares)
+        put(owners_[share.cpu], owners.start_ns, owners.end_ns,
+            CpuBin{.busy = {{share.owner, seconds_between(0, share.busy_ns)}}});
+}
+
+void Timeline::end_interval(const Tick& tick) {
+    last_interval_ns_ = tick.end_ns - tick.start_ns;
+    from_samples_.start_ns = tick.start_ns;
+    from_samples_.end_ns = tick.end_ns;
+    if (!has_owners_) add_owners(from_samples_);
+    from_samples_.shares.clear();
+}
+
 void Timeline::add(const Record& record) {
     std::visit(Overloaded{
                    [&](const Header& header) {
@@ -200,11 +217,10 @@ void Timeline::add(const Record& record) {
                                               kLeastBins, kMaxBins);
                    },
                    [&](const Sample& it) { it.summary ? end_monitor(it) : add_sample(it); },
-                   [&](const Tick& it) { last_interval_ns_ = it.end_ns - it.start_ns; },
+                   [&](const Tick& it) { end_interval(it); },
                    [&](const Owners& owners) {
-                       for (const Owners::Share& share : owners.shares)
-                           put(owners_[share.cpu], owners.start_ns, owners.end_ns,
-                               CpuBin{.busy = {{share.owner, seconds_between(0, share.busy_ns)}}});
+                       has_owners_ = true;
+                       add_owners(owners);
                    },
                    [&](const Conflict& it) {
                        put(conflicts_[it.cpu], it.start_ns, it.end_ns,

@@ -103,6 +103,8 @@ private:
     void put_sample(Bins<Bin>& bins, const Sample& sample, Bin bin);
     void add_sample(const Sample& sample);
     void end_monitor(const Sample& summary);
+    void add_owners(const Owners& owners);
+    void end_interval(const Tick& tick);
 
     std::string victim_;
     Bins<TimeBin> victims_time_;
@@ -116,6 +118,8 @@ private:
     std::map<std::string, std::tuple<double, double, double>> ended_;
     size_t forgotten_ = 0;
     std::map<int, Bins<CpuBin>> owners_;
+    bool has_owners_ = false;  // The run has Owners records.
+    Owners from_samples_;  // Otherwise, the CPU times of an interval's samples stand in for one.
     std::map<int, Bins<CpuBin>> conflicts_;
 };
 
