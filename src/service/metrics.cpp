@@ -1,10 +1,11 @@
 #include "service/metrics.h"
 
-#include <prometheus/text_serializer.h>
+#include <fmt/compile.h>
 
 #include <array>
 #include <functional>
-#include <limits>
+#include <initializer_list>
+#include <iterator>
 #include <utility>
 
 #include "records/names.h"
@@ -12,7 +13,6 @@
 namespace rdt {
 namespace {
 
-using Labels = std::vector<prometheus::ClientMetric::Label>;
 using Value = std::optional<uint64_t>;
 
 // The buckets of the histogram of waits. Each is a boundary of the ledger's own, finer bins. More
@@ -21,87 +21,127 @@ constexpr std::array<uint64_t, 5> kWaitBucketsNs = {1 << 17, 1 << 20, 1 << 22, 1
 
 double in_seconds(uint64_t ns) { return static_cast<double>(ns) / kSecond; }
 
+// Returns a label as the text format has it, with a comma in front so that labels can be joined.
+std::string label(std::string_view name, std::string_view value) {
+    std::string text = fmt::format(FMT_COMPILE(",{}=\""), name);
+    for (const char c : value) {
+        if (c == '\\' || c == '"' || c == '\n') text += '\\';
+        text += c == '\n' ? 'n' : c;
+    }
+    return std::move(text) + '"';
+}
+
+using Labels = std::initializer_list<std::string_view>;
+
 // Collects the series of one metric, and writes them when it is destroyed. Metrics are written one
 // at a time, because all of them together would take many times the memory of the engine.
+// prometheus-cpp's serializer is not used, since it copies and escapes every label of every series.
 class Family {
 public:
     // The name follows Prometheus's conventions: a counter ends in "_total", and time is in
     // seconds.
     Family(std::ostream& out, const std::string& name, std::string_view help)
         : out_(out),
-          one_{{"rdt_" + name, std::string(help),
-                name.ends_with("_total") ? prometheus::MetricType::Counter
-                                         : prometheus::MetricType::Gauge}} {}
+          name_("rdt_" + name),
+          help_(help),
+          type_(name.ends_with("_total") ? "counter" : "gauge"),
+          is_time_(name.ends_with("_seconds_total")) {}
     Family(const Family&) = delete;
     Family& operator=(const Family&) = delete;
     ~Family() {
-        if (!one_[0].metric.empty()) prometheus::TextSerializer().Serialize(out_, one_);
+        if (!text_.empty())
+            out_ << fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help_, type_) << text_;
     }
 
     void add(Labels labels, Value value) {
         if (!value) return;
-        prometheus::ClientMetric& metric = one_[0].metric.emplace_back();
-        metric.label = std::move(labels);
-        const double unit = one_[0].name.ends_with("_seconds_total") ? kSecond : 1;
-        metric.counter.value = metric.gauge.value = static_cast<double>(*value) / unit;
+        if (is_time_)
+            write("", labels, in_seconds(*value));
+        else
+            write("", labels, *value);
     }
 
-    void add_histogram(Labels labels, const WaitLengths& lengths, uint64_t sum_ns) {
-        one_[0].type = prometheus::MetricType::Histogram;
-        prometheus::ClientMetric& metric = one_[0].metric.emplace_back();
-        metric.label = std::move(labels);
-        metric.histogram = {lengths.count(), in_seconds(sum_ns)};
-        for (const uint64_t bound_ns : kWaitBucketsNs) {
+    void add_histogram(std::string_view labels, const WaitLengths& lengths, uint64_t sum_ns) {
+        type_ = "histogram";
+        if (bucket_labels_.empty())
+            for (const uint64_t bound_ns : kWaitBucketsNs)
+                bucket_labels_.push_back(label("le", fmt::to_string(in_seconds(bound_ns))));
+        write("_count", {labels}, lengths.count());
+        write("_sum", {labels}, in_seconds(sum_ns));
+        for (size_t bucket = 0; bucket < kWaitBucketsNs.size(); bucket++) {
             uint64_t count = 0;
             for (const WaitLengths::Bin& bin : lengths.histogram)
-                count += bin.below_ns <= bound_ns ? bin.count : 0;
-            metric.histogram.bucket.push_back({count, in_seconds(bound_ns)});
+                count += bin.below_ns <= kWaitBucketsNs.at(bucket) ? bin.count : 0;
+            write("_bucket", {labels, bucket_labels_[bucket]}, count);
         }
-        metric.histogram.bucket.push_back(
-            {lengths.count(), std::numeric_limits<double>::infinity()});
+        write("_bucket", {labels, ",le=\"+Inf\""}, lengths.count());
     }
 
 private:
+    void write(std::string_view suffix, Labels labels, auto value) {
+        text_.append(name_).append(suffix);
+        const size_t start = text_.size();
+        for (const std::string_view it : labels) text_ += it;
+        if (text_.size() > start) {
+            text_[start] = '{';
+            text_ += '}';
+        }
+        fmt::format_to(std::back_inserter(text_), FMT_COMPILE(" {}\n"), value);
+    }
+
     std::ostream& out_;
-    std::vector<prometheus::MetricFamily> one_;
+    std::string name_;
+    std::string_view help_;
+    std::string_view type_;
+    bool is_time_;
+    std::vector<std::string> bucket_labels_;
+    std::string text_;
 };
 
+// The labels that all the series of a monitor have.
+//
 // When Prometheus scrapes a pod, it gives that pod's namespace, name and container to every series
 // that lacks those labels. A monitor would then seem to be part of rdt-trace's own pod. So a
 // monitor that has none of its own states them as empty, which `honor_labels` respects.
-Labels labels_of(const MonitorTotals& monitor, const Labels& more = {}) {
-    Labels labels{{"monitor", monitor.name}};
-    for (const auto& [label, value] : monitor.labels) labels.push_back({label, value});
-    labels.insert(labels.end(), more.begin(), more.end());
-    for (const char* label : {"namespace", "pod", "container"})
-        if (!monitor.labels.contains(label)) labels.push_back({label, ""});
-    return labels;
-}
+struct MonitorLabels {
+    explicit MonitorLabels(const MonitorTotals& monitor) : own(label("monitor", monitor.name)) {
+        for (const auto& [name, value] : monitor.labels) own += label(name, value);
+        for (const char* name : {"namespace", "pod", "container"})
+            if (!monitor.labels.contains(name)) empty += label(name, "");
+    }
 
-Labels domain_labels(int l3, int package) {
+    std::string own;
+    std::string empty;
+};
+
+std::string domain_labels(int l3, int package) {
     if (l3 == kEveryL3) return {};
-    return {{"l3", std::to_string(l3)}, {"package", std::to_string(package)}};
+    return fmt::format(FMT_COMPILE(",l3=\"{}\",package=\"{}\""), l3, package);
 }
 
 Value when(bool known, uint64_t value) { return known ? Value(value) : std::nullopt; }
 
 class MetricsWriter {
 public:
-    MetricsWriter(const Totals& totals, std::ostream& out) : totals_(totals), out_(out) {}
+    MetricsWriter(const Totals& totals, std::ostream& out) : totals_(totals), out_(out) {
+        for (const auto& [key, monitor] : totals.monitors)
+            monitors_.emplace_back(MonitorLabels(monitor), monitor);
+    }
 
     void machine() {
         {
             Family sizes(out_, "l3_size_bytes", "Size of the L3 cache.");
             for (const DomainInfo& domain : totals_.domains)
-                sizes.add(domain_labels(domain.l3, domain.package),
+                sizes.add({domain_labels(domain.l3, domain.package)},
                           when(domain.size_bytes != 0, domain.size_bytes));
             Family events(out_, "events_total", "Events, by kind.");
-            for (const auto& [kind, count] : totals_.events) events.add({{"kind", kind}}, count);
+            for (const auto& [kind, count] : totals_.events)
+                events.add({label("kind", kind)}, count);
         }
         if (totals_.no_counters_because)
             Family(out_, "counters_missing",
                    "Present while the server runs without RDT, with the cause.")
-                .add({{"message", *totals_.no_counters_because}}, 1);
+                .add({label("message", *totals_.no_counters_because)}, 1);
         single("intervals_total", "Intervals sampled.", totals_.intervals);
         single("self_dropped_monitors_total", "Ended monitors whose series had to go early.",
                totals_.dropped_early);
@@ -152,11 +192,13 @@ public:
         Family held(out_, "l3_largest_holder_bytes",
                     "Lower bound of the occupancy of the monitor that holds most of the L3.");
         for (const auto& [l3, it] : totals_.sharing) {
-            const Labels domain = domain_labels(l3, it.package);
-            busy.add(domain, it.busy_monitors);
+            const std::string domain = domain_labels(l3, it.package);
+            busy.add({domain}, it.busy_monitors);
             if (const auto holder = totals_.monitors.find(it.largest_holder);
-                holder != totals_.monitors.end())
-                held.add(labels_of(holder->second, domain), it.held_bytes);
+                holder != totals_.monitors.end()) {
+                const MonitorLabels labels(holder->second);
+                held.add({labels.own, domain, labels.empty}, it.held_bytes);
+            }
         }
     }
 
@@ -164,39 +206,40 @@ public:
         Family info(out_, "class_info", "A control group that the monitor runs in.");
         Family allowed(out_, "llc_allowed_bytes",
                        "L3 that its classes' masks allow, where it ran.");
-        for (const auto& [key, monitor] : totals_.monitors) {
+        for (const auto& [labels, monitor] : monitors_) {
             for (const std::string& name : monitor.classes)
-                info.add(labels_of(monitor, {{"class", name}}), 1);
-            allowed.add(labels_of(monitor), monitor.allowed_bytes);
+                info.add({labels.own, label("class", name), labels.empty}, 1);
+            allowed.add({labels.own, labels.empty}, monitor.allowed_bytes);
         }
     }
 
     void waits() {
         Family waited(out_, "wait_seconds_total",
                       "Time that the monitor's threads were runnable but not running.");
-        for (const auto& [key, monitor] : totals_.monitors)
+        for (const auto& [labels, monitor] : monitors_)
             for (const WaitPart& part : monitor.waits.series())
-                waited.add(labels_of(monitor, {{"cause", std::string(name_of(part.cause))},
-                                               {"by", part.by.value_or("")}}),
+                waited.add({labels.own, label("cause", name_of(part.cause)),
+                            label("by", part.by.value_or("")), labels.empty},
                            part.ns);
     }
 
     void wait_lengths() {
         Family lengths(out_, "wait_length_seconds", "How long the single waits for a CPU were.");
-        for (const auto& [key, monitor] : totals_.monitors)
+        for (const auto& [labels, monitor] : monitors_)
             if (monitor.wait_lengths)
-                lengths.add_histogram(labels_of(monitor), *monitor.wait_lengths, monitor.wait_ns);
+                lengths.add_histogram(labels.own + labels.empty, *monitor.wait_lengths,
+                                      monitor.wait_ns);
     }
 
     void core() {
         Family counts(out_, "core_events_total", "A perf event: exact, or scaled if multiplexed.");
         Family gaps(out_, "core_gap_seconds_total",
                     "Wall time in which it was not counted in full.");
-        for (const auto& [key, monitor] : totals_.monitors)
+        for (const auto& [labels, monitor] : monitors_)
             for (const auto& [event, it] : monitor.core) {
-                const Labels labels = labels_of(monitor, {{"event", event}});
-                counts.add(labels, when(it.latest.value, it.value));
-                gaps.add(labels, when(it.latest.counted, it.gap_ns));
+                const std::string all = labels.own + label("event", event) + labels.empty;
+                counts.add({all}, when(it.latest.value, it.value));
+                gaps.add({all}, when(it.latest.counted, it.gap_ns));
             }
     }
 
@@ -208,9 +251,11 @@ private:
     void by_domain(const std::string& name, std::string_view help,
                    const std::function<Value(const DomainTotals&)>& value_of) {
         Family family(out_, name, help);
-        for (const auto& [key, monitor] : totals_.monitors)
+        for (const auto& [labels, monitor] : monitors_)
             for (const auto& [l3, domain] : monitor.domains)
-                family.add(labels_of(monitor, domain_labels(l3, domain.package)), value_of(domain));
+                if (const Value value = value_of(domain))
+                    family.add({labels.own, domain_labels(l3, domain.package), labels.empty},
+                               value);
     }
 
     void latest(const Tick& tick) {
@@ -230,11 +275,12 @@ private:
         if (tick.unmatched)
             for (const std::string& pattern :
                  std::set(tick.unmatched->begin(), tick.unmatched->end()))
-                unmatched.add({{"pattern", pattern}}, 1);
+                unmatched.add({label("pattern", pattern)}, 1);
     }
 
     const Totals& totals_;
     std::ostream& out_;
+    std::vector<std::pair<MonitorLabels, const MonitorTotals&>> monitors_;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
+#include <utility>
 
 #include "records/records.h"
 
@@ -16,10 +18,18 @@ constexpr double kFarSmaller = 0.5;
 // With less than this, a culprit gets no series. A lower value would give every idle monitor
 // series for passing kernel threads.
 constexpr double kLeastRecentNs = 10 * kMillisecond;
+// The share of the time that a steady culprit must take to reach that.
+constexpr double kLeastPace = kLeastRecentNs / kHalfLifeNs * std::numbers::ln2;
 // While this many counts are remembered, no series gives way. It bounds the memory under churn.
 constexpr size_t kMostRemembered = 64;
 // So many culprits without a series are followed. More would find smaller steady ones in a crowd.
 constexpr size_t kMostCandidates = 32;
+// The culprits of a monitor that does not wait are looked at only this often. A longer time would
+// save little more, and end their series later.
+constexpr uint64_t kLongestRestNs = 10 * kSecond;
+// A culprit without a series is forgotten after this long without a wait. A longer time would find
+// rarer ones, and keep the names of more tasks that have gone.
+constexpr uint64_t kCandidateQuietNs = 60 * kSecond;
 
 }  // namespace
 
@@ -31,16 +41,24 @@ void WaitTotals::add(const std::vector<WaitPart>& parts, uint64_t start_ns, uint
                       {{WaitCause::kSelf, ""}, 0},
                       {{WaitCause::kIdle, ""}, 0},
                       {{WaitCause::kUnknown, ""}, 0}};
-    const double fading = std::exp2(-static_cast<double>(end_ns - start_ns) / kHalfLifeNs);
+    unfaded_ns_ += end_ns - start_ns;
+    if (parts.empty() && unfaded_ns_ < kLongestRestNs) return;
+    const double fading =
+        std::exp2(-static_cast<double>(std::exchange(unfaded_ns_, 0)) / kHalfLifeNs);
     for (auto& [key, culprit] : culprits_) culprit.recent_ns *= fading;
     for (const WaitPart& part : parts)
-        if (part.ns > 0) total_for(part, end_ns) += part.ns;
+        if (part.ns > 0) total_for(part, end_ns - start_ns, end_ns) += part.ns;
     forget(end_ns);
 }
 
-uint64_t& WaitTotals::total_for(const WaitPart& part, uint64_t now_ns) {
+uint64_t& WaitTotals::total_for(const WaitPart& part, uint64_t span_ns, uint64_t now_ns) {
     const Key key(part.cause, part.by.value_or(""));
     if (!part.by || part.by == kOtherMonitor) return permanent_[key];
+
+    // At this pace it would never get a series, so it is not worth following yet.
+    if (static_cast<double>(part.ns) < kLeastPace * static_cast<double>(span_ns) &&
+        !culprits_.contains(key))
+        return permanent_[{part.cause, std::string(kOtherMonitor)}];
 
     Culprit& culprit = culprits_[key];
     culprit.recent_ns += static_cast<double>(part.ns);
@@ -71,13 +89,18 @@ bool WaitTotals::make_room_for(const Culprit& newcomer) {
 }
 
 void WaitTotals::forget(uint64_t now_ns) {
-    std::vector<double> candidates;
     for (auto& [key, it] : culprits_) {
         if (it.named) it.exported_ns = now_ns;
         if (now_ns - it.seen_ns > kQuietNs) it.named = false;
         if (now_ns - it.exported_ns > kRememberedNs) it.ns = 0;
-        if (it.ns == 0) candidates.push_back(it.recent_ns);
     }
+    std::erase_if(culprits_, [&](const auto& it) {
+        return it.second.ns == 0 && now_ns - it.second.seen_ns > kCandidateQuietNs;
+    });
+    if (culprits_.size() <= kMostCandidates) return;
+    std::vector<double> candidates;
+    for (const auto& [key, it] : culprits_)
+        if (it.ns == 0) candidates.push_back(it.recent_ns);
     if (candidates.size() <= kMostCandidates) return;
     const auto first_to_go = candidates.begin() + kMostCandidates;
     std::ranges::nth_element(candidates, first_to_go, std::greater());

@@ -46,13 +46,14 @@ private:
     };
 
     // Returns the total that this part is added to.
-    uint64_t& total_for(const WaitPart& part, uint64_t now_ns);
+    uint64_t& total_for(const WaitPart& part, uint64_t span_ns, uint64_t now_ns);
     // Ends the series of a far smaller culprit, if that is the only way to make room.
     bool make_room_for(const Culprit& newcomer);
     void forget(uint64_t now_ns);
 
     std::map<Key, uint64_t> permanent_;  // The causes without a name, and "(other)".
     std::map<Key, Culprit> culprits_;
+    uint64_t unfaded_ns_ = 0;  // The time by which `recent_ns` has still to fade.
 };
 
 }  // namespace rdt

@@ -64,6 +64,12 @@ TEST_F(Waits, PassingKernelThreadsGetNoSeries) {
     EXPECT_EQ(behind("kworker0"), std::nullopt);
 }
 
+TEST_F(Waits, ASlightButSteadyCulpritGetsASeries) {
+    for (int second = 0; second < 120; second++) pass_second({{kNeighbour, "drip", 200'000}});
+    EXPECT_GT(behind("drip"), 0);
+    EXPECT_EQ(behind("drip").value_or(0) + behind("(other)").value_or(0), 120 * 200'000);
+}
+
 TEST_F(Waits, ALateHogTakesTheSmallestCulpritsPlaceWhichLaterCountsOn) {
     std::vector<WaitPart> batch = crowd("batch", WaitTotals::kNamed, kSecond / 10);
     batch.back() = {kNeighbour, "least", kSecond / 20};
