@@ -36,6 +36,18 @@ uint64_t first_from(const When& when, uint64_t after_ns) {
     return on_day(when, after_ns, on_day(when, after_ns, 0) / kSecond < after_ns / kSecond ? 1 : 0);
 }
 
+// Removes a zone such as "+02:00" from the end of a date and time, and returns how many seconds it
+// is ahead of UTC.
+std::optional<time_t> take_zone(std::string& typed) {
+    const size_t sign = typed.find_first_of("+-", typed.find(':'));
+    tm zone{};
+    if (sign == std::string::npos || typed.find('-') >= sign) return std::nullopt;
+    const char* rest = strptime(&typed[sign], "%z", &zone);
+    if (rest == nullptr || *rest != '\0') return std::nullopt;
+    typed = std::string(trim(std::string_view(typed).substr(0, sign)));
+    return zone.tm_gmtoff;
+}
+
 uint64_t time_ago(const When& when) {
     const uint64_t clock_ns = now_ns(CLOCK_REALTIME);
     return clock_ns - std::min(when.ns, clock_ns);
@@ -66,6 +78,7 @@ Result<When> parse_when(std::string_view text) {
     if (offset_ns) return When{ago ? When::Kind::kAgo : When::Kind::kOffset, *offset_ns};
     const bool utc = typed.ends_with('z') || typed.ends_with("utc");
     if (utc) typed = trim(typed.substr(0, typed.size() - (typed.ends_with('z') ? 1 : 3)));
+    const std::optional<time_t> zone = utc ? std::nullopt : take_zone(typed);
     std::ranges::replace(typed, 't', ' ');
     for (const std::string_view format : {"%F %T", "%F %R", "%F", "%T", "%R"}) {
         tm clock{};
@@ -80,9 +93,9 @@ Result<When> parse_when(std::string_view text) {
                 (((clock.tm_hour * 60ULL) + clock.tm_min) * kMinute) + (clock.tm_sec * kSecond),
                 utc};
         constexpr time_t kLatest = INT64_MAX / kSecond;
+        const time_t seconds = seconds_of(clock, utc || zone) - zone.value_or(0);
         return When{When::Kind::kDate,
-                    static_cast<uint64_t>(std::clamp<time_t>(seconds_of(clock, utc), 0, kLatest)) *
-                        kSecond};
+                    static_cast<uint64_t>(std::clamp<time_t>(seconds, 0, kLatest)) * kSecond};
     }
     return fail_usage(
         "'{}' is not a time; write it like 90s, '15m ago', 14:05 or '2026-03-01 14:05:30'", text);

@@ -21,7 +21,7 @@ struct When {
 };
 
 // Parses "90s", "15m ago", "now", "14:05", "14:05:30" or "2026-03-01 14:05". A clock time is in the
-// local zone, unless "Z" or "UTC" follows it.
+// local zone, unless "Z" or "UTC" follows it. One with a date may also end in a zone like "+02:00".
 Result<When> parse_when(std::string_view text);
 
 // Returns the range as offsets into the run. A time of day means its first occurrence in the run.

@@ -14,12 +14,6 @@
 namespace rdt {
 namespace {
 
-Origin this_origin() {
-    return {.host = printable(host_name()),
-            .processor = printable(read_processor().name),
-            .kernel = printable(kernel_release())};
-}
-
 class ObservedSession final : public Session {
 public:
     ObservedSession(std::unique_ptr<Session> inner, const RunPlan& plan,
@@ -40,11 +34,12 @@ public:
 private:
     Records add_to(Records records) {
         if (auto* header = records.empty() ? nullptr : std::get_if<Header>(records.data())) {
-            Origin& origin = header->origin.emplace(this_origin());
+            describe_machine(*header);
+            Origin& origin = *header->origin;
             origin.command_line = "rdt-trace";
             for (const std::string& word : arguments_)
                 origin.command_line += ' ' + printable(shell_word(word));
-            header->capacity = capacity_ ? capacity_ : saved_capacity();
+            if (capacity_) header->capacity = capacity_;
         }
         events_.hide_in(records);
         if (sampler_) sampler_->add_to(records);
@@ -61,6 +56,13 @@ private:
 };
 
 }  // namespace
+
+void describe_machine(Header& header) {
+    header.origin = {.host = printable(host_name()),
+                     .processor = printable(read_processor().name),
+                     .kernel = printable(kernel_release())};
+    header.capacity = saved_capacity();
+}
 
 Result<std::unique_ptr<Session>> open_observed_session(const RunPlan& plan,
                                                        const std::vector<std::string>& arguments,

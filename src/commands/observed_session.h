@@ -6,6 +6,9 @@
 
 namespace rdt {
 
+// Adds the names of this machine and its kernel, and the capacity of its memory.
+void describe_machine(Header& header);
+
 // It first undoes what a dead experiment has left.
 Result<std::unique_ptr<Session>> open_observed_session(const RunPlan& plan,
                                                        const std::vector<std::string>& arguments,

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "commands/values.h"
 #include "history/reader.h"
 #include "history/remote.h"
 #include "history/selection.h"
@@ -28,22 +29,6 @@ Result<std::vector<HistoryFile>> files_of(Archive& archive, const std::string& f
     return files;
 }
 
-// Returns the end of the last interval in the period of `newest`. Its coarsest file is the quickest
-// to read.
-uint64_t end_of(Archive& archive, const std::vector<HistoryFile>& files, HistoryFile newest) {
-    for (const HistoryFile& it : files)
-        if (it.number == newest.number) newest = std::max(newest, it);
-    HistoryReader reader(archive, {newest});
-    uint64_t offset_ns = 0;
-    uint64_t end_ns = (newest.start_seconds + 1) * kSecond;
-    for (auto record = reader.next(); record && *record; record = reader.next()) {
-        if (const auto* it = std::get_if<Header>(&**record))
-            offset_ns = clock_offset(it->realtime_ns, it->time_ns);
-        if (const auto* it = std::get_if<Tick>(&**record)) end_ns = it->end_ns + offset_ns;
-    }
-    return end_ns;
-}
-
 }  // namespace
 
 Result<Past> Past::open(const Question& question) {
@@ -63,26 +48,71 @@ Result<Past> Past::open(const Question& question) {
                     "`rdt-trace serve --history`",
                     printable(folder));
 
-    const auto [oldest, newest] = std::ranges::minmax(all, {}, &HistoryFile::start_seconds);
-    const uint64_t end_ns =
-        folder.empty() ? std::max(now_ns(CLOCK_REALTIME), (newest.start_seconds + 1) * kSecond)
-                       : end_of(*past.archive_, all, newest);
-    const ClockRange range = past.range_ =
-        TRY(range_before(end_ns, question.from, question.to, question.usual_ns));
-    if (range.to_ns <= (oldest.start_seconds + 1) * kSecond || range.from_ns >= end_ns)
-        return fail_usage("{} reaches from {} to {}, and so has nothing of that time", past.name_,
-                          format_clock(oldest.start_seconds * kSecond), format_clock(end_ns));
-
-    const uint64_t lead_ns = question.wants_baseline ? std::clamp(range.to_ns - range.from_ns,
-                                                                  kShortestLeadNs, kLongestLeadNs)
-                                                     : 0;
-    past.files_ = select_files(*past.archive_, all,
-                               range.from_ns - std::min(lead_ns, range.from_ns), range.to_ns);
+    TRY(past.choose_range(question, all));
+    TRY(past.choose_runs(question, all));
     return past;
 }
 
+// Times count back from the file that was written last. If the clock has been set back, older files
+// may have later times.
+Result<> Past::choose_range(const Question& question, const std::vector<HistoryFile>& all) {
+    const auto [earliest, latest] = std::ranges::minmax(all, {}, &HistoryFile::start_seconds);
+    const uint64_t end_ns = std::max(
+        trim(question.folder).empty() ? now_ns(CLOCK_REALTIME) : end_of(*archive_, all.back()),
+        (all.back().start_seconds + 1) * kSecond);
+    const uint64_t reach_ns = latest.start_seconds > all.back().start_seconds
+                                  ? std::max(end_ns, end_of(*archive_, latest))
+                                  : end_ns;
+    const bool wants_all = !question.from && !question.to && question.usual_ns == UINT64_MAX;
+    range_ = TRY(
+        range_before(wants_all ? reach_ns : end_ns, question.from, question.to, question.usual_ns));
+    if (range_.to_ns > (earliest.start_seconds + 1) * kSecond && range_.from_ns < reach_ns)
+        return {};
+    return fail_usage("{} reaches from {} to {}, and so has nothing of that time", name_,
+                      format_clock(earliest.start_seconds * kSecond), format_clock(reach_ns));
+}
+
+Result<> Past::choose_runs(const Question& question, const std::vector<HistoryFile>& all) {
+    const uint64_t lead_ns = question.victim.empty() ? 0
+                                                     : std::clamp(range_.to_ns - range_.from_ns,
+                                                                  kShortestLeadNs, kLongestLeadNs);
+    const std::vector<HistoryFile> files = select_files(
+        *archive_, all, range_.from_ns - std::min(lead_ns, range_.from_ns), range_.to_ns);
+    const std::string victim = name_of_path(question.victim);
+    runs_ = TRY(runs_in(*archive_, files, [&](const Header& header) {
+        for (const MonitorInfo& it : header.monitors)
+            if (!question.victim.empty() && it.name.find(victim) != std::string::npos)
+                similar_names_.insert(it.name);
+    }));
+    const uint64_t most_ns = runs_.empty() ? 0 : overlap_with(runs_[main_run()]);
+    if (most_ns == 0)
+        return fail_usage(
+            "{} has nothing from {} to {}: the server did not run, or could not write", name_,
+            format_clock(range_.from_ns), format_clock(range_.to_ns));
+    // A run that only touches the range may have no interval whose middle is in it.
+    std::erase_if(runs_, [&](const HistoryRun& run) {
+        const uint64_t needed_ns = std::min({run.interval_ns, run.end_ns - run.start_ns, most_ns});
+        return overlap_with(run) < std::max<uint64_t>(needed_ns, 1);
+    });
+    return {};
+}
+
+uint64_t Past::overlap_with(const HistoryRun& run) const {
+    const uint64_t end_ns = std::min(run.end_ns, range_.to_ns);
+    return end_ns - std::min(end_ns, std::max(run.start_ns, range_.from_ns));
+}
+
+size_t Past::main_run() const {
+    size_t best = 0;
+    for (size_t run = 1; run < runs_.size(); run++)
+        if (overlap_with(runs_[run]) >= overlap_with(runs_[best])) best = run;
+    return best;
+}
+
 RecordingFile Past::recording() const {
-    return {std::make_unique<HistoryReader>(*archive_, files_), name_, files_.size()};
+    uint64_t files = 0;
+    for (const HistoryRun& run : runs_) files += run.files.size();
+    return {std::make_unique<HistoryReader>(*archive_, runs_), name_, files};
 }
 
 }  // namespace rdt

@@ -3,12 +3,14 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "commands/clock_time.h"
 #include "commands/recording_file.h"
 #include "history/archive.h"
+#include "history/runs.h"
 
 namespace rdt {
 
@@ -19,7 +21,8 @@ public:
         std::optional<When> from;
         std::optional<When> to;
         uint64_t usual_ns = UINT64_MAX;  // The length of the range, if `from` is absent.
-        bool wants_baseline = false;     // Some time before the range is read too.
+        // If there is one, some time before the range is read too, for its baseline.
+        std::string victim;
     };
     static Result<Past> open(const Question& question);
 
@@ -27,12 +30,24 @@ public:
     [[nodiscard]] RecordingFile recording() const;
     [[nodiscard]] When from() const { return {When::Kind::kDate, range_.from_ns}; }
     [[nodiscard]] When to() const { return {When::Kind::kDate, range_.to_ns}; }
+    // These have some of the range. There is more than one if the clock was set back, or the
+    // machine changed.
+    [[nodiscard]] const std::vector<HistoryRun>& runs() const { return runs_; }
+    // Returns the place of the run that has most of the range. Of equal ones, it is the last.
+    [[nodiscard]] size_t main_run() const;
+    // The names of the monitors that the victim's name is a part of.
+    [[nodiscard]] const std::set<std::string>& similar_names() const { return similar_names_; }
 
 private:
+    Result<> choose_range(const Question& question, const std::vector<HistoryFile>& all);
+    Result<> choose_runs(const Question& question, const std::vector<HistoryFile>& all);
+    [[nodiscard]] uint64_t overlap_with(const HistoryRun& run) const;
+
     std::unique_ptr<Archive> archive_;
     std::string name_;
     ClockRange range_;
-    std::vector<HistoryFile> files_;
+    std::vector<HistoryRun> runs_;
+    std::set<std::string> similar_names_;
 };
 
 }  // namespace rdt

@@ -11,27 +11,55 @@
 #include "commands/values.h"
 #include "io/messages.h"
 #include "output/plan_text.h"
+#include "output/units.h"
 
 namespace rdt {
 namespace {
 
-// Returns the monitor that `typed` names, or the only one that it is short for. If the run began
-// with no such monitor, the name is taken for that of a cgroup which appears later.
-Result<std::string> victim_in(const Header& header, const std::string& typed) {
+// Returns the monitor that `typed` names, or the only one that it is short for. If no such monitor
+// is known yet, the name is taken for that of a cgroup which appears later.
+Result<std::string> victim_in(const Header& header, std::set<std::string> names,
+                              const std::string& typed) {
+    for (const MonitorInfo& it : header.monitors) names.insert(it.name);
     std::string name = printable(trim(typed));
-    if (std::ranges::count(header.monitors, name, &MonitorInfo::name) > 0) return name;
+    if (names.contains(name)) return name;
     name = name_of_path(typed);
+    if (names.contains(name)) return name;
     std::vector<std::string> longer;
-    for (const MonitorInfo& it : header.monitors) {
-        if (it.name == name) return name;
-        if (it.name == name + ".service" || it.name.ends_with('/' + name) ||
-            it.name.ends_with('/' + name + ".service"))
-            longer.push_back(it.name);
-    }
+    for (const std::string& it : names)
+        if (it == name + ".service" || it.ends_with('/' + name) ||
+            it.ends_with('/' + name + ".service"))
+            longer.push_back(it);
     if (longer.size() > 1)
         return fail_usage("'{}' could be {} or {}; give the whole name", name, longer[0],
                           longer[1]);
     return longer.empty() ? name : longer.front();
+}
+
+Result<> check_traffic(const Header& header, const PrintPlan& plan, const std::string& source) {
+    if (!header.counters || header.events.total || header.events.local) return {};
+    if (plan.table != TableKind::kAnswer)
+        return fail_usage("--victim ranks by traffic, which {} does not hold", source);
+    return fail_usage(
+        "a verdict needs memory traffic, which {} does not hold; add mbm_total_bytes to the "
+        "server's -e",
+        source);
+}
+
+bool shows_one_run(const PrintPlan& plan) {
+    return plan.output.has_pictures() || !plan.victim.empty() || !plan.output.emit.empty() ||
+           plan.output.format == FormatName::kPqosCsv;
+}
+
+std::string describe_choice(const Past& past, const PrintPlan& plan) {
+    const HistoryRun& run = past.runs()[past.main_run()];
+    return fmt::format(
+        "the clock was set back or the machine changed, so that time is in {} runs; this is run "
+        "{}, which ends at {}; {}",
+        past.runs().size(), past.main_run() + 1, format_clock(run.end_ns),
+        plan.table == TableKind::kAnswer
+            ? "`rdt-trace report --victim NAME --run N` with the same times judges another"
+            : "choose another with --run");
 }
 
 }  // namespace
@@ -42,9 +70,8 @@ Result<> replay(RecordingFile file, ReplayPlan plan) {
     if (!header)
         return fail_usage("--run: the last run of {} is number {}", file.name(), file.runs_begun());
     if (!plan.print.victim.empty()) {
-        if (header->counters && !header->events.total && !header->events.local)
-            return fail_usage("--victim ranks by traffic, which {} does not hold", file.name());
-        plan.print.victim = TRY(victim_in(*header, plan.print.victim));
+        TRY(check_traffic(*header, plan.print, file.name()));
+        plan.print.victim = TRY(victim_in(*header, plan.later_names, plan.print.victim));
     }
 
     MonitorFilter filter(plan.monitors, plan.print.victim);
@@ -63,14 +90,11 @@ Result<> replay(RecordingFile file, ReplayPlan plan) {
         .take = print,
         .needs_intervals = !plan.print.victim.empty(),
         .show_progress = !printer->on_terminal() || plan.print.summary_only};
-    const bool shows_one_run = plan.print.output.has_pictures() || !plan.print.victim.empty() ||
-                               !plan.print.output.emit.empty() ||
-                               plan.print.output.format == FormatName::kPqosCsv;
     while (header) {
         if (plan.capacity) header->capacity = plan.capacity;
         TRY(file.read_run(*header, TRY(range_in(*header, plan.from, plan.to)), visitor));
         header = plan.run ? std::nullopt : TRY(file.next_run());
-        if (header && shows_one_run) {
+        if (header && shows_one_run(plan.print)) {
             say(fmt::format("{} has several runs, and only the first is {}", file.name(),
                             plan.comparison.empty() ? "shown; choose another with --run"
                                                     : "drawn; the comparison covers them all"));
@@ -83,7 +107,11 @@ Result<> replay(RecordingFile file, ReplayPlan plan) {
         return fail(ENODATA,
                     "{} has no curve to plan from; make one with `rdt-trace size NAME -j -o FILE`",
                     file.name());
-    return filter.check_matched();
+    TRY(filter.check_matched());
+    if (const OutputOptions& it = plan.print.output;
+        !it.emit.empty() && !it.path.empty() && it.path != "-")
+        say(fmt::format("wrote the plan to {}, which says how to apply it", it.path));
+    return {};
 }
 
 Result<> replay_history(const std::string& folder, ReplayPlan plan, uint64_t usual_ns) {
@@ -91,9 +119,14 @@ Result<> replay_history(const std::string& folder, ReplayPlan plan, uint64_t usu
                                       .from = plan.from,
                                       .to = plan.to,
                                       .usual_ns = usual_ns,
-                                      .wants_baseline = !plan.print.victim.empty()}));
+                                      .victim = plan.print.victim}));
     plan.from = past.from();
     plan.to = past.to();
+    plan.later_names = past.similar_names();
+    if (!plan.run && past.runs().size() > 1 && shows_one_run(plan.print)) {
+        plan.run = static_cast<uint32_t>(past.main_run() + 1);
+        say(describe_choice(past, plan.print));
+    }
     return replay(past.recording(), std::move(plan));
 }
 

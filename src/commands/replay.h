@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,8 @@ struct ReplayPlan {
     std::optional<uint32_t> run;        // The runs of a recording are counted from 1.
     std::optional<uint64_t> capacity;
     SizeLimitOptions limits;
-    std::string comparison;  // This is a table to put on the page of --html.
+    std::set<std::string> later_names;  // The run has these monitors, if not from its start.
+    std::string comparison;             // This is a table to put on the page of --html.
 };
 
 Result<> replay(RecordingFile file, ReplayPlan plan);

@@ -7,7 +7,8 @@
 // written.
 //
 // This file names the files. keeper.h writes them, within the limit that folder.h enforces.
-// archive.h finds them in a folder or through a server, and reader.h joins them.
+// archive.h finds them in a folder or through a server, selection.h and runs.h choose among them,
+// and reader.h joins them.
 #pragma once
 
 #include <array>
@@ -17,6 +18,7 @@
 #include <string_view>
 
 #include "base/time.h"
+#include "records/records.h"
 
 namespace rdt {
 
@@ -44,6 +46,9 @@ struct HistoryFile {
 // may wrap around, and is right again once a monotonic time is added to it.
 constexpr uint64_t clock_offset(uint64_t realtime_ns, uint64_t monotonic_ns) {
     return realtime_ns - monotonic_ns;
+}
+inline uint64_t clock_offset(const Header& header) {
+    return clock_offset(header.realtime_ns, header.time_ns);
 }
 
 }  // namespace rdt

@@ -2,6 +2,7 @@
 
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -58,6 +59,8 @@ Result<> HistoryFolder::append(const HistoryFile& file, std::string_view bytes) 
     const auto found = shelf(file.detail).sizes.find(file);
     const uint64_t size = found == shelf(file.detail).sizes.end() ? 0 : found->second;
     TRY(write_at(file.name(), size, bytes));
+    // A new file outlasts a power cut only once its name is on the disk too.
+    if (size == 0) ::fsync(folder_.get());
     note_size(file, size + bytes.size());
     return {};
 }

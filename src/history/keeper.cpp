@@ -1,11 +1,10 @@
 #include "history/keeper.h"
 
 #include <cstdlib>
-#include <istream>
+#include <tuple>
 #include <utility>
 
-#include "recording/reader.h"
-#include "records/json.h"
+#include "history/compressed_recording.h"
 
 namespace rdt {
 namespace {
@@ -13,11 +12,28 @@ namespace {
 // The wall clock has been set if it has moved this far against the monotonic one. The two are read
 // a moment apart, so a lower value would take a delay between the reads for a step.
 constexpr int64_t kClockStepNs = 250 * kMillisecond;
+constexpr uint64_t kTenSecondsNs = 10 * kSecond;
 
 }  // namespace
 
-HistoryKeeper::Period::Period(const HistoryFile& file, const Header& first)
-    : full(file), header(first), ten_seconds(first, 10 * kSecond), minute(first, kPeriodNs) {}
+HistoryKeeper::Period::Period(const HistoryFile& full_file, const Header& first)
+    : file(full_file),
+      header(first),
+      full(first, 0, Gzip::Effort::kFast),
+      tens(first, kTenSecondsNs, Gzip::Effort::kFast),
+      ten_seconds(first.events),
+      minute(first.events) {}
+
+void HistoryKeeper::Period::sum(const Records& interval) {
+    ten_seconds.add(interval);
+    if (ends_step(header, std::get<Tick>(interval.back()), kTenSecondsNs)) end_ten_seconds();
+}
+
+void HistoryKeeper::Period::end_ten_seconds() {
+    const Records interval = ten_seconds.take();
+    tens.add(interval);
+    minute.add(interval);
+}
 
 HistoryKeeper::HistoryKeeper(HistoryFolder folder, Log log)
     : folder_(std::move(folder)), log_(std::move(log)) {
@@ -27,15 +43,14 @@ HistoryKeeper::HistoryKeeper(HistoryFolder folder, Log log)
 void HistoryKeeper::recover() {
     const std::optional<HistoryFile> full = folder_.newest(Detail::kFull);
     if (!full || folder_.newest(Detail::kMinute) >= full->with(Detail::kMinute)) return;
-    const Result<Fd> file = folder_.open_to_read(*full);
+    Result<Fd> file = folder_.open_to_read(*full);
     if (!file) return;
-    GzipReader text(*file);
-    std::istream input(&text);
-    RecordingReader reader(input);
-    for (auto record = reader.next(); record && *record; record = reader.next()) {
+    CompressedRecording recording(std::move(*file));
+    Records interval;
+    for (auto record = recording.next(); record && *record; record = recording.next()) {
         if (!period_) period_.emplace(*full, std::get<Header>(**record));
-        period_->ten_seconds.add(**record);
-        period_->minute.add(**record);
+        if (std::holds_alternative<Tick>(interval.emplace_back(std::move(**record))))
+            period_->sum(std::exchange(interval, {}));
     }
     end_period();
 }
@@ -46,35 +61,26 @@ void HistoryKeeper::add(Records records, uint64_t offset_ns) {
             header_ = std::move(*header);
             for (const MonitorInfo& it : std::exchange(header_.monitors, {}))
                 monitors_[it.name] = it;
-        } else if (const auto* tick = std::get_if<Tick>(&record)) {
-            pending_.push_back(record);
-            write_interval(*tick, offset_ns);
-        } else {
-            pending_.push_back(std::move(record));
+        } else if (std::holds_alternative<Tick>(pending_.emplace_back(std::move(record)))) {
+            write_interval(pending_, offset_ns);
+            pending_.clear();
         }
     }
 }
 
-void HistoryKeeper::write_interval(const Tick& tick, uint64_t offset_ns) {
-    const uint64_t old_offset_ns = clock_offset(header_.realtime_ns, header_.time_ns);
+void HistoryKeeper::write_interval(const Records& interval, uint64_t offset_ns) {
+    const Tick& tick = std::get<Tick>(interval.back());
+    const uint64_t old_offset_ns = clock_offset(header_);
     const bool stepped = std::abs(static_cast<int64_t>(offset_ns - old_offset_ns)) > kClockStepNs;
     // A sum may not span intervals that are missing.
     if (stepped || tick.start_ns != last_end_ns_) end_period();
     last_end_ns_ = tick.end_ns;
 
-    Gzip gzip(Gzip::Effort::kFast);
-    std::string bytes;
-    if (!period_) {
-        begin_period(tick.start_ns, stepped ? offset_ns : old_offset_ns);
-        bytes = gzip.add(to_json(period_->header) + '\n');
-    }
-    for (const Record& record : pending_) bytes += gzip.add(to_json(record) + '\n');
-    const Result<> written = folder_.append(period_->full, bytes + gzip.finish());
-    for (const Record& record : std::exchange(pending_, {})) {
-        follow_monitors(record);
-        period_->ten_seconds.add(record);
-        period_->minute.add(record);
-    }
+    if (!period_) begin_period(tick.start_ns, stepped ? offset_ns : old_offset_ns);
+    period_->full.add(interval);
+    const Result<> written = folder_.append(period_->file, period_->full.take());
+    for (const Record& record : interval) follow_monitors(record);
+    period_->sum(interval);
     report(written);
     if (!written || ends_step(header_, tick, kPeriodNs)) end_period();
 }
@@ -90,11 +96,14 @@ void HistoryKeeper::begin_period(uint64_t start_ns, uint64_t offset_ns) {
 // The sum of the minute is written last, because it marks the period as finished.
 void HistoryKeeper::end_period() {
     if (!period_) return;
-    const HistoryFile full = period_->full;
+    const HistoryFile full = period_->file;
+    period_->end_ten_seconds();
     // A reader takes the sum of the minute in place of these, if they are missing.
-    std::ignore = folder_.replace(full.with(Detail::kTenSeconds), period_->ten_seconds.finish());
-    if (Result<> it = folder_.replace(full.with(Detail::kMinute), period_->minute.finish()); !it)
-        report(it);
+    std::ignore = folder_.replace(full.with(Detail::kTenSeconds), period_->tens.take());
+    // The minutes are kept for longest, so only they are worth the time to make them small.
+    FileEncoder minute(period_->header, kPeriodNs, Gzip::Effort::kSmall);
+    minute.add(period_->minute.take());
+    if (Result<> it = folder_.replace(full.with(Detail::kMinute), minute.take()); !it) report(it);
     period_.reset();
 }
 

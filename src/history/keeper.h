@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "history/encoder.h"
 #include "history/folder.h"
 #include "history/thinner.h"
 #include "records/records.h"
@@ -30,16 +31,20 @@ public:
 
 private:
     struct Period {
-        Period(const HistoryFile& file, const Header& first);
+        Period(const HistoryFile& full_file, const Header& first);
+        void sum(const Records& interval);
+        void end_ten_seconds();
 
-        HistoryFile full;
+        HistoryFile file;
         Header header;
+        FileEncoder full;
+        FileEncoder tens;  // The file of the sums over 10 s.
         Thinner ten_seconds;
-        Thinner minute;
+        Thinner minute;  // This sums those sums.
     };
 
     void recover();
-    void write_interval(const Tick& tick, uint64_t offset_ns);
+    void write_interval(const Records& interval, uint64_t offset_ns);
     void begin_period(uint64_t start_ns, uint64_t offset_ns);
     void end_period();
     void follow_monitors(const Record& record);

@@ -6,15 +6,6 @@
 namespace rdt {
 namespace {
 
-// If the clock was set back by no more than this, the run goes on, and its later times are that
-// much too late. A higher value would make them later still, and a lower one would split a run at
-// each correction by NTP.
-constexpr uint64_t kSlightStepNs = 5 * kSecond;
-
-uint64_t offset_of(const Header& header) {
-    return clock_offset(header.realtime_ns, header.time_ns);
-}
-
 uint64_t shifted(uint64_t time_ns, int64_t shift_ns) {
     const uint64_t moved_ns = time_ns + static_cast<uint64_t>(shift_ns);
     return shift_ns < 0 && moved_ns > time_ns ? 0 : moved_ns;
@@ -46,21 +37,11 @@ Sample life_of(const MonitorInfo& monitor, uint64_t start_ns) {
 Result<std::optional<Record>> HistoryReader::next() {
     while (ready_.empty() && !run_over_) {
         // What follows damage is a gap, like any other time that is missing.
-        auto record = file_ ? file_->reader.next() : std::nullopt;
-        if (record && *record) {
+        auto record = file_ ? file_->next() : std::nullopt;
+        if (record && *record)
             deliver(std::move(**record));
-            continue;
-        }
-        std::optional<Header> header = TRY(open_next_file());
-        if (!header && !run_) return fail(ENODATA, "none of its files for that time can be read");
-        if (!run_) {
-            begin_run(std::move(*header));
-        } else if (header && continues_run(*header)) {
-            continue_run(*header);
-        } else {
-            next_header_ = std::move(header);
-            run_over_ = true;
-        }
+        else
+            TRY(open_next_file());
     }
     if (ready_.empty()) return std::nullopt;
     Record record = std::move(ready_.front());
@@ -69,45 +50,46 @@ Result<std::optional<Record>> HistoryReader::next() {
 }
 
 bool HistoryReader::next_run() {
-    if (!next_header_) return false;
-    begin_run(*std::exchange(next_header_, std::nullopt));
+    if (run_ + 1 == runs_.size()) return false;
+    run_++;
+    next_file_ = 0;
+    offset_ns_.reset();
+    run_over_ = false;
     return true;
 }
 
-Result<std::optional<Header>> HistoryReader::open_next_file() {
-    for (file_.reset(); !files_.empty(); file_.reset()) {
-        const Result<Fd> file = archive_.open(files_.front());
-        files_.pop_front();
-        files_read_++;
-        if (file.failed_with(ErrorKind::kNotFound)) continue;
-        if (!file) return Failure(file.error());
-        file_ = std::make_unique<OpenFile>(*file);
-        auto first = file_->reader.next();
-        if (first.failed_with(ErrorKind::kNewerFormat)) return Failure(first.error());
-        if (first && *first) return std::get<Header>(std::move(**first));
+Result<> HistoryReader::open_next_file() {
+    file_.reset();
+    const std::vector<HistoryFile>& files = runs_.at(run_).files;
+    if (next_file_ == files.size()) {
+        if (!offset_ns_) return fail(ENODATA, "its files for that time have just been deleted");
+        run_over_ = true;
+        return {};
     }
-    return std::nullopt;
+    files_read_++;
+    std::optional<OpenedFile> opened = TRY(open_with_header(archive_, files[next_file_++]));
+    if (!opened) return {};
+    file_ = std::move(opened->rest);
+    if (offset_ns_)
+        continue_run(opened->header);
+    else
+        begin_run(std::move(opened->header));
+    return {};
 }
 
 void HistoryReader::begin_run(Header header) {
-    run_over_ = false;
+    offset_ns_ = clock_offset(header);
     shift_ns_ = 0;
     latest_ns_ = header.time_ns;
     alive_.clear();
     for (const MonitorInfo& it : header.monitors) alive_[it.name] = life_of(it, header.time_ns);
-    run_ = header;
     ready_.emplace_back(std::move(header));
-}
-
-bool HistoryReader::continues_run(const Header& header) const {
-    return header.realtime_ns + kSlightStepNs >= latest_ns_ + offset_of(*run_) &&
-           header.counters == run_->counters && header.domains == run_->domains;
 }
 
 // A monitor that the new file lacks has ended since its last sample. One that only the new file has
 // is announced.
 void HistoryReader::continue_run(const Header& header) {
-    shift_ns_ = static_cast<int64_t>(offset_of(header) - offset_of(*run_));
+    shift_ns_ = static_cast<int64_t>(clock_offset(header) - *offset_ns_);
     shift_ns_ = std::max(shift_ns_, static_cast<int64_t>(latest_ns_ - header.time_ns));
     const uint64_t start_ns = shifted(header.time_ns, shift_ns_);
     std::map<std::string, Sample> before = std::exchange(alive_, {});

@@ -1,26 +1,28 @@
-// Joins files of a history into one run, whose times agree with the wall clock of each file.
+// Joins the files of each run of a history into one recording, whose times agree with the wall
+// clock of each file.
 //
 // Where the server did not run or a file is missing, the run lacks those intervals, and so its sums
-// become lower bounds. A new run begins where the clock was set far back, or the machine was
-// another.
+// become lower bounds.
 #pragma once
 
 #include <deque>
-#include <istream>
 #include <map>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "history/archive.h"
-#include "io/gzip.h"
+#include "history/compressed_recording.h"
+#include "history/runs.h"
 #include "recording/reader.h"
 
 namespace rdt {
 
 class HistoryReader final : public RecordSource {
 public:
-    HistoryReader(Archive& archive, const std::vector<HistoryFile>& files)
-        : archive_(archive), files_(files.begin(), files.end()) {}
+    // There must be at least one run.
+    HistoryReader(Archive& archive, std::vector<HistoryRun> runs)
+        : archive_(archive), runs_(std::move(runs)) {}
 
     Result<std::optional<Record>> next() override;
     bool next_run() override;
@@ -29,26 +31,18 @@ public:
     [[nodiscard]] uint64_t progress() const override { return files_read_; }
 
 private:
-    struct OpenFile {
-        explicit OpenFile(const Fd& file) : text(file) {}
-
-        GzipReader text;
-        std::istream input{&text};
-        RecordingReader reader{input};
-    };
-
-    Result<std::optional<Header>> open_next_file();
+    Result<> open_next_file();
     void begin_run(Header header);
-    [[nodiscard]] bool continues_run(const Header& header) const;
     void continue_run(const Header& header);
     void deliver(Record record);
 
     Archive& archive_;
-    std::deque<HistoryFile> files_;
+    std::vector<HistoryRun> runs_;
+    size_t run_ = 0;
+    size_t next_file_ = 0;  // Among those of that run.
     uint64_t files_read_ = 0;
-    std::unique_ptr<OpenFile> file_;
-    std::optional<Header> run_;          // The header of the current run.
-    std::optional<Header> next_header_;  // It has been read, but begins the next run.
+    std::unique_ptr<CompressedRecording> file_;
+    std::optional<uint64_t> offset_ns_;  // The clock_offset() of the run, once it has begun.
     bool run_over_ = false;
     int64_t shift_ns_ = 0;  // From the open file's monotonic clock to the run's.
     uint64_t latest_ns_ = 0;

@@ -3,13 +3,19 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <utility>
+
+#include "history/compressed_recording.h"
 
 namespace rdt {
 namespace {
 
 // A detail is used if its files come to no more than this. More would show shorter episodes in a
 // long range, and keep the user waiting.
-constexpr uint64_t kMostBytes = 3 << 20;
+constexpr uint64_t kMostBytes = 12 << 20;
+
+// Restoring the sample of an idle monitor takes about as long as reading this many bytes.
+constexpr uint64_t kBytesPerSample = 100;
 
 using Period = std::vector<HistoryFile>;  // The finest comes first.
 
@@ -26,7 +32,8 @@ std::vector<Period> periods_in(const std::vector<HistoryFile>& files, uint64_t f
         // A period ends with an interval, which may be longer than a minute.
         const uint64_t next_ns =
             i + 1 < periods.size() ? (periods[i + 1][0].start_seconds + 1) * kSecond : UINT64_MAX;
-        const uint64_t end_ns = next_ns > start_ns ? next_ns : start_ns + (2 * kPeriodNs);
+        // If the clock was set back, the next period begins before this one has ended.
+        const uint64_t end_ns = std::max(next_ns, start_ns + kPeriodNs + kSecond);
         if (start_ns < to_ns && end_ns > from_ns) wanted.push_back(std::move(periods[i]));
     }
     return wanted;
@@ -38,15 +45,25 @@ HistoryFile nearest_to(Detail detail, const Period& period) {
     return found == period.end() ? period.back() : *found;
 }
 
+// A file of idle monitors is small, but not as quick to read as its size suggests.
+uint64_t weight_of(Archive& archive, const HistoryFile& file) {
+    Result<Fd> opened = archive.open(file);
+    struct stat status{};
+    if (!opened || ::fstat(opened->get(), &status) != 0) return 0;
+    const auto first = CompressedRecording(std::move(*opened)).next();
+    if (!first || !*first) return 0;
+    const Header& header = std::get<Header>(**first);
+    const uint64_t samples =
+        header.monitors.size() * kPeriodNs / std::max(header.interval_ns, kMillisecond);
+    return static_cast<uint64_t>(status.st_size) + (samples * kBytesPerSample);
+}
+
 // A few files stand for all, because asking a server for each would take as long as reading it.
 uint64_t estimated_bytes(Archive& archive, const std::vector<HistoryFile>& files) {
     constexpr size_t kProbes = 3;
     uint64_t largest = 0;
-    for (size_t probe = 0; probe < kProbes; probe++) {
-        const Result<Fd> file = archive.open(files[probe * files.size() / kProbes]);
-        if (struct stat status{}; file && ::fstat(file->get(), &status) == 0)
-            largest = std::max(largest, static_cast<uint64_t>(status.st_size));
-    }
+    for (size_t probe = 0; probe < kProbes; probe++)
+        largest = std::max(largest, weight_of(archive, files[probe * files.size() / kProbes]));
     return largest * files.size();
 }
 
@@ -61,7 +78,8 @@ std::vector<HistoryFile> select_files(Archive& archive, const std::vector<Histor
     for (const Detail detail : kDetails) {
         std::ranges::transform(periods, chosen.begin(),
                                [&](const Period& it) { return nearest_to(detail, it); });
-        if (chosen.empty() || (detail == Detail::kTenSeconds && chosen.size() < kFewestMinutes) ||
+        if (chosen.empty() || detail == Detail::kMinute ||
+            (detail == Detail::kTenSeconds && chosen.size() < kFewestMinutes) ||
             estimated_bytes(archive, chosen) <= kMostBytes)
             break;
     }

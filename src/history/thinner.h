@@ -1,45 +1,48 @@
-// Sums the intervals of a recording into longer ones, and compresses the result.
+// Sums the intervals of a recording into a longer one.
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
 
-#include "io/gzip.h"
 #include "recording/sum.h"
 #include "records/records.h"
 
 namespace rdt {
 
-// A longer interval ends with the interval whose end is nearest to a multiple of `step_ns` on the
-// wall clock. Conflicts and the turns at RMIDs are left out, as the samples have their sums.
+// Conflicts and the turns at RMIDs are left out, as the samples have their sums.
 class Thinner {
 public:
-    Thinner(Header header, uint64_t step_ns);
+    explicit Thinner(Events events) : events_(std::move(events)) {}
 
-    void add(const Record& record);
-    // Returns the whole file.
-    std::string finish();
+    // The last record of an interval is its Tick.
+    void add(const Records& interval);
+    // Returns one interval that spans those added since the last call, or nothing if there are
+    // none.
+    Records take();
 
 private:
-    void add_tick(const Tick& tick);
-    void end_interval();
-    void end_sum(const std::string& monitor);
-    void write(const Record& record);
-
     struct MonitorSum {
-        TargetKind kind = TargetKind::kProcess;
+        MonitorInfo monitor;
         SampleSum sum;
     };
+    struct HashOfOwner {
+        size_t operator()(const Owner& owner) const;
+    };
 
-    Header header_;  // That of the recording that comes in.
-    uint64_t step_ns_;
-    std::map<std::string, MonitorSum> sums_;
-    std::map<std::pair<int, Owner>, uint64_t> held_ns_;  // By CPU and owner.
-    std::optional<Tick> tick_;                           // It spans the intervals so far.
-    Gzip gzip_{Gzip::Effort::kSmall};
-    std::string bytes_;
+    void add_sample(const Sample& sample);
+    void add_owners(const Owners& owners);
+    void end_sum(MonitorSum& it);
+
+    Events events_;
+    std::vector<MonitorSum> sums_;                    // In the order of their first samples.
+    std::unordered_map<std::string, size_t> places_;  // Where each live monitor is in `sums_`.
+    std::unordered_map<Owner, std::vector<CpuTime>, HashOfOwner> held_;  // Each is sorted by CPU.
+    std::optional<Tick> tick_;  // It spans the intervals so far.
+    Records out_;
 };
 
 // Whether a step of the wall clock ends nearer to the end of this interval than to that of the

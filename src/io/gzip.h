@@ -1,7 +1,8 @@
-// Compresses and reads gzip, with zlib.
+// Compresses and reads gzip.
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <memory>
 #include <streambuf>
 #include <string>
@@ -9,37 +10,45 @@
 
 #include "base/fd.h"
 
-struct gzFile_s;
-struct z_stream_s;
+struct inflate_state;
 
 namespace rdt {
 
 // Compresses one stream, piece by piece. Whole streams can be joined to form one file.
 class Gzip {
 public:
+    // The first uses ISA-L. The second uses zlib, which saves a seventh of the bytes and takes
+    // over ten times as long.
     enum class Effort : uint8_t { kFast, kSmall };
-    explicit Gzip(Effort effort);
+    static std::unique_ptr<Gzip> start(Effort effort);
+    Gzip() = default;
+    Gzip(const Gzip&) = delete;
+    Gzip& operator=(const Gzip&) = delete;
+    virtual ~Gzip() = default;
 
     // Both return the bytes that are ready, which may be none.
-    std::string add(std::string_view text);
-    std::string finish(std::string_view text = {});
+    std::string add(std::string_view text) { return compress(text, false); }
+    std::string finish(std::string_view text = {}) { return compress(text, true); }
 
 private:
-    std::string compress(std::string_view text, int flush);
-
-    std::unique_ptr<z_stream_s, void (*)(z_stream_s*)> stream_;
+    virtual std::string compress(std::string_view text, bool last) = 0;
 };
 
 // Reads the text of a compressed file. The text ends where the file is cut off or damaged.
 class GzipReader final : public std::streambuf {
 public:
-    explicit GzipReader(const Fd& file);
+    explicit GzipReader(Fd file);
+    ~GzipReader() override;
 
 private:
     int_type underflow() override;
+    void refill();
 
-    std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
-    std::array<char, 65536> buffer_{};
+    Fd file_;
+    std::unique_ptr<inflate_state> state_;
+    bool damaged_ = false;
+    std::array<uint8_t, 65536> bytes_{};
+    std::array<char, 262144> text_{};
 };
 
 }  // namespace rdt

@@ -1,5 +1,6 @@
 #include "recording/reader.h"
 
+#include <algorithm>
 #include <istream>
 #include <utility>
 
@@ -54,8 +55,20 @@ bool RecordingReader::next_run() {
 }
 
 Result<std::optional<Record>> RecordingReader::next() {
-    std::optional<Record> record = TRY(next_as_written());
-    if (record) owner_names_.split_owners(*record);
+    if (restored_.empty()) {
+        std::optional<Record> record = TRY(next_as_written());
+        if (!record) return record;
+        const auto* tick = std::get_if<Tick>(&*record);
+        if (tick != nullptr && omits_idle_) restored_ = idle_.omitted_before(*tick);
+        if (tick != nullptr || std::holds_alternative<Header>(*record)) omits_idle_ = false;
+        idle_.note(*record);
+        owner_names_.split_owners(*record);
+        if (restored_.empty()) return record;
+        restored_.push_back(std::move(*record));
+        std::ranges::reverse(restored_);
+    }
+    std::optional<Record> record = std::move(restored_.back());
+    restored_.pop_back();
     return record;
 }
 
@@ -88,6 +101,7 @@ Result<std::optional<Record>> RecordingReader::next_as_written() {
             complete_ = std::holds_alternative<End>(*record);
             return std::move(*record);
         }
+        omits_idle_ = omits_idle_ || line == kIdleLine;
         if (record.failed_with(ErrorKind::kUnknownRecord)) continue;
         if (TRY(next_line()).empty()) return std::nullopt;
         return fail(EBADMSG, "line {} is damaged ({}); `head -n {}` keeps what comes before it",

@@ -4,6 +4,7 @@
 // a lower bound.
 //
 // This file has the reader. excerpt.h cuts a run to a range of time, and sum.h adds up its samples.
+// idle.h shortens a recording in which most monitors are idle.
 #pragma once
 
 #include <cstdint>
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "recording/idle.h"
 #include "recording/owner_names.h"
 #include "records/records.h"
 
@@ -54,6 +56,9 @@ private:
     std::vector<char> buffer_;
     std::optional<Record> next_header_;  // It has been read, but belongs to the next run.
     OwnerNames owner_names_;
+    IdleRestorer idle_;
+    bool omits_idle_ = false;  // The current interval has left out the samples of idle monitors.
+    Records restored_;         // Those samples and their Tick, with the next one at the back.
     uint64_t line_number_ = 0;
     uint64_t bytes_read_ = 0;
     bool begun_ = false;

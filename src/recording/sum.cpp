@@ -39,15 +39,17 @@ void add_waiting(Sample& sum, const Sample& sample) {
 void add_cpu_times(Sample& sum, const Sample& sample) {
     if (!sample.cpu_times) return;
     std::vector<CpuTime>& times = sum.cpu_times ? *sum.cpu_times : sum.cpu_times.emplace();
-    for (const CpuTime& time : *sample.cpu_times) {
-        auto place = std::ranges::lower_bound(times, time.cpu, {}, &CpuTime::cpu);
-        if (place == times.end() || place->cpu != time.cpu)
-            place = times.insert(place, CpuTime{time.cpu});
-        place->busy_ns += time.busy_ns;
-    }
+    for (const CpuTime& time : *sample.cpu_times) add_cpu_time(times, time);
 }
 
 }  // namespace
+
+void add_cpu_time(std::vector<CpuTime>& times, const CpuTime& time) {
+    auto place = std::ranges::lower_bound(times, time.cpu, {}, &CpuTime::cpu);
+    if (place == times.end() || place->cpu != time.cpu)
+        place = times.insert(place, CpuTime{time.cpu});
+    place->busy_ns += time.busy_ns;
+}
 
 void SampleSum::Level::add(const std::optional<Occupancy>& reading, uint64_t duration_ns) {
     if (!reading) return;
@@ -77,9 +79,11 @@ void SampleSum::add(const Sample& sample) {
     if (begun_ && !same_events(sum_, sample)) has_gap_ = true;
     extend(sample.start_ns, sample.end_ns);
     ends_in_gap_ = false;
-    std::vector<std::string> classes;
-    std::ranges::set_union(sum_.classes, sample.classes, std::back_inserter(classes));
-    sum_.classes = std::move(classes);
+    if (sum_.classes != sample.classes) {
+        std::vector<std::string> classes;
+        std::ranges::set_union(sum_.classes, sample.classes, std::back_inserter(classes));
+        sum_.classes = std::move(classes);
+    }
     if (sample.allowed_bytes) sum_.allowed_bytes = sample.allowed_bytes;
     if (sample.busy_ns > 0) sum_.cap = sample.cap;
     if (sample.cpus) {
@@ -144,6 +148,7 @@ Sample SampleSum::summary(const MonitorInfo& monitor, const Events& events) cons
     }
     if (summary.waits) rank_waits(*summary.waits, kNamedNeighbours);
     mark_gaps(summary, events);
+    summary.domains.reserve(domains_.size());
     for (const auto& [l3, domain] : domains_) {
         DomainUsage& usage = summary.domains.emplace_back(domain.first);
         usage.occupancy = domain.second.summary();

@@ -4,10 +4,14 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "records/records.h"
 
 namespace rdt {
+
+// `times` is sorted by CPU.
+void add_cpu_time(std::vector<CpuTime>& times, const CpuTime& time);
 
 class SampleSum {
 public:

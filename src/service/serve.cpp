@@ -132,6 +132,9 @@ Result<> serve(const ServerSettings& settings, int stop_fd) {
         Records records = own_run ? engine->take(*own_run) : Records();
         if (exporter) exporter->consume(records);
         log_events(records, settings);
+        if (auto* header = records.empty() ? nullptr : std::get_if<Header>(records.data());
+            header != nullptr && settings.complete_header)
+            settings.complete_header(*header);
         if (history) history->consume(std::move(records));
         waiting.next_round();
         running = server.step(stop_fd);

@@ -119,6 +119,8 @@ class Curves(unittest.TestCase):
         self.assertEqual(done.returncode, 0)
         self.assertIn("web.service wants 4 ways, but gets only 2", done.stderr)
         self.assertEqual(report(BOTH, "--emit", "sh").stderr, "")
+        saved = report(BOTH, "--emit", "sh", "-o", "/dev/stdout")
+        self.assertIn("wrote the plan to /dev/stdout", saved.stderr)
 
     def test_an_unsteady_run_gives_no_answer_and_no_file(self) -> None:
         unsteady = recording(8, WEB | {"steady": False, "recommended_ways": 3})

@@ -2,9 +2,12 @@
 // their history.
 #include "service/serve.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "commands/defaults.h"
 #include "commands/exit_status.h"
+#include "commands/observed_session.h"
 #include "commands/observer.h"
 #include "commands/undo_watch.h"
 #include "commands/values.h"
@@ -89,7 +92,13 @@ public:
                               keeps_history ? DefaultTargets::kWorkloads : DefaultTargets::kNone));
         Request& request = plan.request;
         add_other_monitor(request);
-        request.owners = request.cpu_times = keeps_history;  // `why --from` needs these.
+        // `why --from` needs to know who ran where. The owners of CPUs are dear on a large machine,
+        // and only add which monitors overlap, which the paths of cgroups show too.
+        request.cpu_times = keeps_history;
+        request.owners =
+            keeps_history && std::ranges::any_of(request.targets, [](const Target& it) {
+                return it.kind != TargetKind::kCgroup;
+            });
         if (request.events.core.empty() && (keeps_history || !options_.listen.empty())) {
             request.events.core.assign(kVerdictEvents.begin(), kVerdictEvents.end());
             request.core_optional = true;
@@ -106,6 +115,7 @@ public:
         ServerSettings settings = {.own = planned.request,
                                    .listen = std::string(trim(options_.listen)),
                                    .sums_l3s = options_.sums_l3s,
+                                   .complete_header = describe_machine,
                                    .allow_users = options_.allow_users,
                                    .stay_up = options_.stay_up,
                                    .keep_waiting = wait_until_stopped(signals, messages),

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <csignal>
+#include <iterator>
 #include <random>
 
 #include "history/keeper.h"
@@ -46,6 +47,8 @@ protected:
     void give(Record record) { keeper->add({std::move(record)}, clock_offset(wall_ns, now_ns)); }
     [[nodiscard]] Sample second_of(const std::string& monitor) const {
         Sample sample{.monitor = monitor, .start_ns = now_ns - kSecond, .end_ns = now_ns};
+        sample.total = Figure::exact(0);
+        if (monitor.starts_with("idle")) return sample;
         sample.total = {100, 90, 120, Quality::kEstimated, Reason::kParked};
         sample.wait_ns = 5;
         sample.waits = {{WaitCause::kNeighbour, "hog", 5}};
@@ -75,7 +78,7 @@ protected:
     // Returns the summaries of each run, from `from` to `to` seconds after 03:00.
     std::vector<Sample> read(const std::vector<HistoryFile>& chosen, uint64_t from = 0,
                              uint64_t to = 100'000) {
-        HistoryReader reader(archive, chosen);
+        HistoryReader reader(archive, runs_in(archive, chosen).value());
         std::vector<Sample> summaries;
         do {
             std::optional<Record> record = reader.next().value();
@@ -137,6 +140,22 @@ TEST_F(Histories, FollowAMonitorThatComesAndGoesWithinAMinute) {
     for (const Detail detail : kDetails) {
         EXPECT_THAT(read(files(detail)), ElementsAre(HasSeconds(12), HasSeconds(120)));
         EXPECT_THAT(read({files(detail).at(1)}), ElementsAre(HasSeconds(7), HasSeconds(60)));
+    }
+}
+
+TEST_F(Histories, WriteAnIdleMonitorOnceAMinuteAndReadItInEveryInterval) {
+    pass(60, {"idle", "web"});
+    for (const auto& [detail, intervals] :
+         {std::pair(Detail::kFull, 60), {Detail::kTenSeconds, 6}, {Detail::kMinute, 1}}) {
+        GzipReader text(archive.open(files(detail).at(0)).value());
+        std::istream input(&text);
+        int written = 0;
+        for (std::string line; std::getline(input, line);)
+            written += line.starts_with(R"({"type":"sample","monitor":"idle")") ? 1 : 0;
+        EXPECT_EQ(written, 1) << intervals;
+        const Sample idle = read(files(detail)).at(1);
+        EXPECT_EQ(idle.total, Figure::exact(0));
+        EXPECT_EQ(idle.end_ns - idle.start_ns, kPeriodNs);
     }
 }
 
@@ -220,6 +239,9 @@ TEST_F(Histories, GoOnAfterADiskHasRefusedThem) {
 
 TEST_F(Histories, AreReadInLessDetailOverALongerRange) {
     std::mt19937_64 random(1);
+    // Neither the files' size nor the number of monitors would be too much by itself.
+    for (int idle = 0; idle < 200; idle++)
+        give(Event{.kind = EventKind::kMonitorAdded, .added = MonitorInfo{std::to_string(idle)}});
     std::vector<std::string> crowd(60);
     for (int minute = 0; minute < 10; minute++) {
         for (std::string& name : crowd)
@@ -253,12 +275,39 @@ TEST_F(Histories, AreTheSameThroughTheServer) {
     EXPECT_EQ(remote.list().value(), archive.list().value());
     EXPECT_TRUE(remote.open({.number = 99}).failed_with(ErrorKind::kNotFound));
 
-    HistoryReader near(archive, files(Detail::kFull));
-    HistoryReader far(remote, files(Detail::kFull));
+    HistoryReader near(archive, runs_in(archive, files(Detail::kFull)).value());
+    HistoryReader far(remote, runs_in(remote, files(Detail::kFull)).value());
     size_t records = 0;
     for (; const std::optional<Record> record = near.next().value(); records++)
         ASSERT_EQ(far.next().value(), record);
     EXPECT_EQ(records, 1 + (2 * 70));
+}
+
+// The streams end at every place within the reader's buffers, and one is longer than those.
+TEST_F(Histories, AreReadWholeHoweverTheirStreamsAreCut) {
+    std::mt19937_64 random(1);
+    std::string text;
+    std::string bytes;
+    for (int stream = 0; stream < 600; stream++) {
+        std::string piece;
+        const size_t size = stream == 7 ? 1 << 20 : random() % 3000;
+        while (piece.size() < size) piece += std::to_string(random());
+        const auto gzip = Gzip::start(stream % 3 == 0 ? Gzip::Effort::kSmall : Gzip::Effort::kFast);
+        bytes += gzip->add(piece.substr(0, size / 2));
+        bytes += gzip->finish(piece.substr(size / 2));
+        text += piece;
+    }
+    const auto text_of = [&](const std::string& content) {
+        const HistoryFile file{.number = 9};
+        put(file.name(), content);
+        GzipReader reader(archive.open(file).value());
+        return std::string(std::istreambuf_iterator(&reader), {});
+    };
+    EXPECT_TRUE(text_of(bytes) == text);
+    // A power cut can leave zeros in place of the last write.
+    EXPECT_TRUE(text_of(bytes + std::string(100, '\0')) == text);
+    EXPECT_TRUE(text.starts_with(text_of(bytes.substr(0, bytes.size() / 2))));
+    EXPECT_EQ(text_of("this is not gzip"), "");
 }
 
 TEST(HistoryFile, HasOnlyItsOwnNames) {

@@ -1,0 +1,252 @@
+"""`why` and `report` on histories whose clock is set, and whose server restarts."""
+
+import calendar
+import gzip
+import json
+import os
+import pathlib
+import re
+import shlex
+import subprocess
+import tempfile
+import time
+import unittest
+from typing import Any
+
+SECOND = 10**9
+TESTS = pathlib.Path(__file__).parents[1]
+
+
+def at(clock: str, day: str = "2026-03-01") -> int:
+    return calendar.timegm(time.strptime(f"{day} {clock}", "%Y-%m-%d %H:%M"))
+
+
+def sample(name: str, span: dict[str, int], behind: str = "") -> dict[str, Any]:
+    """The monitor runs for half of the time, and may wait for the rest."""
+    half = (span["end_ns"] - span["start_ns"]) // 2
+    times = {"enabled_ns": half, "busy_ns": half}
+    times |= {"running_ns": 0, "borrowed_ns": 0, "conflict_ns": 0}
+    return {
+        "type": "sample",
+        "monitor": name,
+        "kind": "cgroup",
+        **span,
+        **times,
+        "classes": [],
+        "domains": [{"l3": 0, "package": 0, **times}],
+        "core": {},
+        "cpu_times": [{"cpu": 3, "busy_ns": half}],
+        "wait_ns": half if behind else 0,
+        "waits": [{"cause": "neighbour", "by": behind, "ns": half}] if behind else [],
+    }
+
+
+class History(unittest.TestCase):
+    def setUp(self) -> None:
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = pathlib.Path(folder.name)
+        self.files = 0
+        self.uptime = 1000
+
+    def serve(
+        self,
+        start: int,
+        minutes: int,
+        hog: str = "",
+        victim: str = "shop/web",
+        **header: Any,
+    ) -> None:
+        """Adds files of sums over 10 s. The victim waits behind `hog`, if there is one."""
+        names = [victim, hog] if hog else [victim]
+        events = [
+            "llc_occupancy",
+            "mbm_total_bytes",
+            "mbm_local_bytes",
+            "mbm_remote_bytes",
+        ]
+        cost = dict.fromkeys(["cpu_ns", "reads", "lost_records", "missed_ticks"], 0)
+        for wall in range(start, start + 60 * minutes, 60):
+            records: list[Any] = [
+                {
+                    "type": "header",
+                    "version": 1,
+                    "engine": "test",
+                    "time_ns": self.uptime * SECOND,
+                    "realtime_ns": wall * SECOND,
+                    "interval_ns": 10 * SECOND,
+                    "counters": False,
+                    "events": {**dict.fromkeys(events, False), "core": []},
+                    "rmids": 0,
+                    "domains": [
+                        {"l3": 0, "package": 0, "cpus": [3], "size_bytes": 1 << 25}
+                    ],
+                    "monitors": [
+                        {
+                            "name": name,
+                            "kind": "cgroup",
+                            "target": name,
+                            "pinned": False,
+                        }
+                        for name in names
+                    ],
+                    **header,
+                }
+            ]
+            for _ in range(6):
+                span = {
+                    "start_ns": self.uptime * SECOND,
+                    "end_ns": (self.uptime + 10) * SECOND,
+                }
+                records += [
+                    sample(name, span, hog if name == victim else "") for name in names
+                ]
+                records += [
+                    {
+                        "type": "tick",
+                        **span,
+                        "rmids_used": 0,
+                        "rmids_owned": 0,
+                        "cost": cost,
+                    }
+                ]
+                self.uptime += 10
+            self.files += 1
+            stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(wall))
+            text = "".join(json.dumps(record) + "\n" for record in records)
+            path = self.folder / f"{self.files:08}-{stamp}-10s.rdt.gz"
+            path.write_bytes(gzip.compress(text.encode()))
+
+    def run_tool(
+        self, verb: str, *flags: str, zone: str = "UTC0", status: int = 0
+    ) -> subprocess.CompletedProcess[str]:
+        place = ["--history"] if verb == "why" else []
+        done = subprocess.run(
+            [os.environ["RDT_TRACE"], verb, *place, str(self.folder), *flags],
+            capture_output=True,
+            text=True,
+            env={**os.environ, "TZ": zone},
+            check=False,
+        )
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done
+
+    def suspects(self, *flags: str, zone: str = "UTC0") -> list[str]:
+        lines = self.run_tool("why", "-j", *flags, zone=zone).stdout.splitlines()
+        (verdict,) = (it for it in map(json.loads, lines) if it["type"] == "verdict")
+        return [suspect["monitor"] for suspect in verdict["suspects"]]
+
+    def test_the_alerts_commands_work_when_pasted_in_any_zone(self) -> None:
+        """promtool checks that Prometheus writes these very commands."""
+        expected = (TESTS / "prometheus/rules_test.yml").read_text()
+        commands = re.findall(
+            r"^ *(?:command: )?(rdt-trace why .*)$", expected, re.MULTILINE
+        )
+        self.assertEqual(len(commands), 2)
+        for command in commands:
+            words = shlex.split(command)
+            self.setUp()
+            self.serve(at("00:01", "1970-01-01"), 4, "earlier", words[-1])
+            self.serve(at("00:05", "1970-01-01"), 15, "etl/hog", words[-1])
+            self.serve(at("00:20", "1970-01-01"), 5, "later", words[-1])
+            self.assertEqual(self.suspects(*words[2:], zone="IST-5:30"), ["etl/hog"])
+
+    def test_times_are_taken_as_grafana_and_date_write_them(self) -> None:
+        self.serve(at("02:50"), 10, "earlier")
+        self.serve(at("03:00"), 5, "hog")
+        self.serve(at("03:05"), 10, "later")
+        for start, end in [
+            ("2026-03-01T03:00:00.000Z", "2026-03-01T03:05:00.000Z"),
+            ("2026-03-01T05:00:00+02:00", "2026-02-28 22:05 -0500"),
+            ("08:30", "08:35"),
+        ]:
+            found = self.suspects("web", "--from", start, "--to", end, zone="IST-5:30")
+            self.assertEqual(found, ["hog"], start)
+
+    def test_a_short_name_finds_a_pod_that_started_within_the_range(self) -> None:
+        self.serve(at("03:00"), 2, victim="shop/db")
+        self.serve(at("03:02"), 5, "hog")
+        self.assertEqual(self.suspects("web", "--from", "03:00"), ["hog"])
+
+    def test_why_judges_the_run_that_has_most_of_the_time(self) -> None:
+        self.serve(at("02:55"), 25, "first")
+        self.serve(at("03:10"), 5, "second")
+        self.assertEqual(self.suspects("web", "--from", "4m"), ["second"])
+        self.assertEqual(
+            self.suspects("web", "--from", "03:00", "--to", "03:15"), ["first"]
+        )
+        late = ["--from", "2026-03-01 03:16", "--to", "2026-03-01 03:20"]
+        self.assertEqual(self.suspects("web", *late), ["first"])
+        said = self.run_tool("why", "web", "--from", "03:00").stderr
+        self.assertIn(
+            "`rdt-trace report --victim NAME --run N` with the same times", said
+        )
+        other = self.run_tool(
+            "report", "--victim", "web", "--run", "2", "--from", "03:00", "-j"
+        )
+        self.assertIn('"suspects":[{"monitor":"second"', other.stdout)
+        whole = self.run_tool("report", "-j").stdout
+        self.assertEqual(whole.count('"type":"tick"'), 30 * 6)
+
+    def test_a_baseline_on_another_machine_is_left_out(self) -> None:
+        self.serve(at("02:50"), 8, domains=[])
+        self.serve(at("03:00"), 10, "hog")
+        self.assertEqual(self.suspects("web", "--from", "03:00"), ["hog"])
+        gap = ["--from", "02:59", "--to", "03:00"]
+        self.assertIn("did not run", self.run_tool("why", "web", *gap, status=2).stderr)
+
+    def test_why_names_no_flag_that_it_lacks(self) -> None:
+        self.serve(at("03:00"), 2, counters=True)
+        said = self.run_tool("why", "web", status=2).stderr
+        self.assertIn("add mbm_total_bytes to the server's -e", said)
+        self.assertNotIn("--victim", said)
+
+    def test_the_page_shows_the_browsers_clock_across_a_reboot_and_a_step(self) -> None:
+        self.serve(at("03:00"), 5)
+        self.uptime = 20
+        self.serve(at("03:08"), 4)
+        self.serve(at("03:20"), 3)
+        self.serve(at("03:23"), 4, "hog")
+        self.serve(at("03:27"), 3)
+        path = self.folder / "page.html"
+        self.run_tool("why", "web", "--from", "30m", "--html", str(path), zone="EST5")
+        self.assertIn(">22:23:00</span> to <", path.read_text())
+        flags = [
+            "--headless",
+            "--no-sandbox",
+            "--dump-dom",
+            f"--user-data-dir={self.folder}/user",
+        ]
+        page = subprocess.run(
+            [
+                "chromium",
+                *flags,
+                "--host-resolver-rules=MAP * ~NOTFOUND",
+                path.as_uri(),
+            ],
+            capture_output=True,
+            check=True,
+            text=True,
+            env={**os.environ, "TZ": "Asia/Kolkata"},
+            timeout=300,
+        ).stdout
+        text = re.sub("<[^>]*>", "", page)
+        self.assertIn(
+            "2026-03-01 08:30:00 GMT+5:30 to 2026-03-01 09:00:00 GMT+5:30", text
+        )
+        self.assertIn("08:53:00 to 08:57:00", text)
+        self.assertIn("CPU 3", text)
+        # The waits are drawn between the labels of the axis that have their times.
+        labels = {
+            it: float(x)
+            for x, it in re.findall(r'<text x="([\d.]+)"[^>]*>(0\d:\d\d)<', page)
+        }
+        minute = (labels["08:55"] - labels["08:50"]) / 5
+        (layer,) = re.findall(r'data-label="behind hog"[^>]* d="([^"]*)"', page)
+        edges = [float(x) for x in re.findall(r"[MH]([\d.]+)", layer)]
+        self.assertAlmostEqual(min(edges), labels["08:55"] - 2 * minute, delta=0.5)
+        self.assertAlmostEqual(max(edges), labels["08:55"] + 2 * minute, delta=0.5)
+
+
+if __name__ == "__main__":
+    unittest.main()
