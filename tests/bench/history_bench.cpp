@@ -22,7 +22,7 @@ Records one_minute(int l3s) {
          .other = true,
          .checks = false});
     for (Task* task : crowd.tasks) task->cpus.clear();
-    crowd.client->request.owners = crowd.client->request.cpu_times = true;  // `serve` does so.
+    crowd.client->request.cpu_times = true;  // `serve` does so.
     crowd.open();
     crowd.scene.world.pass(kPeriodNs + (kSecond / 2));
     return std::move(crowd.client->records);
