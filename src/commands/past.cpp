@@ -66,8 +66,7 @@ Result<> Past::choose_range(const Question& question, const std::vector<HistoryF
     const bool wants_all = !question.from && !question.to && question.usual_ns == UINT64_MAX;
     range_ = TRY(
         range_before(wants_all ? reach_ns : end_ns, question.from, question.to, question.usual_ns));
-    if (range_.to_ns > (earliest.start_seconds + 1) * kSecond && range_.from_ns < reach_ns)
-        return {};
+    if (range_.to_ns > earliest.start_seconds * kSecond && range_.from_ns < reach_ns) return {};
     return fail_usage("{} reaches from {} to {}, and so has nothing of that time", name_,
                       format_clock(earliest.start_seconds * kSecond), format_clock(reach_ns));
 }
@@ -76,8 +75,11 @@ Result<> Past::choose_runs(const Question& question, const std::vector<HistoryFi
     const uint64_t lead_ns = question.victim.empty() ? 0
                                                      : std::clamp(range_.to_ns - range_.from_ns,
                                                                   kShortestLeadNs, kLongestLeadNs);
-    const std::vector<HistoryFile> files = select_files(
-        *archive_, all, range_.from_ns - std::min(lead_ns, range_.from_ns), range_.to_ns);
+    // A verdict speaks in the present tense, unless it sees that the history goes on.
+    const uint64_t trail_ns = question.victim.empty() ? 0 : kPeriodNs;
+    const std::vector<HistoryFile> files =
+        select_files(*archive_, all, range_.from_ns - std::min(lead_ns, range_.from_ns),
+                     range_.to_ns + trail_ns);
     const std::string victim = name_of_path(question.victim);
     runs_ = TRY(runs_in(*archive_, files, [&](const Header& header) {
         for (const MonitorInfo& it : header.monitors)

@@ -163,6 +163,13 @@ class History(unittest.TestCase):
             found = self.suspects("web", "--from", start, "--to", end, zone="IST-5:30")
             self.assertEqual(found, ["hog"], start)
 
+    def test_a_time_that_is_over_is_spoken_of_as_past(self) -> None:
+        self.serve(at("03:00"), 10, "hog")
+        said = self.run_tool("why", "web", "--from", "03:00", "--to", "03:05").stdout
+        self.assertTrue(said.startswith("shop/web was waiting"), said)
+        said = self.run_tool("why", "web", "--from", "03:05").stdout
+        self.assertTrue(said.startswith("shop/web is waiting"), said)
+
     def test_a_short_name_finds_a_pod_that_started_within_the_range(self) -> None:
         self.serve(at("03:00"), 2, victim="shop/db")
         self.serve(at("03:02"), 5, "hog")
