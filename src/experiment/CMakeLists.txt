@@ -1,1 +1,1 @@
-add_part(experiment rdt_analysis rdt_output rdt_machine PRIVATE nlohmann_json::nlohmann_json)
+add_part(experiment rdt_analysis rdt_machine PRIVATE nlohmann_json::nlohmann_json)

@@ -13,7 +13,6 @@
 #include "experiment/plan_trial.h"
 #include "experiment/size_curves.h"
 #include "machine/monitor_tasks.h"
-#include "output/sizing.h"
 #include "records/quantities.h"
 
 namespace rdt {
@@ -113,8 +112,10 @@ public:
             for (Curve& curve : TRY(about(asked_.services[i], runs_[i].run(end_ns))))
                 curves_.push_back(std::move(curve));
         }
-        const CachePlan plan = TRY(about(first(), choose_plan()));
-        return conclude_sizing(curves_, plan);
+        CachePlan plan = TRY(about(first(), choose_plan()));
+        Records records(curves_.begin(), curves_.end());
+        records.emplace_back(std::move(plan));
+        return records;
     }
 
 private:

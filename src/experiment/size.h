@@ -33,8 +33,8 @@ struct SizePlan {
     bool dry_run = false;
 };
 
-// Returns a Curve for each service and each L3 that it runs on, and then the CachePlan. A dry run
-// returns no records.
+// Returns a Curve for each service and each L3 that it runs on, and then the CachePlan. They
+// have no text or commands yet. A dry run returns no records.
 Result<Records> ask_size(Instruments& instruments, Controls& controls, JournalStore& store,
                          const SizePlan& plan);
 

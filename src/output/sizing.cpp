@@ -57,4 +57,14 @@ Records conclude_sizing(std::vector<Curve> curves, CachePlan plan) {
     return records;
 }
 
+Records conclude_sizing(const Records& measured) {
+    std::vector<Curve> curves;
+    for (const Record& record : measured) {
+        if (const auto* curve = std::get_if<Curve>(&record)) curves.push_back(*curve);
+        if (const auto* plan = std::get_if<CachePlan>(&record))
+            return conclude_sizing(std::move(curves), *plan);
+    }
+    return {};
+}
+
 }  // namespace rdt

@@ -1,4 +1,4 @@
-// Completes the records of `size`, for the experiment and for `report` alike.
+// Completes the records of `size`, for a live run and for `report` alike.
 #pragma once
 
 #include <vector>
@@ -10,5 +10,7 @@ namespace rdt {
 // Answers the curves, divides the cache, and fills in every record's text and commands. Returns
 // the curves, and then the plan.
 Records conclude_sizing(std::vector<Curve> curves, CachePlan plan);
+// Does the same to the records of an experiment. A dry run has none.
+Records conclude_sizing(const Records& measured);
 
 }  // namespace rdt

@@ -5,7 +5,7 @@ list(REMOVE_ITEM sources ${tests})
 # Of rdt_machine it uses only the page turn.
 add_library(rdt_sim STATIC ${sources})
 target_include_directories(rdt_sim PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(rdt_sim PUBLIC rdt_engine rdt_experiment rdt_machine)
+target_link_libraries(rdt_sim PUBLIC rdt_engine rdt_experiment rdt_machine rdt_output)
 target_compile_options(rdt_sim PUBLIC -fno-strict-aliasing) # as BPF programs are written
 
 add_executable(sim_test ${tests})

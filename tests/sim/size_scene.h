@@ -9,6 +9,7 @@
 #include "analysis/masks.h"
 #include "experiment/journal.h"
 #include "experiment/size.h"
+#include "output/sizing.h"
 #include "sim/answers/operator.h"
 
 namespace rdt::sim {
@@ -28,7 +29,7 @@ struct SizeScene {
         stage.open();
         const Result<Records> records = ask_size(stage, stage.controls, stage.store, plan);
         for (Tracer& tracer : stage.scene.tracers) stage.scene.stop(tracer);
-        return Sized::from(TRY(records));
+        return Sized::from(conclude_sizing(TRY(records)));
     }
     // This also checks that `size` leaves the machine as it was.
     Sized size(const SizePlan& plan = {{kVictim}}) {

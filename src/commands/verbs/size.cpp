@@ -7,6 +7,7 @@
 #include "commands/defaults.h"
 #include "commands/sizing_flags.h"
 #include "commands/verb.h"
+#include "output/sizing.h"
 
 namespace rdt {
 namespace {
@@ -60,8 +61,9 @@ public:
 
     Result<int> run(const Context& context) const override {
         const Resolved resolved = TRY(resolve(context.platform.host()));
-        const auto ask = [&](Instruments& instruments, Controls& controls, JournalStore& store) {
-            return ask_size(instruments, controls, store, resolved.size);
+        const auto ask = [&](Instruments& instruments, Controls& controls,
+                             JournalStore& store) -> Result<Records> {
+            return conclude_sizing(TRY(ask_size(instruments, controls, store, resolved.size)));
         };
         return run_experiment(context, resolved.run,
                               {.ask = ask,

@@ -7,6 +7,7 @@
 
 #include "base/ensure.h"
 #include "experiment/size.h"
+#include "output/sizing.h"
 #include "sim/answers/operator.h"
 
 namespace rdt::sim {
@@ -85,7 +86,7 @@ Score judge_size(uint64_t seed) {
     const Result<Records> records = ask_size(stage, stage.controls, stage.store,
                                              {{kVictim}, {.max_ways = allocation.ways - 1}});
     if (!records) return {1, 0, fmt::format("seed {}: {}\n", seed, records.error().message)};
-    const Curve& curve = std::get<Curve>(records->at(0));
+    const Curve curve = std::get<Curve>(conclude_sizing(*records).at(0));
     const int needed = ways_needed(seed, allocation, habit);
     const int answer = curve.recommended_ways.value_or(allocation.least_ways);
     if (curve.answer != CurveAnswer::kCannotTell && std::abs(answer - needed) <= 1) return {1, 1};

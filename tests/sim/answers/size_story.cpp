@@ -13,6 +13,7 @@
 #include "experiment/size.h"
 #include "experiment/why.h"
 #include "output/curve_text.h"
+#include "output/sizing.h"
 #include "output/verdict_text.h"
 #include "sim/answers/operator.h"
 
@@ -169,8 +170,8 @@ private:
     Result<Sized> size(const SizePlan& plan) {
         story_.log += fmt::format("$ size {}\n", fmt::join(plan.services, " "));
         const std::string before = stage_.kernel.state();
-        Sized sized = Sized::from(
-            TRY(command([&] { return ask_size(stage_, stage_.controls, stage_.store, plan); })));
+        Sized sized = Sized::from(conclude_sizing(
+            TRY(command([&] { return ask_size(stage_, stage_.controls, stage_.store, plan); }))));
         if (stage_.kernel.state() != before) return fail(EIO, "size has left a change behind");
         for (const Curve& curve : sized.curves) story_.log += format_curve(curve);
         story_.log += fmt::format("{}\n", fmt::join(sized.plan.text, "\n"));
