@@ -113,9 +113,20 @@ class Answer:
         )
 
 
+def wait_behind_observer(scene: Scene, watched: str, run_ns: int) -> int:
+    """The truth is taken during the watch, and so includes waits that only watching causes."""
+    for it in records_in(watched):
+        if it["type"] == "summary" and it["monitor"] == f"{scene.victim.name}.service":
+            behind = sum(part["ns"] for part in it["waits"] if part.get("by") == "[rdt-trace]")
+            return int(behind * run_ns / it["busy_ns"])
+    return 0
+
+
 def read_answer(folder: Path, number: int, mode: str) -> Answer:
     scene = scene_numbered(number)
     truth = Counter(json.loads((folder / f"{number}.truth.json").read_text()))
+    watched = (folder / f"{number}.watch.txt").read_text()
+    truth["wait_ns"] -= wait_behind_observer(scene, watched, truth["run_ns"])
     output = (folder / f"{number}.{mode}.txt").read_text()
     failure = {"cause": "no-verdict", "suspects": [], "candidates": [], "text": [output[-500:]]}
     verdicts = (record for record in records_in(output) if record["type"] == "verdict")
