@@ -5,11 +5,11 @@
 #include <cmath>
 
 #include "analysis/cache_plan.h"
+#include "analysis/masks.h"
 
 namespace rdt {
 namespace {
 
-constexpr int kMostWays = 32;  // The kernel keeps a mask in 32 bits.
 // Servers have at least eight classes, and one of them is the default.
 constexpr int kFreeClasses = 7;
 

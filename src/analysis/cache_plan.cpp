@@ -9,13 +9,11 @@
 #include <utility>
 
 #include "analysis/masks.h"
+#include "analysis/thresholds.h"
 
 namespace rdt {
 namespace {
 
-// A workload streams if it moves this many times the L3's size in a CPU second. Fewer would confine
-// programs that do their neighbours no harm.
-constexpr double kRefillsPerSecond = 2;
 // Traffic must differ by this factor to show that a program which streams also reuses some lines.
 // Less would give ways of their own to mere streamers, for the noise in their traffic.
 constexpr double kMoreTraffic = 1.5;
@@ -272,7 +270,7 @@ bool streams(const Curve& curve) {
     const Curve::Point& last = curve.points.back();
     const double l3_bytes =
         static_cast<double>(last.bytes) / last.ways * curve.all_ways.value_or(last.ways);
-    return last.traffic > kRefillsPerSecond * l3_bytes;
+    return last.traffic > kFillsPerSecond * l3_bytes;
 }
 
 std::vector<SpeedChange> meant_to_gain(const CachePlan& plan) {

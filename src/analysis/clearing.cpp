@@ -15,9 +15,9 @@ bool went_quiet(const NullResult& it, const std::string& name) {
     const Activity running = activity_of(header, it.running, name);
     const auto fell_from = [&](const IntervalStats& stats) {
         const Activity usual = activity_of(header, stats, name);
-        return released.cpus < kLeastOfUsual * usual.cpus ||
+        return kClearFactor * released.cpus < usual.cpus ||
                (running.measured && usual.measured &&
-                running.traffic < kLeastOfUsual * usual.traffic);
+                kClearFactor * running.traffic < usual.traffic);
     };
     const bool accused = std::ranges::any_of(it.finding.culprits, [&](const Culprit& culprit) {
         return culprit.suspect.monitor == name;
@@ -50,9 +50,9 @@ bool needs_speed(const NullResult& it, const std::string& name) {
     const IntervalStats& with = it.contrast.with();
     const IntervalStats& without = it.contrast.without();
     if (with.probe.known() || with.ipc.known()) return false;
-    const bool evicted = with.occupancy.value() < kLeastOfUsual * without.occupancy.value();
+    const bool evicted = kClearFactor * with.occupancy.value() < without.occupancy.value();
     const double more = it.contrast.cost_of_traffic(with.traffic.value() - without.traffic.value());
-    if (2 * more > kHarmful && may_evict(it, with, name)) return true;
+    if (kClearFactor * more > kHarmful && may_evict(it, with, name)) return true;
     return !with.traffic.known() || shared_core_with(with, name) > kHarmful ||
            (evicted && still_misses(it.contrast) && may_evict(it, with, name));
 }

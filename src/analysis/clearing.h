@@ -12,11 +12,6 @@
 
 namespace rdt {
 
-// A figure has changed its kind, rather than wandered, once it is below this share of its usual
-// value. A higher share would leave more suspects undecided for a dip in their load, and a lower
-// one would clear a culprit for resting.
-constexpr double kLeastOfUsual = 0.5;
-
 // Returns the estimate by which a contrast shows that there is no harm, if it does.
 std::optional<HarmEstimate> lack_of_harm(const Contrast& contrast, double tails);
 

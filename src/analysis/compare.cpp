@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/student.h"
+#include "analysis/thresholds.h"
 #include "base/time.h"
 
 namespace rdt {
@@ -14,8 +15,6 @@ namespace {
 using Reading = RunSeries::Reading;
 using Readings = std::vector<Reading>;
 
-// This gives a 95% confidence interval. A higher confidence would need more runs to show a change.
-constexpr double kTails = 0.05;
 // Counters move in steps, so many figures have narrow bounds. Bounds that together span less than
 // this share of the mean do not make a comparison unclear. They still widen its interval.
 constexpr double kNarrowBounds = 0.01;
@@ -76,7 +75,7 @@ double welch_margin(const Spread& a, const Spread& b) {
     const double share_of_a = a.variance / a.count / variance;
     const double freedom = 1 / ((std::pow(share_of_a, 2) / (a.count - 1)) +
                                 (std::pow(1 - share_of_a, 2) / (b.count - 1)));
-    return student_quantile(kTails, freedom) * std::sqrt(variance);
+    return student_quantile(kReportedTails, freedom) * std::sqrt(variance);
 }
 
 // The lower end of the confidence interval of `minuend` minus `subtrahend`, if it has one.

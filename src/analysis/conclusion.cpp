@@ -6,6 +6,7 @@
 
 #include "analysis/slowdown.h"
 #include "analysis/trial_slowdown.h"
+#include "analysis/waiting.h"
 
 namespace rdt {
 namespace {
@@ -40,6 +41,7 @@ void extend_to_experiment(Finding& finding, const History& history, const Trials
     finding.period = during;
     finding.during = std::move(during);
     finding.ongoing = true;
+    drop_usual_interrupts(finding);
 }
 
 // Returns the suspect's own harm as a share of what all of them do together.
@@ -100,13 +102,39 @@ Cause remaining_cause(const Finding& finding, const Trials& trials, const Verdic
     const bool better_without = proof_in(trials.together.estimates(kReportedTails), 0).has_value();
     if ((doubtful || (better_without && trials.cut_short)) && finding.cause == Cause::kNone)
         return Cause::kUnknown;
-    const bool all_cleared = !trials.empty() && verdict.candidates.empty();
+    const bool all_cleared =
+        !trials.empty() && verdict.candidates.empty() && !finding.steady_stalls;
     return finding.basis == Basis::kSteadyNeighbours && all_cleared ? Cause::kNone : finding.cause;
+}
+
+// An experiment that runs out of time has still watched for a long time, between its pauses. If
+// that shows more against a suspect that is left open, it counts as a watch would. Returns
+// whether it does.
+bool add_evidence_of_rests(Finding& finding, const History& history, const Trials& trials) {
+    if (trials.rests.empty()) return false;
+    Finding later = diagnose(history.followed_by(trials.rests));
+    const auto lacks = [](const Finding& in, const Culprit& it) {
+        return std::ranges::none_of(in.culprits, [&](const Culprit& other) {
+            return other.suspect.monitor == it.suspect.monitor;
+        });
+    };
+    std::erase_if(later.culprits, [&](const Culprit& it) {
+        return lacks(finding, it) &&
+               trials.outcome_of(it.suspect.monitor) != TestOutcome::kInconclusive;
+    });
+    if (std::ranges::none_of(later.culprits, [&](const Culprit& it) { return lacks(finding, it); }))
+        return false;
+    // Pauses that show harm give the better slowdown, and need the finding of the watch for it.
+    if (!trials.harmful) std::swap(finding, later);
+    for (const Culprit& it : later.culprits)
+        if (lacks(finding, it)) finding.culprits.push_back(it);
+    return true;
 }
 
 }  // namespace
 
 Conclusion conclude(const History& history, Finding finding, Trials trials) {
+    const bool added = trials.cut_short && add_evidence_of_rests(finding, history, trials);
     std::ranges::stable_sort(trials.suspects, std::greater(), [](const Trial& it) {
         return it.confirmed() && it.harm ? it.harm->value : 0;
     });
@@ -122,8 +150,9 @@ Conclusion conclude(const History& history, Finding finding, Trials trials) {
     // found.
     const bool names_nobody = std::ranges::all_of(
         verdict.suspects, [](const Accused& it) { return it.confirmed == false; });
-    const bool has_culprit = std::ranges::any_of(
-        trials.suspects, [](const Trial& it) { return it.confirmed() || it.probable(); });
+    const bool has_culprit = added || std::ranges::any_of(trials.suspects, [](const Trial& it) {
+                                 return it.confirmed() || it.probable();
+                             });
     if (trials.harmful && (names_nobody || has_culprit)) {
         extend_to_experiment(finding, history, trials);
         add_trials_to_slowdown(verdict, history, finding, trials);

@@ -3,22 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/cpi_model.h"
 #include "analysis/student.h"
 
 namespace rdt {
 namespace {
-
-// What a miss of the L3 typically costs, given that several overlap. A higher guess makes pauses
-// longer than they need to be and, without a PMU, confirms a neighbour that merely shares the
-// cache. A lower one ends them before the victim has recovered.
-constexpr double kSecondsPerMiss = 35e-9;
-// The way to memory leads through the core and its caches, so however slow the clock, a miss takes
-// at least this many cycles. The same trade-off holds.
-constexpr double kLeastCyclesPerMiss = 50;
-// Without a PMU, refilling the cache more than so many times in a CPU second is not harmless
-// either. That decides only for a small cache, and a higher value would overlook the loss of all of
-// it.
-constexpr double kHarmlessFills = 3;
 
 double lost_to(const IntervalStats& it, Delay delay) {
     return Ratio{it.delays.total(delay).seconds, it.busy}.value();
@@ -98,12 +87,15 @@ void Contrast::add(const IntervalStats& with, const IntervalStats& without) {
     without_.add(without);
 }
 
+std::vector<IntervalStats> Contrast::windows() const {
+    std::vector<IntervalStats> all;
+    for (const auto& [with, without] : pairs_) all.insert(all.end(), {with, without});
+    return all;
+}
+
 double Contrast::cost_of_traffic(double bytes) const {
-    double per_byte = kSecondsPerMiss / kBytesPerMiss;
-    if (with_.clock.value() > 0)
-        per_byte = std::max(per_byte, kLeastCyclesPerMiss / with_.clock.value() / kBytesPerMiss);
+    const double per_byte = typical_stall(with_.clock, cache_bytes_);
     if (with_.ipc.known()) return bytes * per_byte;
-    per_byte = std::max(per_byte, kHarmless / (kHarmlessFills * cache_bytes_));
     // Whatever a miss costs, a victim cannot be stalled for more than all of its time.
     return bytes * std::min(per_byte, 1 / std::max(with_.traffic.value(), 1.0));
 }
@@ -163,13 +155,38 @@ std::optional<HarmEstimate> Contrast::speed_at_equal_misses(const IntervalStats&
                         std::expm1(value + margin)};
 }
 
+// Some instructions come with time and not with work: those of timer ticks, and of polling. They
+// hide the slowdown of a victim that mostly stalls, and so has few others. A neighbour cannot spare
+// it misses, so if it runs more instructions for each, its misses are the better count of its work.
+bool Contrast::is_paced_by_misses() const {
+    if (!with_.misses.known() || cost_of_traffic(without_.traffic.value()) < kMostStalled)
+        return false;
+    const auto surely_rises = [&](const Reader& read) {
+        const auto it = compare(Measure::kSpeed, read, kSingleTails, kLeastRounds);
+        return it && it->low > 0 && it->value > kHarmless;
+    };
+    return surely_rises(
+               [](const IntervalStats& it) { return Ratio{it.misses.bottom, it.misses.top}; }) &&
+           surely_rises(
+               [](const IntervalStats& it) { return reading(Measure::kSpeed, it, false); });
+}
+
+Contrast::Reader Contrast::reader_of(Measure measure) const {
+    const bool by_misses = measure == Measure::kSpeed && is_paced_by_misses();
+    return [measure, by_misses, waits = counts_waits()](const IntervalStats& it) {
+        const Ratio usual = reading(measure, it, waits);
+        return by_misses ? Ratio{usual.top, it.misses.top} : usual;
+    };
+}
+
 // Slow memory can add misses too, by making prefetches late. So the comparison at equal misses is
 // trusted only as long as it agrees with the plain one.
 bool Contrast::is_sharper_at_equal_misses() const {
     if (!misses_are_its_own()) return false;
     const auto equal = speed_at_equal_misses(with_, kReportedTails);
-    const auto plain = plain_estimate(Measure::kSpeed, kReportedTails / 10, 2);
-    const auto reported = plain_estimate(Measure::kSpeed, kReportedTails, 2);
+    const Reader read = reader_of(Measure::kSpeed);
+    const auto plain = compare(Measure::kSpeed, read, kRepeatedTails, 2);
+    const auto reported = compare(Measure::kSpeed, read, kReportedTails, 2);
     return equal && plain && reported && equal->value > plain->low && equal->value < plain->high &&
            equal->high - equal->low < reported->high - reported->low;
 }
@@ -182,28 +199,26 @@ std::optional<HarmEstimate> Contrast::estimate(Measure measure, double tails, si
         return std::nullopt;
     if (measure == Measure::kSpeed && is_sharper_at_equal_misses())
         return speed_at_equal_misses(with_, tails);
-    return plain_estimate(measure, tails, least);
+    return compare(measure, reader_of(measure), tails, least);
 }
 
 std::optional<HarmEstimate> Contrast::estimate_for(Measure measure,
                                                    const IntervalStats& period) const {
     if (measure == Measure::kSpeed && is_sharper_at_equal_misses())
         return speed_at_equal_misses(period, kReportedTails);
-    const std::optional<HarmEstimate> it = plain_estimate(measure, kReportedTails, 2);
-    const Ratio asked = reading(measure, period, counts_waits());
+    const Reader read = reader_of(measure);
+    const std::optional<HarmEstimate> it = compare(measure, read, kReportedTails, 2);
+    const Ratio asked = read(period);
     if (!it || !asked.known()) return it;
-    const double factor = asked.value() / reading(measure, with_, counts_waits()).value();
+    const double factor = asked.value() / read(with_).value();
     const auto moved = [&](double slowdown) { return ((1 + slowdown) * factor) - 1; };
     return HarmEstimate{measure, moved(it->value), moved(it->low), moved(it->high)};
 }
 
 // The error comes from the jackknife, which leaves out one window at a time. So a window counts by
 // how long the victim ran in it, and no distribution is assumed.
-std::optional<HarmEstimate> Contrast::plain_estimate(Measure measure, double tails,
-                                                     size_t least) const {
-    const auto read = [&, waits = counts_waits()](const IntervalStats& it) {
-        return reading(measure, it, waits);
-    };
+std::optional<HarmEstimate> Contrast::compare(Measure measure, const Reader& read, double tails,
+                                              size_t least) const {
     Ratio with;
     Ratio without;
     size_t known_with = 0;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -10,21 +11,6 @@
 #include "analysis/interval_stats.h"
 
 namespace rdt {
-
-// Every neighbour that shares a cache costs the victim a little, so a culprit is defined by how
-// much it costs. One that slows the victim by no more than kHarmless is innocent, and one that
-// slows it by kHarmful or more is a culprit. Between the two, either answer is right. A narrower
-// gap would need more pauses to decide, and a wider one would make the answer mean less.
-constexpr double kHarmless = 0.05;
-constexpr double kHarmful = 0.10;
-constexpr double kBorderline = (kHarmless + kHarmful) / 2;
-
-// The probability that an interval misses the truth. This one is for the bounds that are reported.
-constexpr double kReportedTails = 0.05;
-
-// A decision rests on at least so many rounds. With two, one chance agreement would pass for a lack
-// of noise, and each one more costs a victim that needs long pauses a fifth of the time limit.
-constexpr size_t kLeastRounds = 3;
 
 // The best measure comes first.
 enum class Measure : uint8_t {
@@ -59,6 +45,7 @@ public:
     [[nodiscard]] size_t rounds() const { return pairs_.size(); }
     [[nodiscard]] const IntervalStats& with() const { return with_; }
     [[nodiscard]] const IntervalStats& without() const { return without_; }
+    [[nodiscard]] std::vector<IntervalStats> windows() const;
 
     // Returns nothing unless at least `least` windows on each side have the measure. Each bound is
     // wrong with a probability of half of `tails`.
@@ -84,8 +71,11 @@ private:
     [[nodiscard]] bool is_throttled() const;
     [[nodiscard]] bool they_hold_its_cpus() const;
     [[nodiscard]] bool counts_waits() const;
-    [[nodiscard]] std::optional<HarmEstimate> plain_estimate(Measure measure, double tails,
-                                                             size_t least) const;
+    [[nodiscard]] bool is_paced_by_misses() const;
+    using Reader = std::function<Ratio(const IntervalStats&)>;
+    [[nodiscard]] Reader reader_of(Measure measure) const;
+    [[nodiscard]] std::optional<HarmEstimate> compare(Measure measure, const Reader& read,
+                                                      double tails, size_t least) const;
     [[nodiscard]] std::optional<HarmEstimate> speed_at_equal_misses(const IntervalStats& with,
                                                                     double tails) const;
     [[nodiscard]] bool is_sharper_at_equal_misses() const;

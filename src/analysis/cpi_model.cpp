@@ -9,27 +9,22 @@
 namespace rdt {
 namespace {
 
-// These five describe a typical server. They are where a fit begins, each give or take about its
+// These four describe a typical server. They are where a fit begins, each give or take about its
 // own size, so they matter only where the run itself says little.
 //
-// Memory takes about 100 ns, and a program has about four misses in flight.
-constexpr double kTypicalStallPerMiss = 25e-9;
-// That is at this clock. A machine with a lower one is taken to have a memory that is slower too.
-constexpr double kTypicalClock = 2e9;
+// Memory takes 100 to 120 ns, and a program has about four misses in flight.
+constexpr double kTypicalStallPerMiss = 30e-9;
+// The way to memory leads through the core and its caches, so however slow the clock, a miss takes
+// at least this many cycles.
+constexpr double kLeastCyclesPerMiss = 50;
 // Two threads on a core do a third more than one, so each computes half as long again.
 constexpr double kTypicalSiblingCost = 0.5;
 // Another socket's memory takes about 140 ns where local memory takes 85.
 constexpr double kTypicalRemoteCost = 0.65;
-// A core refills its machine's whole L3 in about this long. A machine with a small L3, such as an
-// emulator, is taken to have a memory that is that much slower.
-constexpr double kTypicalRefill = 0.0125;
 
 // The model is never trusted to within less than this share of an interval's CPI. Less would take
 // its own imperfections for effects, and more would let the typical values overrule a quiet run.
 constexpr double kLeastNoise = 0.01;
-// Without a PMU, a program with more traffic than would stall it for this share of its time is
-// taken to be helped by prefetching. A higher share magnifies every wobble of a streamer's traffic.
-constexpr double kMostStalled = 0.5;
 // Each pass of the fit takes its noise, and the scale of its priors, from the last. They have
 // settled after this many.
 constexpr int kPasses = 6;
@@ -40,12 +35,8 @@ using Terms = CpiModel::Terms;
 // is a smaller share of the instructions, because they run more slowly there.
 Terms terms_of(const Conditions& it) {
     const double beside = std::min(it.sibling + it.own_sibling, 1.0);
-    return {1,
-            beside / (1 + (kTypicalSiblingCost * (1 - beside))),
-            it.misses,
-            it.misses * it.remote * it.clock,
-            it.misses * it.load * it.load * it.clock,
-            it.misses * (it.clock - 1)};
+    return {1, beside / (1 + (kTypicalSiblingCost * (1 - beside))), it.misses * it.clock,
+            it.misses * it.remote * it.clock, it.misses * it.load * it.load * it.clock};
 }
 
 double dot(const Terms& a, const Terms& b) {
@@ -54,17 +45,24 @@ double dot(const Terms& a, const Terms& b) {
 
 // Load is not expected to cost anything until the run shows that it does.
 Terms typical(double base, double latency) {
-    return {base, kTypicalSiblingCost * base, latency, kTypicalRemoteCost * latency, 0, latency};
+    return {base, kTypicalSiblingCost * base, latency, kTypicalRemoteCost * latency, 0};
 }
 
 }  // namespace
 
+// A slow machine, such as an emulator, shows in its clock. Without a PMU, an L3 that is smaller
+// than a server's is taken to come with a memory that is that much slower.
+double typical_stall(const Ratio& clock, double cache_bytes) {
+    const double seconds = clock.value() > 0
+                               ? kLeastCyclesPerMiss / clock.value()
+                               : kTypicalStallPerMiss * kTypicalCacheBytes / cache_bytes;
+    return std::max(seconds, kTypicalStallPerMiss) / kBytesPerMiss;
+}
+
 double typical_stall(const History& history) {
     Ratio clock;
     for (const IntervalStats& it : history.intervals()) clock.add(it.clock);
-    const double slowness = clock.value() > 0 ? std::max(kTypicalClock / clock.value(), 1.0) : 1;
-    return std::max(slowness * kTypicalStallPerMiss / kBytesPerMiss,
-                    kTypicalRefill / history.cache_bytes());
+    return typical_stall(clock, history.cache_bytes());
 }
 
 CpiModel::CpiModel(const History& history, const Series& load, const Series& clock)
@@ -126,8 +124,8 @@ void CpiModel::fit(const History& history) {
     for (int pass = 0; pass < kPasses; pass++) {
         Terms prior = typical(base, latency);
         prior[kLatency] = usual_latency;
-        const Terms doubt = {usual_cpi,          prior[kSibling] / 2,  2 * usual_latency,
-                             prior[kRemote] / 2, load_doubt * latency, latency / 2};
+        const Terms doubt = {usual_cpi, prior[kSibling] / 2, 2 * usual_latency, prior[kRemote] / 2,
+                             load_doubt * latency};
         Matrix precision(kTerms, std::vector<double>(kTerms));
         Terms evidence{};
         for (size_t a = 0; a < kTerms; a++) {
@@ -174,6 +172,23 @@ double CpiModel::error(const Conditions& it) const {
     double variance = 0;
     for (size_t a = 0; a < kTerms; a++) variance += terms[a] * dot(covariance_[a], terms);
     return std::sqrt(std::max(variance, 0.0));
+}
+
+Selection CpiModel::known() const {
+    Selection chosen;
+    for (const std::optional<Conditions>& it : conditions_) chosen.push_back(it.has_value());
+    return chosen;
+}
+
+Series CpiModel::series(const std::function<double(const Conditions&)>& figure) const {
+    Series all;
+    for (const std::optional<Conditions>& it : conditions_)
+        all.push_back(it ? std::optional(figure(*it)) : std::nullopt);
+    return all;
+}
+
+double CpiModel::idle_latency(const Conditions& it) const {
+    return std::max(coefficients_[kLatency] + (coefficients_[kRemote] * it.remote), 0.0) * it.clock;
 }
 
 double CpiModel::certainty(Term term) const {

@@ -13,12 +13,17 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
 #include "analysis/episode.h"
 
 namespace rdt {
+
+// A guess from traffic puts at most this share of a program's time down to misses, because one that
+// has more is helped by prefetching. A higher share magnifies every wobble of a streamer's traffic.
+constexpr double kMostStalled = 0.5;
 
 // How the victim ran in one interval.
 struct Conditions {
@@ -35,7 +40,7 @@ struct Conditions {
 
 class CpiModel {
 public:
-    enum Term : uint8_t { kBase, kSibling, kLatency, kRemote, kLoad, kClock, kTerms };
+    enum Term : uint8_t { kBase, kSibling, kLatency, kRemote, kLoad, kTerms };
     using Terms = std::array<double, kTerms>;
 
     // `load` is the neighbours' traffic. `clock` is the share of the usual one, where it is lower.
@@ -47,9 +52,14 @@ public:
         return conditions_;
     }
 
+    [[nodiscard]] Selection known() const;  // The intervals that have an entry.
+    [[nodiscard]] Series series(const std::function<double(const Conditions&)>& figure) const;
+
     [[nodiscard]] double cpi(const Conditions& it) const;
     [[nodiscard]] double error(const Conditions& it) const;  // The standard error of cpi().
     [[nodiscard]] double noise() const { return noise_; }    // Of one interval's CPI, as a share.
+    // The cycles that a miss takes while no neighbour loads the memory.
+    [[nodiscard]] double idle_latency(const Conditions& it) const;
     // How many standard errors a term's coefficient is above 0. Without a fit, that is 0.
     [[nodiscard]] double certainty(Term term) const;
 
@@ -64,6 +74,7 @@ private:
 };
 
 // The seconds for which a typical program stalls for each byte of its memory traffic.
+double typical_stall(const Ratio& clock, double cache_bytes);
 double typical_stall(const History& history);
 
 }  // namespace rdt

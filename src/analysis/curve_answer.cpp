@@ -7,6 +7,7 @@
 
 #include "analysis/curve_fit.h"
 #include "analysis/speed.h"
+#include "analysis/thresholds.h"
 #include "base/ensure.h"
 
 namespace rdt {
@@ -26,8 +27,6 @@ constexpr double kFarApart = 3;
 // A plateau is this many sizes with the same speed. Fewer would stop on the step between two
 // working sets, and more would squeeze the neighbours for nothing.
 constexpr size_t kPlateauSizes = 3;
-// More cache explains a better speed only if the traffic is below this share of what it was.
-constexpr double kLessTraffic = 0.8;
 // No more measurements than this are repeated. More would rescue a few noisy runs, but make all of
 // those longer.
 constexpr size_t kMostRepeats = 8;
@@ -156,7 +155,7 @@ private:
         const CurveFit::Size& before = sizes[sizes.size() - 2];
         return sizes.back().measured.size() == 1 &&
                before.time > kFarApart * (sizes[sizes.size() - 3].time - before.time) &&
-               sizes.back().traffic >= kLessTraffic * before.traffic;
+               sizes.back().traffic >= (1 - kMinorShare) * before.traffic;
     }
 
     [[nodiscard]] bool settled() const {
@@ -169,7 +168,7 @@ private:
     [[nodiscard]] bool faster_when_shared() const {
         const std::optional<double> time = shared_time(curve_, fit_);
         return curve_.shared && time && *time < -std::max(allowed_, 2 * fit_.noise) &&
-               curve_.shared->traffic < kLessTraffic * fit_.sizes.back().traffic;
+               curve_.shared->traffic < (1 - kMinorShare) * fit_.sizes.back().traffic;
     }
 
     // Whether it held more cache before the experiment than any size that is left to try.

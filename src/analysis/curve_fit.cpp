@@ -5,12 +5,12 @@
 #include <map>
 #include <optional>
 
+#include "analysis/masks.h"
 #include "analysis/speed.h"
 
 namespace rdt {
 namespace {
 
-constexpr int kMostWays = 64;  // A mask has no more bits.
 // A measurement is left out if it is this many standard deviations from what the others give. Fewer
 // would throw ordinary noise away, and so make a noisy curve look clean.
 constexpr double kOutlier = 5;

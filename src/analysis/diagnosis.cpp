@@ -14,9 +14,6 @@
 namespace rdt {
 namespace {
 
-// A finding names at most this many candidates. More would bury the likely ones.
-constexpr size_t kMaxCandidates = 6;
-
 Selection range_of(const History& history) {
     Selection chosen;
     for (const IntervalStats& it : history.intervals()) chosen.push_back(history.in_range(it));
@@ -124,7 +121,6 @@ Harm harm_of(const IntervalStats& baseline, const IntervalStats& during,
             harm.occupancy = shift(&IntervalStats::occupancy);
         if (it.cause == Cause::kSmt) harm.sibling = level(&IntervalStats::sibling);
         if (it.cause == Cause::kNuma) harm.remote = level(&IntervalStats::remote);
-        if (it.cause == Cause::kClock) harm.clock = shift(&IntervalStats::clock);
     }
     return harm;
 }
@@ -211,6 +207,11 @@ Finding budget(const History& history, const StallFinder& stalls,
     finding.basis = finding.factors.front().basis;
     finding.cause = finding.factors.front().cause;
     finding.harm = harm_of(baseline, finding.during, finding.factors);
+    if (const std::optional<SlowClock>& slow = stalls.slow_clock();
+        slow && std::ranges::count(finding.factors, Cause::kClock, &Factor::cause) > 0) {
+        finding.harm.clock = Shift{slow->usual, finding.during.clock.value()};
+        finding.below_base_clock = !any(slow->episode.baseline);
+    }
     finding.baseline_seconds = baseline.seconds;
     finding.from_start = history.begins_with(finding.during);
     finding.ongoing = history.ends_with(finding.during);
@@ -228,19 +229,22 @@ Finding without_harm(const History& history, const StallFinder& stalls) {
     const IntervalStats& whole = finding.during;
     const bool only_waits = !history.collector().header().counters && !whole.traffic.known();
     // A comparison needs a baseline and something more, but waits speak for themselves.
-    const double needed = only_waits ? 1 : kLeastIntervals + 1;
+    const size_t needed = only_waits ? 1 : kLeastIntervals + 1;
     const auto& intervals = history.intervals();
-    if (static_cast<double>(intervals.size()) < needed) return finding;
+    if (intervals.size() < needed) return finding;
     finding.basis = Basis::kIdle;
-    if (static_cast<double>(std::ranges::count_if(intervals, &IntervalStats::runs)) < needed ||
+    if (std::cmp_less(std::ranges::count_if(intervals, &IntervalStats::runs), needed) ||
         !whole.runs())
         return finding;
     finding.basis = Basis::kNoTraffic;
     if (only_waits ? !whole.delays.measured : !whole.traffic.known()) return finding;
 
     finding.candidates = stalls.candidates(range_of(history), false);
-    finding.basis = finding.candidates.empty() ? Basis::kHealthy : Basis::kSteadyNeighbours;
-    if (finding.candidates.empty()) finding.cause = Cause::kNone;
+    if (const double share = stalls.stalled_share(range_of(history)); share >= kHarmful)
+        finding.steady_stalls = share;
+    finding.basis = finding.steady_stalls ? Basis::kSteadyStalls : Basis::kHealthy;
+    if (!finding.candidates.empty()) finding.basis = Basis::kSteadyNeighbours;
+    if (finding.basis == Basis::kHealthy) finding.cause = Cause::kNone;
     return finding;
 }
 
@@ -248,16 +252,17 @@ Finding without_harm(const History& history, const StallFinder& stalls) {
 
 Finding diagnose(const History& history) {
     if (history.intervals().empty()) return {};
-    StallFinder stalls(history);
+    StallFinder stalls(history, find_slow_clock(history));
     const std::optional<Waiting> waiting = find_waiting(history);
-    if (!waiting && stalls.factors().empty()) stalls.find_own_change();
+    stalls.find_own_change(waiting || !stalls.factors().empty());
     std::vector<TimedFactor> factors = stalls.factors();
     if (waiting) factors.push_back(*waiting);
 
     Finding finding = factors.empty() ? without_harm(history, stalls)
                                       : budget(history, stalls, std::move(factors));
     if (waiting) finding.delay = waiting->delay;
-    finding.candidates.resize(std::min(finding.candidates.size(), kMaxCandidates));
+    drop_usual_interrupts(finding);
+    finding.candidates.resize(std::min(finding.candidates.size(), kMostListed));
     finding.partitioned = is_partitioned(finding.during) &&
                           std::ranges::count(finding.factors, Cause::kCache, &Factor::cause) == 0;
     return finding;

@@ -13,10 +13,6 @@
 namespace rdt {
 namespace {
 
-// The probability that noise alone passes for a response. It can be this high because only a
-// neighbour that is large enough to do harm is tested. A lower one misses harm to a noisy victim.
-constexpr double kChance = 0.01;
-
 struct Point {
     double x = 0;       // What divides the run into states.
     double y = 0;       // What is compared between them.
@@ -132,7 +128,7 @@ double median(std::vector<double> values) {
 
 // Student's t-test of whether y is higher in the high state.
 bool is_significant(const Points& points, double top, const Spread& low, const Spread& high,
-                    double chance = kChance) {
+                    double tails) {
     std::vector<double> residuals;
     for (const Point& it : points) residuals.push_back(it.y - (it.x > top ? high : low).y);
     const double freedom = low.effective + high.effective - 2;
@@ -141,7 +137,7 @@ bool is_significant(const Points& points, double top, const Spread& low, const S
         ((low.variance * low.effective) + (high.variance * high.effective)) / freedom;
     const double error = std::sqrt(variance * variance_inflation(residuals) *
                                    ((1 / low.effective) + (1 / high.effective)));
-    return high.y - low.y > student_quantile(2 * chance, freedom) * error;
+    return high.y - low.y > student_quantile(tails, freedom) * error;
 }
 
 // Whether the response keeps step with the pressure: the victim was still well just before the
@@ -177,6 +173,19 @@ bool is_timely(const Points& points, double top, double least_rise, double effec
 
 }  // namespace
 
+Series series_of(const History& history, Ratio IntervalStats::* field) {
+    Series all;
+    for (const IntervalStats& it : history.intervals())
+        all.push_back((it.*field).known() ? std::optional((it.*field).value()) : std::nullopt);
+    return all;
+}
+
+Series minus_log(Series figure) {
+    for (std::optional<double>& it : figure)
+        it = it > 0 ? std::optional(-std::log(*it)) : std::nullopt;
+    return figure;
+}
+
 std::optional<Episode> find_change(const History& history, const Series& figure,
                                    double least_rise) {
     const Points points = points_of(history, figure, figure);
@@ -209,7 +218,7 @@ std::optional<Episode> find_step(const History& history, const Series& figure, d
     // The best of several moments was chosen, so the test is stricter than that of a response.
     if (high.y - low.y < least_rise ||
         seconds_between(after.start_ns, after.end_ns) < least_seconds ||
-        !is_significant(points, 0, low, high, kMinorShare * kChance))
+        !is_significant(points, 0, low, high, kRepeatedTails))
         return std::nullopt;
     return episode;
 }
@@ -230,7 +239,7 @@ std::optional<Episode> find_response(const History& history, const Series& press
         std::ranges::copy_if(points, std::back_inserter(both),
                              [&](const Point& it) { return it.x <= high.back().x; });
         return std::min(above.x - below.x, 2 * (high.front().x - below.x)) >= least_rise &&
-               is_significant(both, low.back().x, below, above) &&
+               is_significant(both, low.back().x, below, above, kSingleTails) &&
                is_timely(both, low.back().x, least_rise, above.y - below.y);
     });
     if (!top) return std::nullopt;

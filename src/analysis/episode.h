@@ -12,15 +12,9 @@ namespace rdt {
 // One figure for each of a history's intervals. It is absent where it is not known.
 using Series = std::vector<std::optional<double>>;
 
-// A state needs this many intervals. With fewer, one spike would be harm and one lucky interval the
-// baseline. More would miss a short episode.
-constexpr double kLeastIntervals = 2;
-// Two states differ if they are this many standard deviations apart. Pure noise that is cut in two
-// gives up to 3.5, so fewer would find harm in noise. More would miss harm to a noisy victim.
-constexpr double kClearDeviations = 4;
-// Anything below this share of what it is compared with is minor. Above all, a culprit must do this
-// share of the worst one's harm. Less names bystanders, and more misses the second of two.
-constexpr double kMinorShare = 0.2;
+Series series_of(const History& history, Ratio IntervalStats::* field);
+// Turns a figure that falls with harm into one that rises.
+Series minus_log(Series figure);
 
 // These cover the whole run, whatever range the question is about.
 struct Episode {

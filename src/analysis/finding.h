@@ -18,6 +18,7 @@ enum class Basis : uint8_t {
     kNoTraffic,         // Its counters could not be read.
     kHealthy,           // Nothing that was measured shows harm.
     kSteadyNeighbours,  // Nothing changed, but neighbours are busy enough to do harm all along.
+    kSteadyStalls,      // Nothing changed, but its own misses cost enough to be the trouble.
     kDelayed,           // It lost CPU time. Finding::delay says to what.
     kEvicted,           // It missed the cache more when a neighbour began to fill it.
     kSlowMemory,        // It slowed down when a neighbour began to load the memory.
@@ -77,7 +78,11 @@ struct Finding {
     // These were measured, and are parts of the slowdown, but too small to be called its causes.
     std::vector<Factor> minor_factors;
     std::optional<Stalls> stalls;  // Those of the period. This needs a PMU.
-    bool partitioned = false;      // No neighbour that ran in its L3s could fill any of its ways.
+    // Where no harm was found, the share of its CPU time for which it waits for its misses, if that
+    // is enough to make it slow. Nothing in the run says whether it always does.
+    std::optional<double> steady_stalls;
+    bool below_base_clock = false;  // The baseline of its clock is the processor's base frequency.
+    bool partitioned = false;       // No neighbour that ran in its L3s could fill any of its ways.
 };
 
 }  // namespace rdt

@@ -12,11 +12,6 @@ constexpr size_t kMaxIntervals = 512;
 // The latest intervals are never merged, because an episode may be beginning in them. Protecting
 // more leaves fewer for the rest of the run.
 constexpr std::ptrdiff_t kRecent = 16;
-// Traffic that refills less than this share of the cache in a CPU second is negligible. A smaller
-// share raises alarms for workloads that hardly miss, and a larger one hides small working sets.
-constexpr double kNegligibleShareOfCache = 0.05;
-// The size to assume if the header has none. It is typical, and only scales the thresholds.
-constexpr double kUnknownCacheBytes = 32 << 20;
 // The distance between equal intervals. It makes short ones merge before long ones, and is small
 // enough that any real difference outweighs it.
 constexpr double kLeastDistance = 1e-4;
@@ -26,8 +21,7 @@ constexpr double kLeastDistance = 1e-4;
 void History::observe(const Record& record) {
     std::optional<IntervalStats> interval = collector_.observe(record);
     if (!interval) return;
-    if (!intervals_.empty()) distances_.push_back(distance(intervals_.back(), *interval));
-    intervals_.push_back(std::move(*interval));
+    append(std::move(*interval));
     if (intervals_.size() <= kMaxIntervals) return;
 
     const auto nearest = std::min_element(distances_.begin(), distances_.end() - kRecent);
@@ -39,6 +33,20 @@ void History::observe(const Record& record) {
     intervals_.erase(intervals_.begin() + at + 1);
     if (at > 0) distances_[at - 1] = distance(intervals_[at - 1], merged);
     distances_[at] = distance(merged, intervals_[at + 1]);
+}
+
+History History::followed_by(std::vector<IntervalStats> more) const {
+    History longer = *this;
+    for (IntervalStats& it : more) {
+        it.count = 1;  // A window is one measurement, however often it was sampled.
+        if (it.seconds > 0) longer.append(std::move(it));
+    }
+    return longer;
+}
+
+void History::append(IntervalStats interval) {
+    if (!intervals_.empty()) distances_.push_back(distance(intervals_.back(), interval));
+    intervals_.push_back(std::move(interval));
 }
 
 // Returns how much variance would be lost by merging two intervals, as in Ward's clustering.
@@ -85,20 +93,22 @@ bool History::begins_with(const IntervalStats& sum) const {
 bool History::ends_with(const IntervalStats& sum) const {
     if (sum.count == 0) return false;
     const IntervalStats& last = intervals_.back();
-    return sum.end_ns == last.end_ns || (in_range(last) && sum.end_ns == last.start_ns &&
-                                         2 * last.seconds < sum.seconds / sum.count);
+    return sum.end_ns == last.end_ns ||
+           (in_range(last) && sum.end_ns == last.start_ns &&
+            2 * last.seconds * static_cast<double>(sum.count) < sum.seconds);
 }
 
 double History::cache_bytes() const {
     const std::vector<DomainInfo>& domains = collector_.header().domains;
     const bool known = !domains.empty() && domains.front().size_bytes > 0;
-    return known ? static_cast<double>(domains.front().size_bytes) : kUnknownCacheBytes;
+    return known ? static_cast<double>(domains.front().size_bytes) : kTypicalCacheBytes;
 }
 
 double History::negligible_traffic(const IntervalStats& interval) const {
     const auto step = static_cast<double>(collector_.header().unit_bytes.value_or(0));
-    const double steps = interval.busy > 0 ? 2 * step * interval.count / interval.busy : 0;
-    return std::max(kNegligibleShareOfCache * cache_bytes(), steps);
+    const double steps =
+        Ratio{2 * step * static_cast<double>(interval.count), interval.busy}.value();
+    return std::max(kHarmless * cache_bytes(), steps);
 }
 
 }  // namespace rdt

@@ -11,6 +11,9 @@
 
 namespace rdt {
 
+// The size of a server's L3, for a header that has none. It only scales the thresholds.
+constexpr double kTypicalCacheBytes = 32 << 20;
+
 // Some of a history's intervals: it has an entry for each of them.
 using Selection = std::vector<bool>;
 
@@ -26,6 +29,8 @@ public:
 
     // Give it every record in order, including those outside the range.
     void observe(const Record& record);
+    // Returns a copy that goes on with the windows of an experiment. It merges none of them.
+    [[nodiscard]] History followed_by(std::vector<IntervalStats> more) const;
 
     [[nodiscard]] const Collector& collector() const { return collector_; }
     [[nodiscard]] const std::vector<IntervalStats>& intervals() const { return intervals_; }
@@ -37,11 +42,12 @@ public:
     [[nodiscard]] bool begins_with(const IntervalStats& sum) const;
     [[nodiscard]] bool ends_with(const IntervalStats& sum) const;
     [[nodiscard]] double cache_bytes() const;
+
+private:
+    void append(IntervalStats interval);
     // The traffic per CPU second that is too small to matter, or to be told from the counters'
     // steps.
     [[nodiscard]] double negligible_traffic(const IntervalStats& interval) const;
-
-private:
     [[nodiscard]] double distance(const IntervalStats& a, const IntervalStats& b) const;
 
     Collector collector_;

@@ -10,19 +10,16 @@ namespace {
 
 // How many neighbours an interval keeps. More cost memory in each of a history's intervals, and
 // fewer could drop a culprit on a crowded machine.
-constexpr size_t kMaxListed = 48;
-// Below this many CPUs the victim is idle. A lower limit would judge it by a few wake-ups, and a
-// higher one would give no answer for a lightly loaded server.
-constexpr double kIdleCpus = 0.001;
+constexpr size_t kMostKept = 48;
 
 // Drops all but the largest entries.
 void prune(auto& entries, auto size_of) {
-    if (entries.size() <= kMaxListed) return;
+    if (entries.size() <= kMostKept) return;
     std::vector<decltype(size_of(entries.begin()->second))> sizes;
     sizes.reserve(entries.size());
     for (const auto& entry : entries) sizes.push_back(size_of(entry.second));
-    std::ranges::nth_element(sizes, sizes.begin() + kMaxListed, std::greater());
-    const auto limit = sizes[kMaxListed];
+    std::ranges::nth_element(sizes, sizes.begin() + kMostKept, std::greater());
+    const auto limit = sizes[kMostKept];
     std::erase_if(entries, [&](const auto& entry) { return size_of(entry.second) <= limit; });
 }
 
@@ -37,7 +34,7 @@ void IntervalStats::Use::add(const Use& other) {
         (this->*field).add(other.*field);
 }
 
-bool IntervalStats::runs() const { return busy > kIdleCpus * seconds; }
+bool IntervalStats::runs() const { return busy > kNegligibleTime * seconds; }
 
 std::optional<int> IntervalStats::main_l3() const {
     const auto most =
@@ -75,7 +72,7 @@ void IntervalStats::keep_largest() {
         return std::pair(use.bytes + (use.unmeasured > 0 ? use.busy * usual.value() : 0), use.busy);
     });
     prune(siblings, [](double time) { return time; });
-    delays.keep_largest(kMaxListed);
+    delays.keep_largest(kMostKept);
 }
 
 }  // namespace rdt

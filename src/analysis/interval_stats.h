@@ -2,6 +2,7 @@
 // what its neighbours did meanwhile. Times are in seconds.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -11,6 +12,7 @@
 
 #include "analysis/delays.h"
 #include "analysis/ratio.h"
+#include "analysis/thresholds.h"
 
 namespace rdt {
 
@@ -42,7 +44,7 @@ struct IntervalStats {
 
     uint64_t start_ns = 0;
     uint64_t end_ns = 0;
-    int count = 0;  // How many of the run's intervals have been added up here.
+    size_t count = 0;  // How many of the run's intervals have been added up here.
     double seconds = 0;
     double busy = 0;
     std::map<int, double> busy_by_l3;

@@ -13,8 +13,6 @@
 namespace rdt {
 namespace {
 
-constexpr int kMostWays = 32;  // The kernel keeps a mask in 32 bits.
-
 uint64_t run_of(int ways, int shift) { return ((uint64_t{1} << ways) - 1) << shift; }
 
 int count(uint64_t mask) { return std::popcount(mask); }

@@ -20,6 +20,8 @@
 
 namespace rdt {
 
+constexpr int kMostWays = 32;  // The kernel keeps a mask in 32 bits.
+
 // What one service is to get. The maps are by L3, and each L3 is in at most one of them.
 struct Grant {
     SizedService service;

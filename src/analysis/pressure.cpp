@@ -8,16 +8,6 @@
 namespace rdt {
 namespace {
 
-// A neighbour can take the cache if it fills it this often each second. A lower rate suspects light
-// daemons, and a higher one misses a slow scan beside a victim that seldom runs.
-constexpr double kFillsPerSecond = 2;
-// A neighbour has changed if its traffic, or its CPU time, has grown by this factor. A smaller one
-// accuses neighbours whose load merely wanders, and a larger one misses one that was already busy.
-constexpr double kLeastGrowth = 2;
-// A part that reaches this share stands for the whole, as a container does for its pod. Less blames
-// one of two equal parts alone, and more names the whole where one part did nearly everything.
-constexpr double kMostOfWhole = 0.7;
-
 double share_in_ways(const IntervalStats& interval, int l3, const Ratio& overlap) {
     const auto there = interval.busy_by_l3.find(l3);
     if (there == interval.busy_by_l3.end()) return 0;
@@ -30,9 +20,9 @@ IntervalStats::Use use_of(const IntervalStats& sum, const std::string& name) {
 }
 
 // Turns the scores from amounts into shares, and keeps the culprits that matter. A cgroup and one
-// within it count the same bytes, so the inner one is named if it did most of it.
+// within it count the same bytes, so the inner one is named if the rest is minor.
 std::vector<Culprit> shortlist(const History& history, const std::vector<Culprit>& all,
-                               const Selection& harmed) {
+                               const Selection& harmed, double least_share) {
     const Collector& collector = history.collector();
     std::vector<Culprit> kept;
     double total = 0;
@@ -43,8 +33,8 @@ std::vector<Culprit> shortlist(const History& history, const std::vector<Culprit
             const bool inner = collector.inside(other.monitor, it.monitor);
             const bool outer = collector.inside(it.monitor, other.monitor);
             if (inner && outer) return other.monitor < it.monitor;
-            return inner ? other.score >= kMostOfWhole * it.score
-                         : outer && it.score < kMostOfWhole * other.score;
+            return inner ? other.score >= (1 - kMinorShare) * it.score
+                         : outer && it.score < (1 - kMinorShare) * other.score;
         };
         if (std::ranges::any_of(all, replaces)) continue;
         kept.push_back(culprit);
@@ -58,7 +48,7 @@ std::vector<Culprit> shortlist(const History& history, const std::vector<Culprit
     std::ranges::stable_sort(kept, std::greater(),
                              [](const Culprit& it) { return it.suspect.score; });
     // The threshold is relative, so that many small culprits of equal size are all named.
-    const double least = kept.empty() ? 0 : kMinorShare * kept.front().suspect.score;
+    const double least = kept.empty() ? 0 : least_share * kept.front().suspect.score;
     std::erase_if(kept, [&](const Culprit& it) { return it.suspect.score < least; });
     return kept;
 }
@@ -160,14 +150,14 @@ std::vector<Culprit> Pressure::blame(const Episode& episode, double own_rise) co
         // A monitor that may include the victim may only show the victim's own rise.
         const double rise =
             now.bytes - was.bytes - (history_.collector().may_overlap(name) ? own_rise : 0);
-        if (!now.counted.known() || rise <= 0 || now.bytes < kLeastGrowth * was.bytes) continue;
+        if (!now.counted.known() || rise <= 0 || now.bytes < kClearFactor * was.bytes) continue;
         // A fellow victim has more traffic too, because it misses more. A culprit also runs more,
         // or holds more of the cache, or else is among the largest and has lost none of it.
         const IntervalStats::Use from = use_of(baseline, name);
         const IntervalStats::Use to = use_of(harmed, name);
-        const bool outdoes = kLeastGrowth * (now.bytes - was.bytes) >= largest && rise > own_rise &&
+        const bool outdoes = kClearFactor * (now.bytes - was.bytes) >= largest && rise > own_rise &&
                              !surely_holds_more(to, from);
-        if (now.busy < kLeastGrowth * was.busy && !surely_holds_more(from, to) && !outdoes)
+        if (now.busy < kClearFactor * was.busy && !surely_holds_more(from, to) && !outdoes)
             continue;
         Culprit& it = risers.emplace_back(Culprit{{name, rise}, {was.bytes, now.bytes}});
         it.cause = shared_ == Shared::kWays ? Cause::kCache : Cause::kBandwidth;
@@ -177,7 +167,9 @@ std::vector<Culprit> Pressure::blame(const Episode& episode, double own_rise) co
     // Each line that the victim must fetch again was pushed out by another's. It may be fetched
     // several times over, though, since the victim's own fills then push out more.
     if (rises < std::max(evicting_traffic(history_), kMinorShare * own_rise)) return {};
-    return shortlist(history_, risers, episode.harmed);
+    // A load on the memory does harm in proportion to its bytes, so a minor one does next to none.
+    return shortlist(history_, risers, episode.harmed,
+                     shared_ == Shared::kWays ? kLeastBlame : kMinorShare);
 }
 
 std::vector<std::string> Pressure::heavy(const Selection& chosen, double least) const {
@@ -195,8 +187,8 @@ bool Pressure::paused(const std::string& name) const {
     Ratio usual;
     for (size_t i = 0; const IntervalStats& it : history_.intervals())
         if (const double bytes = rate(i++, name); it.runs())
-            usual.add({bytes * it.count, 1.0 * it.count});
-    int quiet = 0;
+            usual.add({bytes * static_cast<double>(it.count), static_cast<double>(it.count)});
+    size_t quiet = 0;
     for (size_t i = 0; const IntervalStats& it : history_.intervals())
         if (rate(i++, name) < kMinorShare * usual.value() && it.runs()) quiet += it.count;
     return quiet > kLeastIntervals;
@@ -229,7 +221,7 @@ std::vector<Culprit> blame_siblings(const History& history, const Episode& episo
         date(it, history, episode.harmed,
              [&](size_t i) { return sibling_share(history.intervals()[i], it.suspect.monitor); });
     }
-    return shortlist(history, all, episode.harmed);
+    return shortlist(history, all, episode.harmed, kMinorShare);
 }
 
 // The mask of "(other)" is never known, because its tasks may be in any class.

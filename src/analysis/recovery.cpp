@@ -6,10 +6,6 @@
 namespace rdt {
 namespace {
 
-// Misses have fallen clearly once they are below this share of what they were. A higher share would
-// fit a curve to the victim's own wandering.
-constexpr double kClearFall = 0.75;
-
 Ratio misses_of(const IntervalStats& it) { return it.misses.known() ? it.misses : it.traffic; }
 
 }  // namespace
@@ -41,7 +37,7 @@ double Recovery::most_refill() const {
 std::optional<double> Recovery::likely_refill(const IntervalStats& running) const {
     const double before = misses_of(running).value();
     const double late = late_misses_.value();
-    if (!early_misses_.known() || !late_misses_.known() || late >= kClearFall * before)
+    if (!early_misses_.known() || !late_misses_.known() || late >= (1 - kMinorShare) * before)
         return std::nullopt;
     const double between_halves = early_misses_.value() - late;
     if (late <= 0 || between_halves <= 0) return 0;

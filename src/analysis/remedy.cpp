@@ -16,16 +16,9 @@ constexpr uint32_t kDefaultWeight = 100;
 constexpr uint32_t kMaxWeight = 10'000;
 constexpr uint64_t kDefaultPeriodNs = 100 * kMillisecond;
 
-// A new weight aims to leave the victim this slowdown. A lower aim takes more from the neighbours.
-constexpr double kAimedSlowdown = 0.1;
 // A new quota or request exceeds the measured demand by this factor. Less would throttle the next
 // small peak, and more would reserve CPUs that stand idle.
-constexpr double kHeadroom = 1.2;
-// A remedy changes a weight, a request or a culprit's CPU time by at least this factor. A smaller
-// change would be lost in the noise of the next measurement.
-constexpr double kLeastChange = 2;
-// Only the worst culprits get a remedy. Commands for more would bury the ones that matter.
-constexpr size_t kMaxCulprits = 4;
+constexpr double kHeadroom = 1 + kMinorShare;
 
 // Returns the least CPU request from which the kubelet makes this weight. It maps 1,024 shares a
 // CPU, from 2 to 262,144, linearly to the weights from 1 to 10,000.
@@ -173,7 +166,7 @@ private:
         const double demand =
             (during_.busy + during_.delays.total(Delay::kNeighbour).seconds) / during_.seconds;
         const double cpus =
-            round_up_to_tenth(within_machine(std::max(kHeadroom * demand, kLeastChange * now)));
+            round_up_to_tenth(within_machine(std::max(kHeadroom * demand, kClearFactor * now)));
         if (cpus < kHeadroom * now) return false;
         add(ResizePod{victim_.pod_namespace.value_or(""), victim_.pod.value_or(""),
                       victim_.container, cpus,
@@ -187,14 +180,14 @@ private:
         if (first == levels_.end()) return false;
         const auto end = theirs.empty() ? levels_.end() : first + 1;
         const double lost = during_.delays.total(Delay::kNeighbour).seconds;
-        const double factor = std::max(
-            kLeastChange, lost / std::max(kAimedSlowdown * during_.busy, lost / kMaxWeight));
+        const double factor =
+            std::max(kClearFactor, lost / std::max(kHarmful * during_.busy, lost / kMaxWeight));
         bool raised = false;
         for (; first != end; ++first) {
             const bool of_ancestor = *first != levels_.back();
             const std::optional<uint32_t> from = of_ancestor ? std::nullopt : during_.cpu_weight;
             const double now = from.value_or(kDefaultWeight);
-            if (kLeastChange * now > kMaxWeight) continue;
+            if (kClearFactor * now > kMaxWeight) continue;
             const double hundreds = std::ceil(std::min<double>(factor * now, kMaxWeight) / 100);
             add(RaiseWeight{*first, from, 100 * static_cast<uint32_t>(hundreds), of_ancestor,
                             !during_.cpu_weight});
@@ -219,7 +212,7 @@ private:
         const auto found = during_.delays.losses.find({Delay::kNeighbour, name});
         if (theirs.empty() || found == during_.delays.losses.end()) return;
         const Delays::Loss& loss = found->second;
-        const double cpus = round_up_to_tenth(loss.neighbour_cpus.value() / kLeastChange);
+        const double cpus = round_up_to_tenth(loss.neighbour_cpus.value() / kClearFactor);
         if (cpus < loss.neighbour_cpus.value())
             add(SetQuota{theirs.back(), cpus, kDefaultPeriodNs, name, !loss.neighbour_weight});
     }
@@ -240,7 +233,7 @@ std::vector<Remedy> remedies_for(const Collector& collector, const Finding& find
     if (victim == nullptr) return {};
     Adviser adviser(collector, finding, *victim);
     if (finding.delay == Delay::kQuota) adviser.against_quota();
-    for (size_t i = 0; i < std::min(verdict.suspects.size(), kMaxCulprits); i++) {
+    for (size_t i = 0; i < std::min(verdict.suspects.size(), kMostListed); i++) {
         const Accused& it = verdict.suspects[i];
         if (!it.confirmed.value_or(true)) continue;
         if (it.cause == Cause::kCpu)

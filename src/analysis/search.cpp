@@ -4,32 +4,20 @@
 #include <iterator>
 #include <utility>
 
+#include "analysis/attribution.h"
 #include "analysis/clearing.h"
-#include "analysis/episode.h"
 #include "base/ensure.h"
 #include "records/quantities.h"
 
 namespace rdt {
 namespace {
 
-// The probability that an interval on which a decision rests misses the truth. It is small because
-// every round is another chance to be wrong, and a smaller one needs more pauses. The last look
-// comes only once, and so can afford more. A wrong split costs nothing but time.
-constexpr double kDecidingTails = 0.002;
-constexpr double kLastTails = 0.02;
-constexpr double kSplittingTails = 0.2;
 // A suspect that has gone quiet gets this long to come back. More would catch a rarer burst, while
 // the other suspects go on being paused.
 constexpr double kPatienceSeconds = 15;
 // Pauses go on until the slowdown is known to within so much either way, or half that share of
 // itself. Half the margin takes four times as many.
 constexpr double kPrecision = 0.04;
-// Pauses are lengthened while they hide more slowdown than this. Less would make the figure more
-// exact, but leave time for fewer rounds.
-constexpr double kMostHidden = 0.02;
-// Pauses that were measured for this long in all may confirm a suspect in the least number of
-// rounds. More would keep a victim that needs long pauses from testing its other suspects.
-constexpr double kLeastSeconds = 1;
 // Up to so many suspects that stand out from their group, by having at least the inverse of this of
 // the first one's weight, are tested singly at once. That saves the rounds of bisection, but each
 // makes the rounds longer.
@@ -93,12 +81,6 @@ void Search::admit(const RankedSuspect& suspect) {
 
 bool Search::knows(const std::string& name) const {
     return std::ranges::count(suspects_, name, &RankedSuspect::monitor) > 0;
-}
-
-Trial& Search::trial(const std::string& name) {
-    const auto found = std::ranges::find(trials_.suspects, name, &Trial::monitor);
-    ensure(found != trials_.suspects.end(), "an experiment pauses only its suspects");
-    return *found;
 }
 
 std::vector<Monitors> Search::groups() const {
@@ -178,7 +160,7 @@ void Search::leave_group(const std::string& name) {
 void Search::give_up(const std::string& name, TestObstacle obstacle, const std::string& refusal) {
     leave_group(name);
     std::erase(held_, name);
-    Trial& it = trial(name);
+    Trial& it = trials_.of(name);
     if (it.confirmed() || it.outcome == TestOutcome::kCleared) return;
     it.obstacle = obstacle;
     it.refusal = refusal;
@@ -187,7 +169,7 @@ void Search::give_up(const std::string& name, TestObstacle obstacle, const std::
 void Search::note_paused(const Monitors& names) {
     trials_.pauses++;
     for (const std::string& name : names)
-        if (Trial& it = trial(name); it.outcome == TestOutcome::kUntested)
+        if (Trial& it = trials_.of(name); it.outcome == TestOutcome::kUntested)
             it.outcome = TestOutcome::kInconclusive;
 }
 
@@ -205,10 +187,11 @@ bool Search::needs_longer_pauses(const PauseRound& next) const {
     together.add(next.running, next.paused.measured);
     if (!together.with().traffic.known() && !together.with().probe.known()) return false;
     if (together.misses_are_its_own()) return false;
-    // Without occupancy the refill is a worst case, which few victims come near.
+    // Longer pauses make the slowdown more exact, but leave time for fewer rounds. Without
+    // occupancy the refill is a worst case, which few victims come near.
     const double hidden = together.cost_of_traffic(recovery.most_refill());
     return hidden * on_top_of(together, Measure::kSpeed) >
-           (next.paused.growth ? kMostHidden : 3 * kMostHidden);
+           (next.paused.growth ? kPrecision / 2 : kHarmless);
 }
 
 void Search::add(const PauseRound& round) {
@@ -231,7 +214,7 @@ void Search::add(const PauseRound& round) {
         group.contrast.add(window, paused);
         group.running.add(round.running);
     }
-    decide_groups(kDecidingTails);
+    decide_groups(kRepeatedTails);
     release_cleared();
 }
 
@@ -245,12 +228,7 @@ bool Search::is_at_work(const Monitors& names, const IntervalStats& window) cons
         if (const double usual = activity_of(header, usual_, name).cpus; usual > 0)
             share.add(
                 {weight(name) * activity_of(header, window, name).cpus / usual, weight(name)});
-    return !share.known() || share.value() >= kLeastOfUsual / 2;
-}
-
-void Search::confirm(const std::string& name, const HarmEstimate& harm,
-                     std::map<Cause, double> causes) {
-    trial(name) = {name, TestOutcome::kConfirmed, {}, {}, harm, std::move(causes)};
+    return !share.known() || share.value() >= 1 / (kClearFactor * kClearFactor);
 }
 
 // The scheduler says exactly behind whom the victim waits. So once the pauses have shown that it
@@ -266,9 +244,10 @@ void Search::confirm_by_waits(double tails) {
         const double behind = waited_behind(together.with(), name);
         const double share = behind / std::max(all, waits->value);
         const HarmEstimate harm = share_of(*waits, share);
-        if (trial(name).confirmed() || harm.value <= kBorderline) continue;
+        if (trials_.of(name).confirmed() || harm.value <= kBorderline) continue;
         leave_group(name);
-        confirm(name, harm, {{Cause::kCpu, harm.value}});
+        trials_.of(name) = {name, TestOutcome::kConfirmed,    {}, {},
+                            harm, {{Cause::kCpu, harm.value}}};
     }
 }
 
@@ -300,17 +279,18 @@ bool Search::decide(const Group& group, double tails) {
         const double limit = slight && factor > 1 + kMinorShare ? kHarmless : kBorderline;
         if (harm->value * factor < limit) return clear(group, *harm);
         if (slight && single) {
-            trial(group.names.front()).obstacle = harm->measure == Measure::kMoreTraffic
-                                                      ? TestObstacle::kNoSpeed
-                                                      : TestObstacle::kSlight;
-            trial(group.names.front()).harm = harm;
+            Trial& it = trials_.of(group.names.front());
+            const bool is_guess = harm->measure == Measure::kMoreTraffic;
+            it.obstacle = is_guess ? TestObstacle::kNoSpeed : TestObstacle::kSlight;
+            it.harm = harm;
+            if (!is_guess) it.alone = contrast;
             return true;
         }
     }
     if (single) return decide_single(group, tails);
     // The first rounds may yet be forgotten for their length, so they are kept short.
-    if (tails == kLastTails || recovery_.windows() + 1 < kLeastRounds) return false;
-    const std::vector<HarmEstimate> all = contrast.estimates(kSplittingTails, 1);
+    if (tails == kSingleTails || recovery_.windows() + 1 < kLeastRounds) return false;
+    const std::vector<HarmEstimate> all = contrast.estimates(kHintTails, 1);
     const bool large =
         std::ranges::any_of(all, [](const HarmEstimate& it) { return it.value > 2 * kHarmful; });
     // A group that stays open for long may have a borderline sum, whose parts are easier to decide.
@@ -325,31 +305,28 @@ bool Search::decide(const Group& group, double tails) {
 bool Search::decide_single(const Group& group, double tails) {
     const Contrast& contrast = group.contrast;
     const std::string& name = group.names.front();
-    const bool last = tails == kLastTails;
+    const bool last = tails == kSingleTails;
     const std::vector<HarmEstimate> all = contrast.estimates(tails, kLeastRounds);
     const std::optional<HarmEstimate> proof = proof_in(all, last ? kHarmless / 2 : kHarmless);
     if (group.quiet_in_a_row == 0 && contrast.rounds() >= kLeastRounds)
-        trial(name).obstacle.reset();
+        trials_.of(name).obstacle.reset();
     if (!proof || rests_on_other_waits(contrast, *proof, name)) return false;
-    // A few short windows can all fall into step with something periodic, such as a quota, and then
-    // agree by chance. More of them cost little.
-    if (!last && contrast.rounds() < 2 * kLeastRounds && contrast.without().seconds < kLeastSeconds)
-        return false;
     // A bursty victim may do more in a few windows by chance, so this leaves the suspect open.
     if (brings_work(contrast, proof->measure)) {
-        trial(name).obstacle = TestObstacle::kVictimStopsToo;
+        trials_.of(name).obstacle = TestObstacle::kVictimStopsToo;
         return false;
     }
     // Harm that comes only in rare bursts does not make a culprit. Nor does harm that the pauses of
     // all suspects do not show, which is a matter of chance.
     const auto is_harm = [](const HarmEstimate& it) { return it.value > kHarmless && it.low > 0; };
-    if (std::ranges::none_of(group.every_round.estimates(kSplittingTails), is_harm) ||
-        std::ranges::none_of(trials_.together.estimates(kSplittingTails),
+    if (std::ranges::none_of(group.every_round.estimates(kHintTails), is_harm) ||
+        std::ranges::none_of(trials_.together.estimates(kHintTails),
                              [](const HarmEstimate& it) { return it.low > 0; }))
         return false;
     HarmEstimate harm = contrast.estimate(proof->measure, kReportedTails).value_or(*proof);
     if (const auto best = slowdown_in(contrast); best && best->value > kBorderline) harm = *best;
-    confirm(name, harm, split_by_cause(contrast, harm.value, group.names));
+    trials_.of(name) = {
+        .monitor = name, .outcome = TestOutcome::kConfirmed, .harm = harm, .alone = contrast};
     return true;
 }
 
@@ -359,7 +336,7 @@ bool Search::give_up_on_quiet(const Group& group) {
         split(group.names);
         return true;
     }
-    trial(group.names.front()).obstacle = TestObstacle::kWentQuiet;
+    trials_.of(group.names.front()).obstacle = TestObstacle::kWentQuiet;
     return seconds_between(group.quiet_since_ns, usual_.end_ns) > kPatienceSeconds;
 }
 
@@ -387,7 +364,7 @@ bool Search::clear(const Group& group, const HarmEstimate& harm) {
     Monitors quiet;
     for (const std::string& name : group.names) {
         const std::optional<TestObstacle> obstacle = obstacle_to_clearing(result, name);
-        Trial& it = trial(name);
+        Trial& it = trials_.of(name);
         it.obstacle = obstacle;
         it.harm = harm;
         if (!obstacle) it.outcome = TestOutcome::kCleared;
@@ -399,198 +376,53 @@ bool Search::clear(const Group& group, const HarmEstimate& harm) {
     return true;
 }
 
-double Search::traffic_share(const std::string& name) const {
-    const auto traffic = [&](const std::string& it) {
-        return activity_of(history_.collector().header(), trials_.together.with(), it).traffic;
-    };
-    double all = 0;
-    for (const std::string& it : held_) all += traffic(it);
-    return Ratio{traffic(name), all}.value();
-}
-
-bool Search::is_of_bandwidth(double harm) const {
-    return largest_cause(split_by_cause(trials_.together, harm, held_)) == Cause::kBandwidth;
-}
-
-// Returns what all the suspects together surely do to the victim, unless that may be only waits.
-std::optional<HarmEstimate> Search::harm_of_stalls() const {
-    std::vector<HarmEstimate> all = trials_.together.estimates(kReportedTails);
-    // Waits have their own culprits, and a probe does not say how much of its time they took. Nor
-    // can it be compared with a culprit's harm to the speed, since it sees only one thread.
-    const bool without_probe = std::ranges::any_of(all, [](const HarmEstimate& it) {
-        return it.measure == Measure::kSpeed ||
-               (it.measure == Measure::kWait && it.value > kHarmless);
-    });
-    std::erase_if(all, [&](const HarmEstimate& it) {
-        return it.measure == Measure::kWait || (without_probe && it.measure == Measure::kProbe);
-    });
-    const auto most = std::ranges::max_element(all, {}, &HarmEstimate::low);
-    return most == all.end() || most->low < kHarmful ? std::nullopt : std::optional(*most);
-}
-
-// Returns the slowdown that is left of this one without what each culprit does alone.
-double Search::remainder_of(const HarmEstimate& harm) const {
-    double rest = 1 + harm.value;
-    for (const Trial& it : trials_.suspects)
-        if (it.confirmed() && it.harm) rest /= 1 + it.harm->value;
-    return rest - 1;
-}
-
-// The latency of memory rises ever faster with its load, so several hogs can do together what none
-// does alone. Returns the harm that is theirs in common: all of it if memory is slow, or else the
-// part that no single culprit explains, if that is the larger one.
-std::optional<HarmEstimate> Search::joint_harm() const {
-    const std::optional<HarmEstimate> most = harm_of_stalls();
-    if (!most || remainder_of(*most) < kHarmless / 2) return std::nullopt;
-    if (is_of_bandwidth(most->value)) return most;
-    double alone = 1;
-    for (const Trial& it : trials_.suspects) {
-        if (!it.confirmed() || !it.harm) continue;
-        // A guess from traffic is too rough to say that something is left over.
-        if (it.harm->measure == Measure::kMoreTraffic && most->measure != it.harm->measure)
-            return std::nullopt;
-        alone *= 1 + it.harm->high;
-    }
-    const double rest = 1 - ((alone - 1) / most->value);
-    return 2 * rest > 1 ? std::optional(share_of(*most, rest)) : std::nullopt;
-}
-
 // Those who may have a part in a joint harm stay paused, so that the others are still tested alone.
 void Search::release_cleared() {
-    const double joint = joint_harm().value_or(HarmEstimate()).value;
-    Monitors kept;
-    for (const std::string& name : held_)
-        if (trial(name).outcome != TestOutcome::kCleared || joint * traffic_share(name) > kHarmless)
-            kept.push_back(name);
-    held_ = std::move(kept);
-}
-
-// Every byte loads the memory alike, so the joint harm is shared out by traffic.
-void Search::confirm_jointly() {
-    const std::optional<HarmEstimate> joint = joint_harm();
-    if (!joint) return;
-    const bool open = std::ranges::any_of(held_, [&](const std::string& name) {
-        return trial(name).outcome == TestOutcome::kInconclusive &&
-               trial(name).obstacle != TestObstacle::kSlight;
-    });
-    if (open && !is_of_bandwidth(joint->value)) return;
-    for (const std::string& name : held_) {
-        const HarmEstimate harm = share_of(*joint, traffic_share(name));
-        const bool measured = activity_of(history_.collector().header(), usual_, name).measured;
-        // Its own test must leave room for a part of its share. Its memory may be on other
-        // channels.
-        const std::optional<HarmEstimate>& alone = trial(name).harm;
-        if (trial(name).confirmed() || harm.value < kHarmless ||
-            (alone ? alone->high < harm.value / 4 : !measured))
-            continue;
-        leave_group(name);
-        std::map<Cause, double> causes = split_by_cause(trials_.together, joint->value, {name});
-        for (auto& [cause, value] : causes) value *= traffic_share(name);
-        confirm(name, harm, std::move(causes));
-        trial(name).jointly = true;
-    }
-    if (open || std::ranges::any_of(trials_.suspects, &Trial::confirmed)) return;
-    for (Trial& it : trials_.suspects) {
-        if (it.outcome != TestOutcome::kCleared) continue;
-        it.outcome = TestOutcome::kInconclusive;
-        it.obstacle = TestObstacle::kOnlyTogether;
-    }
-}
-
-// A load on the memory costs little while the hog of the cache is paused, and much beside it. So
-// what the culprits do not explain goes to a heavy suspect that surely does a little harm alone.
-void Search::confirm_by_remainder() {
-    const std::optional<HarmEstimate> all = harm_of_stalls();
-    if (!all || all->measure > Measure::kSpeed ||
-        std::ranges::none_of(trials_.suspects, &Trial::confirmed))
-        return;
-    const auto traffic = [&](const Trial& it) {
-        return activity_of(history_.collector().header(), usual_, it.monitor).traffic;
+    const auto is_cleared = [&](const std::string& it) {
+        return trials_.outcome_of(it) == TestOutcome::kCleared;
     };
-    double of_all = 0;
-    double of_others = 0;
-    for (const Trial& it : trials_.suspects) {
-        of_all += traffic(it);
-        of_others += it.confirmed() ? 0 : traffic(it);
-    }
-    const double remainder = remainder_of(*all);
-    for (Trial& it : trials_.suspects) {
-        if (it.confirmed() || !it.harm || it.harm->measure > Measure::kSpeed || it.harm->low <= 0 ||
-            it.harm->value < kHarmless / 2 || traffic(it) <= kMinorShare * of_all)
-            continue;
-        const double part = remainder * traffic(it) / of_others;
-        if (part < kHarmful) continue;
-        leave_group(it.monitor);
-        confirm(it.monitor, share_of(*all, part / all->value), {{Cause::kBandwidth, part}});
-        it.jointly = true;
-    }
-}
-
-// A probe can confirm a suspect in rounds in which the victim itself hardly ran. The pauses of all
-// then say more about the cause.
-void Search::settle_causes() {
-    const bool only = std::ranges::count_if(trials_.suspects, &Trial::confirmed) == 1;
-    for (Trial& it : trials_.suspects) {
-        if (!it.confirmed() || !it.harm) continue;
-        const bool by_probe = it.harm->measure == Measure::kProbe;
-        if (largest_cause(it.causes) == Cause::kUnknown ||
-            (only && by_probe && trials_.together.with().ipc.known()))
-            it.causes = split_by_cause(trials_.together, it.harm->value, {it.monitor});
-    }
+    if (std::ranges::none_of(held_, is_cleared)) return;
+    const Monitors partners = Attribution(history_, held_, trials_).partners();
+    std::erase_if(held_, [&](const std::string& it) {
+        return is_cleared(it) && std::ranges::count(partners, it) == 0;
+    });
 }
 
 // When time runs out, a large harm may be likely without being proved.
 void Search::note_if_probable(const Group& group) {
     const std::optional<HarmEstimate> harm =
-        proof_in(group.contrast.estimates(kSplittingTails, kLeastRounds), kHarmful);
-    Trial& it = trial(group.names.front());
+        proof_in(group.contrast.estimates(kHintTails, kLeastRounds), kHarmful);
+    Trial& it = trials_.of(group.names.front());
     if (!harm || it.obstacle == TestObstacle::kVictimStopsToo ||
         rests_on_other_waits(group.contrast, *harm, it.monitor) ||
-        !proof_in(trials_.together.estimates(kLastTails, kLeastRounds), kHarmful))
+        !proof_in(trials_.together.estimates(kSingleTails, kLeastRounds), kHarmful))
         return;
     it.harm = group.contrast.estimate(harm->measure, kReportedTails);
-    it.causes = split_by_cause(group.contrast, harm->value, group.names);
-}
-
-// The pauses of all go on after a suspect is confirmed, and may yet show that it was by chance.
-void Search::retract_refuted() {
-    const std::vector<HarmEstimate> all =
-        trials_.together.estimates(kReportedTails, 4 * kLeastRounds);
-    const auto is_harm = [](const HarmEstimate& it) {
-        return it.low > 0 || it.value > kHarmless / 2;
-    };
-    if (all.empty() || std::ranges::any_of(all, is_harm)) return;
-    for (Trial& it : trials_.suspects)
-        if (it.confirmed()) it = {it.monitor, TestOutcome::kInconclusive, TestObstacle::kTooNoisy};
+    it.alone = group.contrast;
 }
 
 Trials Search::finish() {
-    decide_groups(kLastTails);
+    decide_groups(kSingleTails);
     for (const Group& group : groups_) {
         const std::vector<HarmEstimate> all =
             group.contrast.estimates(kReportedTails, kLeastRounds);
         const auto most = std::ranges::max_element(all, {}, &HarmEstimate::high);
         for (const std::string& name : group.names) {
-            Trial& it = trial(name);
+            Trial& it = trials_.of(name);
             if (most != all.end()) it.harm = *most;
             if (group.names.size() == 1) note_if_probable(group);
             if (!it.obstacle)
                 it.obstacle = all.empty() ? TestObstacle::kTooLittleData : TestObstacle::kTooNoisy;
         }
     }
-    // Harm is shared out by traffic only if no neighbour on the victim's core may have done it.
-    if (std::ranges::none_of(trials_.suspects, [&](const Trial& it) {
-            return !it.confirmed() &&
-                   shared_core_with(trials_.together.with(), it.monitor) > kHarmful;
-        })) {
-        confirm_jointly();
-        confirm_by_remainder();
-    }
-    retract_refuted();
-    settle_causes();
-    trials_.cut_short = !groups_.empty();
+    Attribution(history_, held_, trials_).finish();
+    trials_.cut_short = std::ranges::any_of(groups_, [&](const Group& group) {
+        return std::ranges::any_of(group.names, [&](const std::string& it) {
+            return trials_.outcome_of(it) != TestOutcome::kConfirmed;
+        });
+    });
     const std::optional<HarmEstimate> all =
-        proof_in(trials_.together.estimates(kLastTails, kLeastRounds));
+        proof_in(trials_.together.estimates(kSingleTails, kLeastRounds));
     trials_.harmful =
         (all && all->low > kHarmful) || std::ranges::any_of(trials_.suspects, &Trial::confirmed);
     const Contrast& together = trials_.together;

@@ -7,10 +7,11 @@
 // So a suspect is judged by what it does while the others are paused. That finds two hogs that
 // would each do all the harm, although pausing either alone changes nothing. It also clears a
 // fellow victim, which fills the cache only because a hog keeps evicting its lines.
+//
+// analysis/attribution.h then shares out the harm that no single suspect accounts for.
 #pragma once
 
 #include <cstddef>
-#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -21,8 +22,6 @@
 #include "analysis/trial.h"
 
 namespace rdt {
-
-using Monitors = std::vector<std::string>;
 
 struct PauseRound {
     IntervalStats running;  // The sum of the round's windows in which nobody was paused.
@@ -76,12 +75,10 @@ private:
         uint64_t quiet_since_ns = 0;
     };
 
-    Trial& trial(const std::string& name);
     [[nodiscard]] double weight(const std::string& name) const;
     void open(Monitors names);
     void split(const Monitors& names);
     void leave_group(const std::string& name);
-    void confirm(const std::string& name, const HarmEstimate& harm, std::map<Cause, double> causes);
 
     void confirm_by_waits(double tails);
     void decide_groups(double tails);
@@ -92,17 +89,8 @@ private:
     bool clear(const Group& group, const HarmEstimate& harm);
 
     [[nodiscard]] bool has_recovered() const;
-    [[nodiscard]] bool is_of_bandwidth(double harm) const;
-    [[nodiscard]] double traffic_share(const std::string& name) const;
-    [[nodiscard]] std::optional<HarmEstimate> harm_of_stalls() const;
-    [[nodiscard]] double remainder_of(const HarmEstimate& harm) const;
-    [[nodiscard]] std::optional<HarmEstimate> joint_harm() const;
     void release_cleared();
-    void confirm_jointly();
-    void confirm_by_remainder();
-    void settle_causes();
     void note_if_probable(const Group& group);
-    void retract_refuted();
 
     const History& history_;
     const Finding& finding_;

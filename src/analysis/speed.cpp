@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/interval_stats.h"
 #include "analysis/student.h"
 #include "base/ensure.h"
 
@@ -22,7 +23,7 @@ namespace {
 //
 // So the first misses are dear, and those of a program that streams are cheap, as they are on real
 // processors.
-constexpr double kLineBytes = 64;
+//
 // A server's latency to local memory. A longer one would recommend more ways.
 constexpr double kLatencySeconds = 90e-9;
 // Write-backs, prefetching and out-of-order execution leave the CPU working for the rest. A larger
@@ -34,7 +35,7 @@ constexpr double kShareWaitedFor = 0.4;
 constexpr double kUnknownError = 0.1;
 
 double lines_in_flight(double traffic) {
-    return std::max(traffic, 0.0) * kLatencySeconds / kLineBytes;
+    return std::max(traffic, 0.0) * kLatencySeconds / kBytesPerMiss;
 }
 
 struct Mean {
@@ -113,8 +114,9 @@ SpeedChange compare_speed(std::string monitor, std::span<const Curve::Point> bef
     const Mean old = mean_of(before, measure);
     const Mean now = mean_of(after, measure);
     const double gain = old.value - now.value;
-    const double margin = student_quantile(0.05, std::max(old.freedom + now.freedom, 1.0)) *
-                          std::sqrt(old.variance + now.variance);
+    const double margin =
+        student_quantile(kReportedTails, std::max(old.freedom + now.freedom, 1.0)) *
+        std::sqrt(old.variance + now.variance);
     return {.monitor = std::move(monitor),
             .judged_by = measure,
             .value = std::expm1(gain),

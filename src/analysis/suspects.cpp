@@ -67,7 +67,7 @@ std::vector<RankedSuspect> choose_suspects(const History& history, const Finding
     for (const auto& [name, it] : activities) {
         const double on_its_cores = shared_core_with(seen, name) + waited_behind(seen, name);
         // From another package it can only load the memory, which takes far more than evicting.
-        if (on_its_cores >= margin * kHarmless ||
+        if (on_its_cores >= kHarmless ||
             it.traffic >= margin * kLeastFills * history.cache_bytes() ||
             it.unplaced >= margin * evicting_traffic(history) / kMinorShare)
             weights[name] = on_its_cores + Ratio{it.traffic + it.evicting, traffic}.value();

@@ -9,9 +9,11 @@
 
 namespace rdt {
 
-// A neighbour is a suspect if it moves this many times the cache's size each second. A lower rate
-// would pause quiet services, and a higher one would miss what evicts a victim that seldom runs.
-constexpr double kLeastFills = 0.5;
+using Monitors = std::vector<std::string>;
+
+// A neighbour is a suspect if it moves this many times the cache's size each second. A pause will
+// tell, so that is less than watching needs: its traffic may double, and so may the number of hogs.
+constexpr double kLeastFills = kFillsPerSecond / (kClearFactor * kClearFactor);
 
 // What one neighbour did near the victim, per second.
 struct Activity {
@@ -36,7 +38,7 @@ struct RankedSuspect {
 
 // Returns the culprits and candidates of the finding, and all others that could have harmed the
 // victim in `seen`, the likeliest first. Tasks that have no monitor are left out. With a
-// `margin`, the others must be so many times as busy as is otherwise enough.
+// `margin`, the others must have so many times the traffic that is otherwise enough.
 std::vector<RankedSuspect> choose_suspects(const History& history, const Finding& finding,
                                            const IntervalStats& seen, double margin = 1);
 

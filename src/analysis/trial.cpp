@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include "analysis/cpi_model.h"
+#include "analysis/pressure.h"
+#include "analysis/slow_clock.h"
 #include "analysis/suspects.h"
+#include "base/ensure.h"
 
 namespace rdt {
 namespace {
@@ -12,21 +16,12 @@ double excess(const Ratio& more, const Ratio& less) {
     return more.known() && less.value() > 0 ? std::max(0.0, (more.value() / less.value()) - 1) : 0;
 }
 
-// Returns how much of a rise in cycles per instruction the victim's extra misses account for.
-double cost_of_misses(const Contrast& contrast, bool shares_core) {
-    const IntervalStats& with = contrast.with();
+// Returns the slowdown that the victim's extra misses would cause if the memory were idle.
+double cost_of_misses(const Contrast& contrast, double miss_cycles) {
     const IntervalStats& without = contrast.without();
-
-    const double more = with.misses.value() - without.misses.value();
-    if (more <= 0 || contrast.misses_are_its_own()) return 0;
-    // The counters cannot say how long the victim was stalled while it was healthy. One that slow
-    // memory can harm is stalled for about half of its time, so twice the misses cost half as much
-    // again. Beside a sibling that would say too much, since a victim that hardly misses suffers
-    // too.
-    const double by_share = more / without.misses.value() / 2;
-    const double bytes =
-        with.traffic.value() * more / with.misses.value() * without.ipc.value() / with.ipc.value();
-    return shares_core ? std::min(by_share, contrast.cost_of_traffic(bytes)) : by_share;
+    const double more = contrast.with().misses.value() - without.misses.value();
+    return more <= 0 || contrast.misses_are_its_own() ? 0
+                                                      : more * miss_cycles * without.ipc.value();
 }
 
 }  // namespace
@@ -34,6 +29,21 @@ double cost_of_misses(const Contrast& contrast, bool shares_core) {
 TestOutcome Trials::outcome_of(const std::string& monitor) const {
     const auto found = std::ranges::find(suspects, monitor, &Trial::monitor);
     return found == suspects.end() ? TestOutcome::kUntested : found->outcome;
+}
+
+Trial& Trials::of(const std::string& monitor) {
+    const auto found = std::ranges::find(suspects, monitor, &Trial::monitor);
+    ensure(found != suspects.end(), "an experiment pauses only its suspects");
+    return *found;
+}
+
+double cycles_per_miss(const History& watched, const Contrast& together) {
+    if (!together.with().misses.known()) return 0;
+    const History all = watched.followed_by(together.windows());
+    const CpiModel model(all, Pressure(all, Shared::kMemory).total(),
+                         clock_shares(all, find_slow_clock(watched)));
+    return mean_of(all, model.series([&](const Conditions& it) { return model.idle_latency(it); }),
+                   model.known());
 }
 
 std::optional<HarmEstimate> proof_in(const std::vector<HarmEstimate>& estimates, double least) {
@@ -51,7 +61,8 @@ std::optional<HarmEstimate> slowdown_in(const Contrast& contrast) {
 }
 
 std::map<Cause, double> split_by_cause(const Contrast& contrast, double harm,
-                                       const std::vector<std::string>& neighbours) {
+                                       const std::vector<std::string>& neighbours,
+                                       double miss_cycles) {
     const IntervalStats& with = contrast.with();
     const IntervalStats& without = contrast.without();
     double behind = 0;
@@ -77,7 +88,7 @@ std::map<Cause, double> split_by_cause(const Contrast& contrast, double harm,
         const double slower = excess(without.clock, with.clock);
         const double stalls =
             ((1 + value_of(Measure::kSpeed)) / (1 + value_of(Measure::kWait)) / (1 + slower)) - 1;
-        const double misses = std::min(stalls, cost_of_misses(contrast, shares_core));
+        const double misses = std::min(stalls, cost_of_misses(contrast, miss_cycles));
         if (misses > kHarmless / 2) note(Cause::kCache, misses);
         if (stalls - misses > kHarmless / 2 && of_stalls != Cause::kUnknown)
             note(of_stalls, stalls - misses);
@@ -88,7 +99,7 @@ std::map<Cause, double> split_by_cause(const Contrast& contrast, double harm,
         const double waits = behind > kHarmless ? value_of(Measure::kWait) : 0;
         const double stalls = std::max({((1 + harm) / (1 + waits)) - 1, more, less});
         // A probe shows all of the stalls, and traffic only what the cache's part may be.
-        const double misses = more <= kHarmless ? 0 : shares_core ? more : stalls;
+        const double misses = kClearFactor * more <= kHarmless ? 0 : shares_core ? more : stalls;
         note(Cause::kCache, misses);
         if (stalls - misses > kHarmless && (shares_core || causes.empty() || less > kHarmless))
             note(shares_core || with.traffic.known() ? of_stalls : Cause::kUnknown,

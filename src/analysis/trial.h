@@ -1,4 +1,4 @@
-// What an experiment of pauses has found out. analysis/search.h works it out.
+// What an experiment of pauses has found out. analysis/search.h and attribution.h work it out.
 #pragma once
 
 #include <cstddef>
@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "analysis/contrast.h"
+#include "analysis/history.h"
 #include "records/answers.h"
 
 namespace rdt {
@@ -40,6 +41,9 @@ struct Trial {
     std::optional<HarmEstimate> harm;
     std::map<Cause, double> causes;  // If it is confirmed or probable, this splits that harm.
     bool jointly = false;            // It does its harm only together with others.
+    // The rounds in which it ran alone, if they show harm that is surely or probably its own.
+    std::optional<Contrast> alone;
+    double duty = 1;  // The share of the time between pauses for which it was as busy as in those.
 
     [[nodiscard]] bool confirmed() const { return outcome == TestOutcome::kConfirmed; }
     // Its pauses point to it, but were too few for proof.
@@ -48,8 +52,9 @@ struct Trial {
 
 struct Trials {
     std::vector<Trial> suspects;
-    Contrast together;      // With nobody paused, against all the suspects paused.
-    IntervalStats running;  // All that was measured between the pauses.
+    Contrast together;                 // With nobody paused, against all the suspects paused.
+    IntervalStats running;             // All that was measured between the pauses.
+    std::vector<IntervalStats> rests;  // The settled part of each of those times.
     // The bytes per CPU second with which the victim was still refilling its cache in the pauses of
     // all suspects, probably and at most.
     double likely_refill = 0;
@@ -65,6 +70,7 @@ struct Trials {
 
     [[nodiscard]] bool empty() const { return suspects.empty(); }
     [[nodiscard]] TestOutcome outcome_of(const std::string& monitor) const;
+    Trial& of(const std::string& monitor);  // It must be a suspect.
 };
 
 // Returns the first of the estimates that shows a culprit's harm, and is surely above `least`.
@@ -77,9 +83,14 @@ std::optional<HarmEstimate> proof_in(const std::vector<HarmEstimate>& estimates,
 // serve it.
 std::optional<HarmEstimate> slowdown_in(const Contrast& contrast);
 
+// Returns about what a miss costs the victim while the memory is idle, or 0 without a PMU. The
+// model is fitted to the pauses too, because they vary its conditions far more than a watch does.
+double cycles_per_miss(const History& watched, const Contrast& together);
+
 // Splits a slowdown of `harm`, which the contrast shows for these neighbours, among its causes.
 std::map<Cause, double> split_by_cause(const Contrast& contrast, double harm,
-                                       const std::vector<std::string>& neighbours);
+                                       const std::vector<std::string>& neighbours,
+                                       double miss_cycles);
 
 // Returns kUnknown if there is none.
 Cause largest_cause(const std::map<Cause, double>& causes);

@@ -16,12 +16,6 @@
 namespace rdt {
 namespace {
 
-// A refill's misses may cost so many times what is typical. More would overstate the slowdown of a
-// victim that has other stalls too, and less would understate that of one that chases pointers.
-constexpr double kDearMiss = 2;
-// A guess from traffic may put at most this share of the victim's time down to misses.
-constexpr double kMostGuessed = 0.5;
-
 // Slowdowns multiply, so until the very end a part's value is log(1 + the slowdown that it causes).
 using Parts = std::vector<Slowdown::Part>;
 
@@ -55,7 +49,7 @@ void add_stalls_of_culprits(Measured& it, const Trials& trials) {
     for (const Trial& trial : trials.suspects) {
         if (!trial.confirmed() || !trial.harm || largest_cause(trial.causes) == Cause::kCpu)
             continue;
-        it.stalls += cost_of(trial.harm->value);
+        it.stalls += cost_of(trial.duty * trial.harm->value);
         it.margin = std::hypot(it.margin, margin_of(*trial.harm));
         it.knows_stalls = it.knows_stalls && trial.harm->measure == Measure::kProbe;
     }
@@ -99,12 +93,29 @@ double cost_of_refill(double refill, const Measured& measured, const Contrast& t
     if (gone <= 0) return 0;
     // The line is too steep if there are other stalls too, so a typical miss puts a limit on it.
     const double hidden =
-        std::min(stalls * refill / gone, kDearMiss * together.cost_of_traffic(refill));
-    return -std::log1p(-std::min(hidden, kMostGuessed));
+        std::min(stalls * refill / gone, kClearFactor * together.cost_of_traffic(refill));
+    return -std::log1p(-std::min(hidden, kMostStalled));
+}
+
+// Hogs load the memory far more together than alone, so the pauses of all say best how the harm
+// divides between the cache and bandwidth.
+void rebalance(Parts& stalls, std::map<Cause, double> together) {
+    std::map<Cause, double> alone;
+    for (const Slowdown::Part& it : stalls) alone[it.cause] += it.value;
+    const auto both = [](std::map<Cause, double>& it) {
+        return it[Cause::kCache] > 0 && it[Cause::kBandwidth] > 0
+                   ? it[Cause::kCache] + it[Cause::kBandwidth]
+                   : 0;
+    };
+    if (both(alone) <= 0 || both(together) <= 0) return;
+    for (Slowdown::Part& it : stalls)
+        if (it.cause == Cause::kCache || it.cause == Cause::kBandwidth)
+            it.value *= together[it.cause] / both(together) * both(alone) / alone[it.cause];
 }
 
 // Waits are split as the scheduler saw them, and stalls by the harm that each culprit does alone.
-Parts split(const Measured& measured, const IntervalStats& during, const Trials& trials) {
+Parts split(const Measured& measured, const IntervalStats& during, const Trials& trials,
+            double miss_cycles) {
     Parts waits;
     Parts stalls;
     std::vector<std::string> names;
@@ -115,13 +126,15 @@ Parts split(const Measured& measured, const IntervalStats& during, const Trials&
             if (cause == Cause::kCpu)
                 waits.push_back({cause, trial.monitor, waited_behind(during, trial.monitor)});
             else
-                stalls.push_back({cause, trial.monitor, cost_of(value)});
+                stalls.push_back({cause, trial.monitor, cost_of(trial.duty * value)});
         }
     }
+    const std::map<Cause, double> together = split_by_cause(
+        trials.together, std::expm1(measured.waits + measured.stalls), names, miss_cycles);
+    rebalance(stalls, together);
     // Nobody may have been tested alone for these, and then they name nobody.
     if (stalls.empty())
-        for (const auto& [cause, value] :
-             split_by_cause(trials.together, std::expm1(measured.waits + measured.stalls), names))
+        for (const auto& [cause, value] : together)
             if (cause != Cause::kCpu) stalls.push_back({cause, {}, value});
     if (sum_of(waits) <= 0) waits = {{Cause::kCpu, std::string(kOtherMonitor), 1}};
     Parts parts;
@@ -181,7 +194,9 @@ Parts remaining_stalls(const Slowdown& watched, const History& history, const Fi
         if (it.cause == Cause::kSelf ? own_stalls && !it.by : untested)
             parts.push_back({it.cause, it.by, cost_of(watched.value) * it.value / watched.value});
     }
-    for (const Factor& it : StallFinder(history).lasting_factors(trials.together.without()))
+    const History all = history.followed_by(trials.together.windows());
+    for (const Factor& it :
+         StallFinder(all, find_slow_clock(history)).lasting_factors(trials.together.without()))
         parts.push_back({it.cause, {}, it.cost});
     return parts;
 }
@@ -211,8 +226,9 @@ void add_trials_to_slowdown(Verdict& verdict, const History& history, const Find
     const Parts waits = remaining_waits(verdict, finding, together.without());
     const Parts stalls =
         remaining_stalls(verdict.slowdown.value_or(Slowdown()), history, finding, trials);
+    const double miss_cycles = cycles_per_miss(history, together);
     const auto all_parts = [&] {
-        Parts parts = split(measured, finding.during, trials);
+        Parts parts = split(measured, finding.during, trials, miss_cycles);
         parts.insert(parts.end(), waits.begin(), waits.end());
         parts.insert(parts.end(), stalls.begin(), stalls.end());
         std::ranges::stable_sort(parts, std::greater(), &Slowdown::Part::value);
@@ -228,7 +244,8 @@ void add_trials_to_slowdown(Verdict& verdict, const History& history, const Find
     surely = std::clamp(surely + sum_of(waits), 0.0, cost);
     Slowdown slowdown{std::expm1(cost), std::expm1(surely)};
     append_scaled(slowdown.parts, parts, slowdown.value);
-    if (measured.knows_stalls && stalls.empty() && trials.recovered)
+    // A probe shows what the suspects do. Only a PMU limits what else, such as the clock, may add.
+    if (together.with().ipc.known() && measured.knows_stalls && stalls.empty() && trials.recovered)
         slowdown.high = std::expm1(cost - hidden + most_hidden + measured.margin);
     verdict.slowdown = std::move(slowdown);
 }

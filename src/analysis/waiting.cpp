@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "analysis/slowdown.h"
+#include "records/quantities.h"
 
 namespace rdt {
 namespace {
@@ -21,49 +26,77 @@ struct Tolerance {
 // its own threads.
 constexpr auto kTolerances = std::to_array<Tolerance>({
     // A victim that uses up its quota would gain nothing from having the CPU to itself.
-    {Delay::kQuota, 0.05},
-    {Delay::kNeighbour, 0.05},
+    {Delay::kQuota, kHarmless},
+    {Delay::kNeighbour, kHarmless},
     // Steal is only an estimate, from the whole CPU's.
-    {Delay::kSteal, 0.1},
-    {Delay::kOwnThreads, 0.05},
+    {Delay::kSteal, kHarmful},
+    {Delay::kOwnThreads, kHarmless},
     // A network server's own packets are handled in interrupts, and can take a third of its time.
     {Delay::kInterrupts, 0.3},
     // In an older recording this includes the time that idle CPUs took to wake up.
-    {Delay::kUnexplained, 0.2},
+    {Delay::kUnexplained, kMinorShare},
 });
 
-// However little a program runs, it may lose this share of the time on the clock, and this many
-// seconds more in an episode, which is about ten time slices. Less would turn chance meetings with
-// a daemon into harm. More would miss a hog beside a lightly loaded server, which the scheduler
-// favours so much that only a few of its requests wait.
-constexpr double kToleratedOfWallTime = 0.001;
+// However little a program runs, it may lose kNegligibleTime, and this many seconds more in an
+// episode, which is about ten time slices. Less would turn chance meetings with a daemon into harm.
+// More would miss a hog beside a lightly loaded server, which the scheduler favours so much that
+// only a few of its requests wait.
 constexpr double kLeastExcess = 0.03;
 
-// Harm is a loss that exceeds the tolerance by as much again over the time that was watched, taken
-// as at least and at most this many seconds. A shorter time reports every spike, and a longer one
-// overlooks a short episode in a long recording.
-constexpr double kShortestHorizon = 2;
-constexpr double kLongestHorizon = 10;
-
-// An episode is over once the loss has not grown for this many seconds. A shorter gap splits the
-// bursts of one neighbour into episodes too small to count, and a longer one dilutes the slowdown.
-constexpr double kLongestGap = 3;
+// An episode is over once the loss has not grown for this many seconds, and no run counts as
+// shorter. Less splits the bursts of one neighbour into episodes too small to count, and reports
+// every spike of a short run. More dilutes the slowdown.
+constexpr double kLongestGap = kShortestHarm / 2;
 
 // A kind of delay can be the cause if it reaches this share of the largest kind. A smaller share
 // blames a minor neighbour for a victim's own overload, and a larger one hides a real neighbour.
 constexpr double kMajorShare = 1.0 / 3;
 
-// A culprit causes at least this share of what the worst one does. A smaller share accuses daemons
-// that ran for a moment while the victim was waiting anyway, and a larger one misses a second hog.
-// A culprit also began when it first reached this share of its own peak.
-constexpr double kLeastOfLargest = 0.1;
-
 using Intervals = std::vector<const IntervalStats*>;
+using Names = std::set<std::string>;
+
+// Returns the neighbours that held a CPU for a moment, once or twice, as a kernel thread does that
+// cannot be preempted. That is an accident and no cause, unless it costs as much as the least harm
+// to a busy thread. kLeastExcess already allows for briefer ones.
+Names find_passers_by(const Intervals& all) {
+    struct Waits {
+        double total = 0;
+        double longest = 0;
+    };
+    std::map<std::string, Waits> behind;
+    for (const IntervalStats* it : all) {
+        const double longest = to_seconds(it->delays.lengths.longest_ns);
+        for (const auto& [source, loss] : it->delays.losses) {
+            if (source.delay != Delay::kNeighbour) continue;
+            Waits& waits = behind[source.by];
+            waits.total += loss.lasting;
+            waits.longest = std::max(waits.longest, std::min(loss.lasting, longest));
+        }
+    }
+    Names names;
+    double total = 0;
+    for (const auto& [name, it] : behind) {
+        if (it.longest < kLeastExcess || it.total > 2 * it.longest) continue;
+        names.insert(name);
+        total += it.total;
+    }
+    return total < kHarmless * kShortestHarm ? names : Names();
+}
+
+double lost_in(const IntervalStats& it, Delay delay, const Names& excused) {
+    double seconds = 0;
+    for (const auto& [source, loss] : it.delays.losses)
+        if (source.delay == delay && (delay != Delay::kNeighbour || !excused.contains(source.by)))
+            seconds += loss.lasting;
+    return seconds;
+}
 
 // Returns the intervals in which one kind of delay did harm. This is Page's CUSUM test: it sums the
 // loss beyond the tolerance, and an episode runs from where the sum leaves 0 to where it peaks. So
-// the result hardly depends on how long the intervals are.
-Intervals find_harmed(const Intervals& all, const Tolerance& tolerance, double horizon) {
+// the result hardly depends on how long the intervals are. The peak must reach what is tolerated in
+// `horizon` seconds.
+Intervals find_harmed(const Intervals& all, const Tolerance& tolerance, double horizon,
+                      const Names& excused) {
     struct Sums {
         double excess = 0;
         double tolerated = 0;
@@ -77,8 +110,8 @@ Intervals find_harmed(const Intervals& all, const Tolerance& tolerance, double h
     for (size_t i = 0; i < all.size(); i++) {
         const IntervalStats& it = *all[i];
         const double tolerated =
-            std::max(tolerance.of_cpu_time * it.busy, kToleratedOfWallTime * it.seconds);
-        sums = {sums.excess + it.delays.total(tolerance.delay).lasting - tolerated,
+            std::max(tolerance.of_cpu_time * it.busy, kNegligibleTime * it.seconds);
+        sums = {sums.excess + lost_in(it, tolerance.delay, excused) - tolerated,
                 sums.tolerated + tolerated, sums.seconds + it.seconds, i + 1};
         if (sums.excess > peak.excess) peak = sums;
         if (sums.excess > 0 && sums.seconds - peak.seconds < kLongestGap && i + 1 < all.size())
@@ -97,12 +130,13 @@ IntervalStats sum_of(const Intervals& intervals) {
     return sum;
 }
 
-// Sets the times at which the suspect began and ceased to be in the victim's way.
+// Sets the times at which the suspect began and ceased to be in the victim's way, which is
+// measured against its own peak.
 void date(Suspect& suspect, const Intervals& harmed) {
     const auto rate = [&](const IntervalStats* it) {
         return it->delays.behind(suspect.monitor) / it->seconds;
     };
-    const double least = kLeastOfLargest * rate(std::ranges::max(harmed, {}, rate));
+    const double least = kLeastBlame * rate(std::ranges::max(harmed, {}, rate));
     for (const IntervalStats* it : harmed) {
         if (rate(it) < least) continue;
         if (suspect.end_ns == 0) suspect.start_ns = it->start_ns;
@@ -110,9 +144,10 @@ void date(Suspect& suspect, const Intervals& harmed) {
     }
 }
 
-std::vector<Culprit> find_culprits(const Intervals& harmed, const IntervalStats& sum) {
-    const auto is_named = [](const Delays::Source& it) {
-        return it.delay == Delay::kNeighbour && it.by != kOtherMonitor;
+std::vector<Culprit> find_culprits(const Intervals& harmed, const Names& excused) {
+    const IntervalStats sum = sum_of(harmed);
+    const auto is_named = [&](const Delays::Source& it) {
+        return it.delay == Delay::kNeighbour && it.by != kOtherMonitor && !excused.contains(it.by);
     };
     // "(other)" counts as the worst too. In a crowd of small neighbours, none is to be singled out.
     double largest = 0;
@@ -121,7 +156,7 @@ std::vector<Culprit> find_culprits(const Intervals& harmed, const IntervalStats&
 
     std::vector<Culprit> culprits;
     for (const auto& [source, loss] : sum.delays.losses) {
-        if (!is_named(source) || loss.lasting < kLeastOfLargest * largest) continue;
+        if (!is_named(source) || loss.lasting < kLeastBlame * largest) continue;
         Suspect suspect{source.by, loss.seconds / sum.delays.harm(), sum.main_l3().value_or(0)};
         date(suspect, harmed);
         culprits.push_back({std::move(suspect), {0, loss.seconds / sum.seconds}, Cause::kCpu});
@@ -164,13 +199,13 @@ std::optional<Waiting> find_waiting(const History& history) {
         all.push_back(&it);
         watched += it.seconds;
     }
-    const double horizon = std::clamp(watched, kShortestHorizon, kLongestHorizon);
+    const double horizon = std::clamp(watched, kLongestGap, kShortestHarm);
+    const Names excused = find_passers_by(all);
 
     std::vector<Kind> kinds;
     for (const Tolerance& tolerance : kTolerances) {
-        Kind kind{tolerance.delay, find_harmed(all, tolerance, horizon)};
-        for (const IntervalStats* it : kind.harmed)
-            kind.lost += it->delays.total(kind.delay).lasting;
+        Kind kind{tolerance.delay, find_harmed(all, tolerance, horizon, excused)};
+        for (const IntervalStats* it : kind.harmed) kind.lost += lost_in(*it, kind.delay, excused);
         if (!kind.harmed.empty()) kinds.push_back(std::move(kind));
     }
     if (kinds.empty()) return std::nullopt;
@@ -182,8 +217,18 @@ std::optional<Waiting> find_waiting(const History& history) {
         cause.delay == Delay::kNeighbour && own != kinds.end() && own->lost > cause.lost;
     Waiting waiting = describe(history, mostly_own ? *own : cause);
     if (cause.delay == Delay::kNeighbour)
-        waiting.factor.culprits = find_culprits(cause.harmed, sum_of(cause.harmed));
+        waiting.factor.culprits = find_culprits(cause.harmed, excused);
     return waiting;
+}
+
+void drop_usual_interrupts(Finding& finding) {
+    const double tolerance =
+        std::ranges::find(kTolerances, Delay::kInterrupts, &Tolerance::delay)->of_cpu_time;
+    if (finding.delay == Delay::kInterrupts ||
+        finding.during.delays.total(Delay::kInterrupts).seconds > tolerance * finding.during.busy)
+        return;
+    for (IntervalStats* it : {&finding.during, &finding.period})
+        it->delays.losses.erase({Delay::kInterrupts});
 }
 
 }  // namespace rdt

@@ -15,4 +15,8 @@ struct Waiting : TimedFactor {
 // Returns nothing if the victim lost no more time than a healthy program does.
 std::optional<Waiting> find_waiting(const History& history);
 
+// A server's own packets are handled in interrupts. Within their tolerance these are part of its
+// work, so this takes them out of the time that the finding says it lost.
+void drop_usual_interrupts(Finding& finding);
+
 }  // namespace rdt

@@ -59,7 +59,7 @@ private:
 
 void describe_machine(Header& header) {
     header.origin = {.host = printable(host_name()),
-                     .processor = printable(read_processor().name),
+                     .processor = printable(with_base_frequency(read_processor().name)),
                      .kernel = printable(kernel_release())};
     header.capacity = saved_capacity();
 }

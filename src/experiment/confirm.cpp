@@ -27,8 +27,8 @@ constexpr double kFillsToEvict = 6;
 // The victim has stopped if it uses less than this share of its usual CPU time. A larger share
 // would take a culprit for a client, because a victim that is faster also finishes its work sooner.
 constexpr double kStopped = 0.1;
-// A neighbour that wakes up during the experiment joins it once it is so many times as busy as a
-// suspect has to be. Less would admit every one that hovers around that limit.
+// A neighbour that wakes up during the experiment joins it once it has so many times the traffic
+// that makes a suspect. Less would admit every one that hovers around that limit.
 constexpr double kLateMargin = 4;
 
 Monitors without(Monitors names, const Monitors& others) {
@@ -89,6 +89,7 @@ public:
     [[nodiscard]] bool is_out_of_time() const { return out_of_time_; }
     [[nodiscard]] uint64_t pause_ns() const { return pauser_.duration_of(length_ns_); }
     [[nodiscard]] const IntervalStats& unpaused() const { return unpaused_; }
+    [[nodiscard]] const std::vector<IntervalStats>& rests() const { return rests_; }
 
 private:
     // A hog that was quiet during the watch would otherwise be missed, and hide the others' harm.
@@ -202,6 +203,7 @@ private:
         last_rest_ = window.measured;
         running_.add(window.measured);
         all_running_.add(window.measured);
+        rests_.push_back(window.measured);
         if (window.settling.count > 0) unpaused_.add(window.settling);
         unpaused_.add(window.measured);
         victim_runs_ = !has_stopped(window.measured);
@@ -288,8 +290,9 @@ private:
     std::map<std::string, size_t> escapes_;
     IntervalStats last_rest_ = usual_;
     IntervalStats running_;  // The rests of the current round.
-    IntervalStats all_running_;
-    IntervalStats unpaused_;  // That, and the time in which the victim settled after each pause.
+    std::vector<IntervalStats> rests_;
+    IntervalStats all_running_;  // The sum of those.
+    IntervalStats unpaused_;     // That, and the time in which the victim settled after each pause.
 };
 
 }  // namespace
@@ -322,6 +325,7 @@ Result<Trials> run_trials(Instruments& instruments, Controls& controls, JournalS
     trials.interrupted = interrupted;
     trials.cut_short = trials.cut_short || interrupted;
     trials.running = rounds.unpaused();
+    trials.rests = rounds.rests();
     return trials;
 }
 

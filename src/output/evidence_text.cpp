@@ -152,7 +152,13 @@ std::vector<std::string> changes_of(const Conclusion& conclusion) {
     const auto number = [](double value) { return format_number(value); };
     add(harm.sibling, "had a neighbour on the same core for {} of its CPU time", percent);
     add(harm.remote, "sent {} of its memory traffic to another node", percent);
-    add(harm.clock, "ran at {} GHz", [](double hertz) { return format_number(hertz / 1e9); });
+    const auto gigahertz = [](double hertz) { return format_number(hertz / 1e9); };
+    if (harm.clock && finding.below_base_clock)
+        changes.push_back(fmt::format("ran at {} GHz on a processor whose base frequency is {}",
+                                      gigahertz(harm.clock->value),
+                                      gigahertz(harm.clock->baseline)));
+    else
+        add(harm.clock, "ran at {} GHz", gigahertz);
     if (conclusion.header.counters)
         add(if_moved(harm.traffic), "moved {} MiB per CPU second to and from memory", mib);
     add(if_moved(harm.occupancy), "held {} MiB of the cache", mib);
@@ -218,6 +224,18 @@ std::string describe_steady(const Finding& finding) {
         mib(during.traffic.value()), listed(loads));
 }
 
+std::string describe_own_stalls(const Finding& finding) {
+    const IntervalStats& during = finding.during;
+    std::string text = fmt::format(
+        "Throughout {} it moved {} MiB per CPU second to and from memory, which {} {} of its CPU "
+        "time.",
+        duration(during.seconds), mib(during.traffic.value()),
+        during.ipc.known() ? "took about" : "would take a typical program",
+        percent(finding.steady_stalls.value_or(0)));
+    if (const std::string waits = describe_health(during); !waits.empty()) text += ' ' + waits;
+    return text;
+}
+
 }  // namespace
 
 std::string describe_harm(const Conclusion& conclusion) {
@@ -229,8 +247,9 @@ std::string describe_harm(const Conclusion& conclusion) {
     if (const std::optional<Slowdown>& slowdown = conclusion.verdict.slowdown)
         return fmt::format("It is {}.{}", how_slow(conclusion, *slowdown),
                            slowdown->parts.size() > 1 ? breakdown(conclusion, *slowdown) : "");
-    const bool steady = finding.basis == Basis::kSteadyNeighbours && conclusion.trials.empty();
-    return steady ? describe_steady(finding) : "";
+    if (finding.basis == Basis::kSteadyNeighbours && conclusion.trials.empty())
+        return describe_steady(finding);
+    return finding.steady_stalls && !conclusion.trials.harmful ? describe_own_stalls(finding) : "";
 }
 
 std::string describe_limits(const Conclusion& conclusion) {

@@ -86,7 +86,8 @@ std::string source_of(const Slowdown::Part& part) {
         case Cause::kUnknown:
             break;
     }
-    return "waiting behind tasks that are not known";
+    return part.by ? by + ", in a way that was not measured"
+                   : "waiting behind tasks that are not known";
 }
 
 // systemd writes a dash in a unit's name as \x2d, and that is the cgroup's real name. printable()

@@ -55,8 +55,7 @@ std::string describe_confirmed(const Trial& trial) {
         what = "on its own, it makes the victim miss the cache far more";
     if (harm.measure == Measure::kLessTraffic)
         what = "on its own, it slows the victim's memory traffic by " + amount;
-    if (trial.jointly)
-        what = "it does little alone, but has a large part in the traffic that does the harm";
+    if (trial.jointly) what = "it does little alone, but much together with the others";
     return fmt::format("Confirmed {}: {}.", trial.monitor, what);
 }
 

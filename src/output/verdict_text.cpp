@@ -62,6 +62,12 @@ private:
                  (!it.confirmed && std::ranges::any_of(finding_.factors, has_it))))
                 names.push_back(it.monitor);
         }
+        // The leading cause may be the lesser one of each of its culprits.
+        if (const auto& slowdown = conclusion_.verdict.slowdown;
+            slowdown && names.empty() && cause == cause_)
+            for (const Slowdown::Part& it : slowdown->parts)
+                if (it.cause == cause && it.by && std::ranges::count(accused_, *it.by) > 0)
+                    names.push_back(*it.by);
         return names;
     }
 
@@ -123,9 +129,20 @@ private:
         return causes;
     }
 
+    // Whether nothing is left in doubt but its own misses.
+    [[nodiscard]] bool has_only_steady_stalls() const {
+        return cause_ == Cause::kUnknown && finding_.steady_stalls && accused_.empty() &&
+               conclusion_.verdict.candidates.empty() && doubt_after_trials(conclusion_).empty();
+    }
+
     [[nodiscard]] std::string answer() const {
         const char* verb = finding_.ongoing || confirmed_ ? "is" : "was";
         if (cause_ == Cause::kNone) return health();
+        if (has_only_steady_stalls())
+            return fmt::format(
+                "No neighbour was found to slow {}. It stalls on memory, and this run cannot tell "
+                "whether it does so more than usual.",
+                victim_);
         const std::string main = suffering(cause_);
         std::string text = fmt::format("{} {} {}.", victim_, verb, main);
         if (cause_ == Cause::kSelf && accused_.empty())
@@ -281,6 +298,13 @@ private:
             return fmt::format(
                 "look at what it was {}. `rdt-trace size {}` says whether more cache would help.",
                 finding_.basis == Basis::kOwnClass ? "allowed before" : "asked to do", name);
+        if (has_only_steady_stalls())
+            return fmt::format(
+                "if it is slow, compare its traffic with that of a good time (`rdt-trace report "
+                "--compare`), and see whether its memory is on another node (`numastat -p PID`).{}",
+                conclusion_.header.counters
+                    ? fmt::format(" `rdt-trace size {}` says whether more cache would help.", name)
+                    : "");
         if (finding_.basis == Basis::kNoTraffic) return "run `rdt-trace doctor`.";
         if (finding_.basis == Basis::kTooShort || finding_.basis == Basis::kIdle)
             return "watch for longer, while it is at work.";

@@ -182,6 +182,46 @@ TEST_F(Budget, FewerCyclesInASecondAreALowerClock) {
     }
 }
 
+TEST_F(Budget, AClockThatWasAlwaysBelowTheBaseFrequencyNeedsNoBaseline) {
+    for (const Habit& habit : {kSpinner, kStreaming}) {
+        watch(habit, [&](Stage& stage, auto&) {
+            stage.mishap(0, [&stage] { stage.contention.set_clock(0, 0.71); });
+        });
+        EXPECT_EQ(verdict.cause, Cause::kClock) << text;
+        EXPECT_THAT(text, HasSubstr("ran at 1.42 GHz on a processor whose base frequency is 2.00"));
+        expect_true_slowdown();
+    }
+}
+
+TEST_F(Budget, OnlyAVictimThatHardlyStallsGetsTheAllClear) {
+    for (const bool has_pmu : {true, false}) {
+        pmu = has_pmu;
+        watch(kCached, [](Stage&, auto&) {});
+        EXPECT_EQ(verdict.cause, Cause::kNone) << text;
+        watch({.stream = 1}, [](Stage&, Contention::Tenant& it) { it.wander.rates = 0.1; });
+        EXPECT_EQ(verdict.cause, Cause::kUnknown) << text;
+        EXPECT_THAT(verdict.text.front(), HasSubstr("No neighbour was found to slow pods/victim."));
+        EXPECT_EQ(verdict.slowdown, std::nullopt);
+    }
+}
+
+TEST_F(Budget, ItsOwnHeavierWorkCountsBesideAHogOfItsCpu) {
+    watch({.stream = 0.05}, [&](Stage& stage, Contention::Tenant& victim) {
+        stage.mishap(kOnsetNs, [&victim] { victim.habit.stream = 1; });
+        stage.run(stage.add("pods/batch", 0, kSpinner, {0}), kOnsetNs);
+    });
+    EXPECT_THAT(accused, ElementsAre("pods/batch")) << text;
+    EXPECT_THAT(text, HasSubstr("Besides, its own work changed."));
+}
+
+TEST_F(Budget, ALastingRiseOfItsMissesByHalfIsItsOwnWork) {
+    watch({.stream = 2}, [&](Stage& stage, Contention::Tenant& victim) {
+        victim.wander.rates = 0.1;
+        stage.mishap(kOnsetNs, [&victim] { victim.habit.stream = 3; });
+    });
+    EXPECT_EQ(verdict.cause, Cause::kSelf) << text;
+}
+
 // The victim's own work grows just as the streamer starts, which is as guilty as a bystander looks.
 TEST_F(Budget, ANeighbourWhoseMaskSharesNoWayIsNeverBlamedForTheCache) {
     script.cache.ways = 8;

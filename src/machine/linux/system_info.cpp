@@ -1,9 +1,12 @@
 #include "machine/linux/system_info.h"
 
+#include <fmt/format.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
+#include <vector>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -45,6 +48,21 @@ Processor read_processor() {
     for (const std::string_view flag : split(value_of("flags", first), " "))
         processor.flags.emplace(flag);
     return processor;
+}
+
+// Cores can differ, and none is too slow while it runs at the lowest of their base frequencies.
+// acpi_cppc is asked only once, because each read is a call to the firmware.
+std::string with_base_frequency(const std::string& name, const std::string& cpus) {
+    if (name.ends_with("GHz")) return name;
+    std::vector<uint64_t> kilohertz;
+    const std::string policies = cpus + "/cpufreq/";
+    for (const Subdirectory& it : subdirectories(policies).value_or(std::vector<Subdirectory>()))
+        if (const Result<uint64_t> base = read_number(policies + it.name + "/base_frequency"))
+            kilohertz.push_back(*base);
+    if (kilohertz.empty())
+        kilohertz = {1000 * read_number(cpus + "/cpu0/acpi_cppc/nominal_freq").value_or(0)};
+    const auto lowest = static_cast<double>(std::ranges::min(kilohertz));
+    return lowest > 0 ? fmt::format("{} @ {:.2f}GHz", name, lowest / 1e6) : name;
 }
 
 std::string host_name() { return system_names().nodename; }

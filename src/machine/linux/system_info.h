@@ -27,6 +27,10 @@ struct Processor {
     }
 };
 Processor read_processor();
+// Returns its name with its base frequency, as in "AMD EPYC 7763 64-Core Processor @ 2.45GHz". Many
+// of Intel's names end like that already. `cpus` is the kernel's folder of CPUs.
+std::string with_base_frequency(const std::string& name,
+                                const std::string& cpus = "/sys/devices/system/cpu");
 
 std::string host_name();
 std::string kernel_release();

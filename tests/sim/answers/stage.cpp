@@ -146,8 +146,11 @@ Result<Records> Stage::watch_until(uint64_t time_ns) {
     if (!scene.failure.empty()) return fail(EIO, "{}", scene.failure);
     Records records = std::exchange(client_->records, {});
     for (Record& record : records) {
-        if (auto* it = std::get_if<Header>(&record); it != nullptr && !rdt)
-            it->no_counters_because = "this processor has no RDT";
+        if (auto* it = std::get_if<Header>(&record)) {
+            // This is Contention's usual clock, so the processor has no turbo.
+            it->origin = Origin{.processor = "Simulated CPU @ 2.00GHz"};
+            if (!rdt) it->no_counters_because = "this processor has no RDT";
+        }
         if (auto* it = std::get_if<Sample>(&record)) add_core_counters(*it);
     }
     return records;

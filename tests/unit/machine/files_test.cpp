@@ -4,11 +4,22 @@
 #include "base/text.h"
 #include "machine/linux/lease.h"
 #include "machine/linux/mounts.h"
+#include "machine/linux/system_info.h"
 #include "machine/linux/topology.h"
 #include "unit/machine/fake_tree.h"
 
 namespace rdt {
 namespace {
+
+TEST_F(FakeTree, AProcessorsNameGetsTheLowestBaseFrequencyThatTheKernelKnows) {
+    EXPECT_EQ(with_base_frequency("CPU", root), "CPU");
+    put("cpu0/acpi_cppc/nominal_freq", "2450");
+    EXPECT_EQ(with_base_frequency("CPU", root), "CPU @ 2.45GHz");
+    put("cpufreq/policy0/base_frequency", "2700000");
+    put("cpufreq/policy1/base_frequency", "2100000");
+    EXPECT_EQ(with_base_frequency("CPU", root), "CPU @ 2.10GHz");
+    EXPECT_EQ(with_base_frequency("CPU @ 2.30GHz", root), "CPU @ 2.30GHz");
+}
 
 TEST_F(FakeTree, L3IdsNeedNotBeContiguous) {
     put("online", "0-31");

@@ -96,6 +96,22 @@ TEST_F(Victim, FewerCyclesAtTheSameIpcAreALowerClock) {
     EXPECT_NEAR(it.slowdown.value().value, 0.4, 0.005);
 }
 
+TEST_F(Victim, OnlyAFrequencyInTheProcessorsNameShowsAClockThatNeverChanges) {
+    const auto cause = [&](const char* processor) {
+        Records records = run_of({{well, logship}});
+        std::get<Header>(records.at(0)).origin = Origin{.processor = processor};
+        return watch(with_counts(records, {2'000, 2'000}, {})).verdict().cause;
+    };
+    EXPECT_EQ(cause("Intel(R) Xeon(R) CPU @ 2.80GHz"), Cause::kClock);
+    for (const char* name : {"CPU @ 2.10GHz", "AMD EPYC", "", "@ ", "@ infGHz", "@ 2800MHz"})
+        EXPECT_EQ(cause(name), Cause::kNone) << name;
+}
+
+TEST_F(Victim, ASecondHogWithAnEighthOfTheBytesIsNamed) {
+    const Verdict it = verdict({{well, asleep}, {evicted, backup, {"join", 0, 5, 125}}});
+    EXPECT_THAT(it.suspects, ElementsAre(Named("backup"), Named("join")));
+}
+
 TEST_F(Victim, ANarrowerMaskOrANewCapIsItsOwnClass) {
     const auto cause = [&](const Load& before, const Load& after, auto tighten) {
         Records records = run_of({{before, asleep}, {after, {"backup", 0, 25, 9000}}});
@@ -207,7 +223,7 @@ TEST_F(Victim, WaitsOnlyForASuspectThatHoldsItsCpus) {
         running.delays.losses[{Delay::kOwnThreads, ""}].seconds = 0.5 - held;
         Contrast contrast(32 << 20);
         for (size_t round = 0; round < kLeastRounds; round++) contrast.add(running, paused);
-        return largest_cause(split_by_cause(contrast, 0.5, {"backup"}));
+        return largest_cause(split_by_cause(contrast, 0.5, {"backup"}, 0));
     };
     EXPECT_EQ(cause(0.3), Cause::kCpu);
     EXPECT_EQ(cause(0), Cause::kCache);

@@ -1,6 +1,7 @@
 // Verdicts on a victim that loses CPU time, from made-up samples of a machine without RDT.
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <functional>
 
 #include "analysis/search.h"
@@ -280,6 +281,56 @@ TEST_F(Waiting, ALightServerIsHarmedByASmallSteadyLossButNotByOneMeetingWithADae
         set_waits(it, {behind("[daemon]", second == 4 ? 25 * kMs : 0)});
     });
     EXPECT_EQ(verdict.cause, Cause::kNone);
+}
+
+TEST_F(Waiting, AKernelThreadThatHoldsTheCpuForAMomentIsAccusedOnlyIfItKeepsDoingSo) {
+    const auto accused_with = [&](uint64_t every, uint64_t moment_ns, uint64_t hog_ns) {
+        watch([&](Sample& it, uint64_t second) {
+            const uint64_t held_ns = second % every == 0 ? moment_ns : 0;
+            it.busy_ns = 100 * kMs;
+            set_waits(it, {behind("[khugepaged]", held_ns), behind("hog.service", hog_ns)});
+            it.wait_lengths.value().longest_ns = std::max(held_ns, 3 * kMs);
+        });
+        return accused;
+    };
+    EXPECT_THAT(accused_with(10, 120 * kMs, 0), IsEmpty());
+    EXPECT_EQ(verdict.cause, Cause::kNone);
+    EXPECT_THAT(accused_with(10, 120 * kMs, 50 * kMs), ElementsAre("hog.service"));
+    EXPECT_THAT(accused_with(2, 40 * kMs, 0), ElementsAre("[khugepaged]"));
+    EXPECT_THAT(accused_with(10, 800 * kMs, 0), ElementsAre("[khugepaged]"));
+}
+
+TEST_F(Waiting, AServersOwnPacketsAreNoPartOfAHogsHarm) {
+    watch([](Sample& it, uint64_t) {
+        it.busy_ns = 500 * kMs;
+        it.interrupt_ns = 50 * kMs;
+        set_waits(it, {behind("hog.service", 500 * kMs)});
+    });
+    EXPECT_EQ(verdict.slowdown, (Slowdown{1, 1, std::nullopt, {{Cause::kCpu, "hog.service", 1}}}));
+}
+
+TEST_F(Waiting, ABusyThreadIsHarmedByASixthForThreeSeconds) {
+    watch([](Sample& it, uint64_t second) {
+        it.busy_ns = (second < 3 ? 850 : 1000) * kMs;
+        set_waits(it, {behind("hog.service", kSecond - it.busy_ns)});
+    });
+    EXPECT_THAT(accused, ElementsAre("hog.service"));
+}
+
+TEST_F(Waiting, AnExperimentThatRunsOutOfTimeStillUsesWhatItSawBetweenPauses) {
+    beside("hog.service");
+    Trials trials{.suspects = {{"hog.service", TestOutcome::kInconclusive}},
+                  .rests = history.value().intervals(),
+                  .cut_short = true};
+    for (IntervalStats& it : trials.rests) {
+        it.start_ns += 10 * kSecond;
+        it.end_ns += 10 * kSecond;
+    }
+    steady(500 * kMs, {});
+    EXPECT_EQ(verdict.cause, Cause::kNone);
+    conclude_with(trials);
+    EXPECT_EQ(verdict.cause, Cause::kCpu);
+    EXPECT_THAT(accused, ElementsAre("hog.service"));
 }
 
 TEST_F(Waiting, AShortEpisodeKeepsItsEdgesInALongRun) {
