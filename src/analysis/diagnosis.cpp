@@ -261,7 +261,10 @@ Finding diagnose(const History& history) {
     Finding finding = factors.empty() ? without_harm(history, stalls)
                                       : budget(history, stalls, std::move(factors));
     if (waiting) finding.delay = waiting->delay;
-    drop_usual_interrupts(finding);
+    if (!finding.factors.empty()) {
+        drop_usual_interrupts(finding);
+        drop_passers_by(history, finding);
+    }
     finding.candidates.resize(std::min(finding.candidates.size(), kMostListed));
     finding.partitioned = is_partitioned(finding.during) &&
                           std::ranges::count(finding.factors, Cause::kCache, &Factor::cause) == 0;

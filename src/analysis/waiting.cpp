@@ -55,6 +55,13 @@ constexpr double kMajorShare = 1.0 / 3;
 using Intervals = std::vector<const IntervalStats*>;
 using Names = std::set<std::string>;
 
+Intervals in_range(const History& history) {
+    Intervals all;
+    for (const IntervalStats& it : history.intervals())
+        if (history.in_range(it)) all.push_back(&it);
+    return all;
+}
+
 // Returns the neighbours that held a CPU for a moment, once or twice, as a kernel thread does that
 // cannot be preempted. That is an accident and no cause, unless it costs as much as the least harm
 // to a busy thread. kLeastExcess already allows for briefer ones.
@@ -192,13 +199,9 @@ Waiting describe(const History& history, const Kind& kind) {
 }  // namespace
 
 std::optional<Waiting> find_waiting(const History& history) {
-    Intervals all;
+    const Intervals all = in_range(history);
     double watched = 0;
-    for (const IntervalStats& it : history.intervals()) {
-        if (!history.in_range(it)) continue;
-        all.push_back(&it);
-        watched += it.seconds;
-    }
+    for (const IntervalStats* it : all) watched += it->seconds;
     const double horizon = std::clamp(watched, kLongestGap, kShortestHarm);
     const Names excused = find_passers_by(all);
 
@@ -219,6 +222,12 @@ std::optional<Waiting> find_waiting(const History& history) {
     if (cause.delay == Delay::kNeighbour)
         waiting.factor.culprits = find_culprits(cause.harmed, excused);
     return waiting;
+}
+
+void drop_passers_by(const History& history, Finding& finding) {
+    for (const std::string& name : find_passers_by(in_range(history)))
+        for (IntervalStats* it : {&finding.during, &finding.period})
+            it->delays.losses.erase({Delay::kNeighbour, name});
 }
 
 void drop_usual_interrupts(Finding& finding) {

@@ -18,5 +18,7 @@ std::optional<Waiting> find_waiting(const History& history);
 // A server's own packets are handled in interrupts. Within their tolerance these are part of its
 // work, so this takes them out of the time that the finding says it lost.
 void drop_usual_interrupts(Finding& finding);
+// Does the same with the waits behind tasks that held a CPU only for a moment.
+void drop_passers_by(const History& history, Finding& finding);
 
 }  // namespace rdt

@@ -296,6 +296,7 @@ TEST_F(Waiting, AKernelThreadThatHoldsTheCpuForAMomentIsAccusedOnlyIfItKeepsDoin
     EXPECT_THAT(accused_with(10, 120 * kMs, 0), IsEmpty());
     EXPECT_EQ(verdict.cause, Cause::kNone);
     EXPECT_THAT(accused_with(10, 120 * kMs, 50 * kMs), ElementsAre("hog.service"));
+    EXPECT_NEAR(verdict.slowdown.value().value, 0.5, 1e-9);
     EXPECT_THAT(accused_with(2, 40 * kMs, 0), ElementsAre("[khugepaged]"));
     EXPECT_THAT(accused_with(10, 800 * kMs, 0), ElementsAre("[khugepaged]"));
 }
