@@ -12,10 +12,16 @@ function(add_node_test name profile)
                          LABELS node FIXTURES_REQUIRED images TIMEOUT 1800 RUN_SERIAL ON)
 endfunction()
 
+# This one runs a control plane on the host, and boots its node itself.
+add_test(NAME node/chart COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/chart ${images}
+         --build ${PROJECT_BINARY_DIR} --timeout 1700 --output ${CMAKE_CURRENT_BINARY_DIR}/logs/chart)
+set_tests_properties(node/chart PROPERTIES
+                     LABELS node FIXTURES_REQUIRED images TIMEOUT 1800 RUN_SERIAL ON)
+
 add_node_test(systemd-driver intel)
 add_node_test(cgroupfs-driver intel)
 add_node_test(undo-under-systemd intel)
-add_node_test(without-rdt no-rdt)
+add_node_test(rmid-reserve intel)
 add_node_test(service-without-rdt no-rdt)
 add_node_test(docker-and-podman intel)
 add_node_test(partition-scripts intel)

@@ -1,10 +1,9 @@
 # shellcheck shell=bash
-# A Kubernetes node in the guest: containerd, runc and a kubelet that has no API server. Its pods are
-# the files in /run/pods.
+# A Kubernetes node in the guest: containerd, runc and a kubelet. Unless a test gives that an API
+# server, its pods are the files in /run/pods.
 # shellcheck source=tests/node/workers.sh
 . "$(dirname "${BASH_SOURCE[0]}")/workers.sh"
 server=10.88.0.2:9910 # the only address that the pod network has to give
-our_pod=$images/rdt-trace.json
 
 # configure_node systemd|cgroupfs: with that cgroup driver.
 configure_node() {
@@ -58,22 +57,23 @@ start_containerd() {
     step "containerd has the images"
 }
 
+# start_kubelet [OPTION]...
 start_kubelet() {
     "$images/kubelet/kubelet" --config /run/kubelet.yml --hostname-override lab \
-        --housekeeping-interval 10m >/var/log/kubelet.log 2>&1 &
+        --housekeeping-interval 10m "$@" >/var/log/kubelet.log 2>&1 &
 }
 
-# start_node systemd|cgroupfs: with that cgroup driver, and with our own pod.
+# start_node systemd|cgroupfs [KUBELET_OPTION]...: with that cgroup driver, and with our own pod.
 start_node() {
     configure_node "$1"
     start_containerd workload rdt-trace
     start_our_pod
-    start_kubelet
+    start_kubelet "${@:2}"
 }
 
 # The kubelet ignores a hidden file, so it never reads half of one.
 add_pod() { cat >/run/pods/.new && mv /run/pods/.new "/run/pods/$1.json"; }
-start_our_pod() { add_pod rdt-trace <"$our_pod"; }
+start_our_pod() { add_pod rdt-trace <"$images/rdt-trace.json"; }
 delete_pod() { rm "/run/pods/$1.json"; }
 
 # start_worker_pod NAME RESOURCES: starts the pod that the kubelet calls shop/NAME-lab. Its container
@@ -98,7 +98,7 @@ pod() { printf 'monitor="shop/%s",namespace="shop",pod="%s"' "$1-lab" "$1-lab"; 
 # our_pod_is "READY RESTARTS": in the kubelet's eyes.
 our_pod_is() {
     [[ $(busybox wget -qO- http://127.0.0.1:10255/pods | jq -r '.items[] |
-        select(.metadata.name == "rdt-trace-lab").status.containerStatuses[0] |
+        select(.metadata.namespace == "monitoring").status.containerStatuses[0] |
         "\(.ready) \(.restartCount)"') == "$1" ]]
 }
 
