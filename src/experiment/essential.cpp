@@ -14,10 +14,18 @@ namespace {
 // Each list holds the beginnings of names.
 using Prefixes = std::span<const std::string_view>;
 
-// The namespaces of Kubernetes itself, and of the usual providers of its network and its volumes.
+// A node cannot see the priority class system-cluster-critical. So these are the namespaces of
+// Kubernetes itself, and of the usual providers of its network, volumes, admission and nodes.
 constexpr auto kSystemNamespaces = std::to_array<std::string_view>(
-    {"kube-", "openshift-", "calico-", "tigera-", "cilium", "istio-system", "metallb-", "cattle-",
-     "longhorn-", "rook-ceph", "openebs"});
+    {"kube-", "openshift-", "gke-", "calico-", "tigera-", "cilium", "istio-system", "linkerd",
+     "metallb-", "cattle-", "longhorn-", "rook-ceph", "openebs", "gatekeeper-system", "kyverno",
+     "flux-system", "karpenter", "gpu-operator"});
+// A cluster's own programs, which keep their role in whatever namespace they are installed. The
+// kernel keeps only 15 bytes of a name.
+constexpr auto kClusterPrograms = std::to_array<std::string_view>(
+    {"kube-controller", "kube-scheduler", "kube-proxy", "coredns", "node-cache", "metrics-server",
+     "cilium-agent", "cilium-operator", "calico-node", "calico-typha", "flanneld",
+     "csi-node-driver", "csi-provisioner", "csi-attacher"});
 // The host's units for logs, logins, time, network, storage and membership of a cluster.
 constexpr auto kSystemUnits =
     std::to_array<std::string_view>({"systemd-",   "dbus",        "ssh.",
@@ -69,6 +77,9 @@ Result<> check_pod(const MonitorInfo& monitor, const Identity& identity,
     };
     if (!guaranteed && std::ranges::any_of(threads, is_critical))
         return fail(EPERM, "it is a node-critical pod");
+    TRY(check_programs(threads, kClusterPrograms));
+    if (!monitor.pod_namespace)
+        return fail(EPERM, "its namespace is unknown, so it may be a system pod");
     return {};
 }
 

@@ -129,6 +129,9 @@ TEST(Essential, IsDecidedByRoleAndPlace) {
     EXPECT_THAT(refusal(burstable, {{"coredns"}}, "kube-system"), HasSubstr("kube-system"));
     EXPECT_THAT(refusal(burstable, {conmon}, "openshift-dns"), HasSubstr("openshift-dns"));
     EXPECT_THAT(refusal(burstable, {{"etcd"}}, "shop"), HasSubstr("etcd"));
+    EXPECT_THAT(refusal(burstable, {{"manager"}}, "gatekeeper-system"), HasSubstr("gatekeeper"));
+    EXPECT_THAT(refusal("kubepods/" + uid, {{"coredns"}}, "dns"), HasSubstr("coredns"));
+    EXPECT_THAT(refusal(burstable, {{"java"}}), HasSubstr("namespace is unknown"));
     EXPECT_THAT(refusal("kubepods/burstable/pod" + std::string(32, 'a'), {}), HasSubstr("static"));
 
     EXPECT_THAT(refusal("system.slice/agent.service", {{"kubelite"}}), HasSubstr("kubelite"));

@@ -275,13 +275,19 @@ TEST_F(Suspects, AMonitorThatHoldsTwoWorkloadsIsNeverFrozen) {
 }
 
 TEST_F(Suspects, APodWithoutACgroupIsFrozenWholeAndWithoutItsRuntime) {
+    for (const char container : {'1', '2'}) {
+        Identity identity = identify(in_containerd('a', container));
+        identity.pod_namespace = "shop";
+        identity.pod = "batch";
+        stage.world.named[identity.path] = identity;
+    }
     stage.run(stage.add(in_containerd('a', '1'), 1, {.stream = 10}));
     stage.add(in_containerd('a', '2'), 2, {});
     stage.add(in_containerd('b', '3'), 3, {});
     stage.add("system.slice/containerd.service", 4, {});
     const Verdict verdict = confirm();
     ASSERT_EQ(verdict.suspects.size(), 1);
-    EXPECT_EQ(verdict.suspects[0].monitor, uid('a'));
+    EXPECT_EQ(verdict.suspects[0].monitor, "shop/batch");
     EXPECT_EQ(verdict.suspects[0].confirmed, true);
     EXPECT_EQ(frozen(), (std::set{in_containerd('a', '1'), in_containerd('a', '2')}));
 }
