@@ -59,7 +59,7 @@ truth() { busybox awk -F 'total=' '{ sum += $2 } END { printf "%.0f\n", sum }' "
 # bytes LABELS: the lower bound, the value and the upper bound.
 bytes() {
     local kind
-    for kind in low_ '' high_; do sum "rdt_mbm_total_${kind}bytes_total" "$1" || return; done | xargs
+    for kind in low_ '' high_; do sum "rdt_mbm_total_${kind}bytes_total" "$1" || return; done | xargs -r
 }
 
 # expect_bounded WORKER LABELS: all that it ever did lies within the bounds.
@@ -90,7 +90,8 @@ expect_exact() {
     local low value high moved runs
     eventually has_slot "$1"
     scrape_afresh
-    read -r low value high < <(bytes "$2")
+    # A monitor has no series until it has run, as is so just after the server has restarted.
+    read -r low value high < <(bytes "$2" || echo 0 0 0)
     moved=$(truth "$1") runs=$(runs "$1")
     order "$1" work
     eventually has_run "$1" $((runs + 1))
