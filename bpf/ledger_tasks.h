@@ -252,7 +252,7 @@ int list_threads(struct bpf_iter__task* ctx) {
     barrier();
     thread.name = name_of(thread.tgid);
     thread.tag = tag_of(thread.tid);
-    thread.scope = scope_of(task);
+    thread.scope = cached_scope_of(task);
     if (counters) {
         thread.rmid = task->rmid;
         thread.closid = task->closid;

@@ -1,1 +1,3 @@
-add_part(engine rdt_model rdt_interfaces)
+find_package(tsl-robin-map REQUIRED)
+
+add_part(engine rdt_model rdt_interfaces tsl::robin_map)

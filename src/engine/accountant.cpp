@@ -61,9 +61,9 @@ void Accountant::account(const Round& round) {
             note_share(monitor.footprint, share, groups_);
     note_buckets(round.interval, groups_, round.plan.round, step);
     credit_traffic(round, attribution);
-    core_events_.credit(round.plan, round.interval, round.core_counts, attribution.items);
+    core_events_.credit(round.plan, round.interval, round.details.core_counts, attribution.items);
     note_locations(round.interval);
-    note_cpu_times(attribution);
+    note_cpu_times(round, attribution);
     report_bad_readings(attribution);
     report_still_counters(round);
     if (round.plan.only_leaving) return;
@@ -114,12 +114,12 @@ void Accountant::credit_occupancy(uint64_t reading) {
     OccupancyFigures figures(groups_, sizes, tracker_.step_bytes(), reading);
     const uint64_t round_ns = time_.round_ns();
     for (Monitor* monitor : monitors_.all()) {
-        if (!monitor->uses_counters || !monitors_.run(monitor->run).request.events.occupancy)
-            continue;
+        const Run& run = monitors_.run(monitor->run);
+        if (!monitor->uses_counters || !run.request.events.occupancy) continue;
         const std::vector<Figure> occupancy = occupancy_of(figures, *monitor);
         if (!monitor->started()) continue;
         monitor->meter.set_occupancy(occupancy, round_ns,
-                                     saturating_sub(round_ns, monitor->occupancy_ns));
+                                     saturating_sub(round_ns, monitor->occupancy_ns), run.abridged);
         monitor->occupancy_ns = round_ns;
     }
 }
@@ -150,11 +150,13 @@ std::vector<Figure> Accountant::occupancy_of(OccupancyFigures& figures, Monitor&
     // turns gets bounds, but no value.
     std::vector<Figure> occupancy = figures.of_monitor(monitor.footprint);
     const Reason reason = monitor.footprint.had_slot ? Reason::kRotated : Reason::kParked;
-    for (Figure& figure : occupancy)
-        if (monitor.takes_turns && figure.high != 0)
-            figure = {.low = figure.low,
-                      .high = figure.high,
-                      .reason = is_fault(figure.reason) ? figure.reason : reason};
+    if (!monitor.takes_turns) return occupancy;
+    for (Figure& figure : occupancy) {
+        if (figure.high == 0) continue;
+        figure.value.reset();
+        figure.quality = Quality::kUnavailable;
+        if (!is_fault(figure.reason)) figure.reason = reason;
+    }
     return occupancy;
 }
 
@@ -183,11 +185,12 @@ void Accountant::note_locations(const Interval& interval) {
     }
 }
 
-void Accountant::note_cpu_times(const Attribution& attribution) {
+void Accountant::note_cpu_times(const Round& round, const Attribution& attribution) {
     for (const auto& [id, slice] : attribution.items)
         if (Monitor& monitor = monitors_[id];
             monitor.started() && !slice->idle && monitors_.run(monitor.run).request.cpu_times)
-            monitor.locations.note_cpu_time(slice->cpu, slice->ns);
+            monitor.locations.note_cpu_times(slice->cpu / kCpusPerBlock,
+                                             round.details.cpu_times[slice->cpu_times - 1]);
 }
 
 // A run hears of a bad reading once, when it begins. Other causes of gaps have events of their own.

@@ -4,6 +4,7 @@
 
 #include "engine/core_events.h"
 #include "engine/group_tracker.h"
+#include "engine/unread_time.h"
 #include "model/round.h"
 
 namespace rdt {
@@ -11,7 +12,7 @@ namespace rdt {
 struct Round {
     ReadPlan plan;
     Interval interval;
-    std::vector<CoreCounts> core_counts;  // Slice::counts numbers these.
+    SliceDetails details;
 };
 
 class Accountant {
@@ -29,7 +30,7 @@ private:
     void credit_occupancy(uint64_t reading);
     std::vector<Figure> occupancy_of(OccupancyFigures& figures, Monitor& monitor) const;
     void note_locations(const Interval& interval);
-    void note_cpu_times(const Attribution& attribution);
+    void note_cpu_times(const Round& round, const Attribution& attribution);
     void report_bad_readings(const Attribution& attribution);
     void report_still_counters(const Round& round);
 

@@ -23,12 +23,16 @@ CellKey Cells::key_of_task(TaskLabels labels, uint16_t closid) const {
 CellId Cells::of_task(TaskLabels labels, uint16_t closid) {
     if (labels == TaskLabels()) return kNoCell;
     if (cached_at_ != versions()) {
-        cache_.clear();
+        epoch_++;
         cached_at_ = versions();
     }
-    const auto [place, added] = cache_.try_emplace(labels.bits() << 16 | closid);
-    if (added) place->second = {labels, closid, find_or_add(key_of_task(labels, closid))};
-    return place->second.cell;
+    Lookup& lookup = cache_[labels.bits() << 16 | closid];
+    if (lookup.epoch == epoch_) return lookup.cell;
+    CellKey key = key_of_task(labels, closid);
+    const CellKey* before = membership_.cell(lookup.cell);
+    const bool same = before != nullptr && *before == key;
+    lookup = {labels, closid, same ? lookup.cell : find_or_add(std::move(key)), epoch_};
+    return lookup.cell;
 }
 
 CellId Cells::place_cpu(int cpu, HomeId home) {
@@ -120,6 +124,8 @@ void Cells::expire() {
     for (const auto& [id, cell] : membership_.cells)
         if (!cell.listed && time_.has_drained(cell.seen_round)) expired.push_back(id);
     for (const CellId id : expired) drop(id);
+    // Most results are then for labels that have gone.
+    if (cache_.size() > 4 * (membership_.cells.size() + 1)) cache_.clear();
 }
 
 void Cells::verify(const MonitorTable& monitors) const {
@@ -134,6 +140,7 @@ void Cells::verify(const MonitorTable& monitors) const {
     ensure(std::ranges::all_of(groups_.all(), exists, &Group::cell), "a slot's cell exists");
     if (cached_at_ != versions()) return;
     for (const auto& [bits, lookup] : cache_) {
+        if (lookup.epoch != epoch_) continue;
         const auto found = ids_.find(key_of_task(lookup.labels, lookup.closid));
         ensure(lookup.cell == (found == ids_.end() ? kNoCell : found->second),
                "a task's cached cell is the one that its labels lead to");

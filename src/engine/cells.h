@@ -63,6 +63,7 @@ private:
         TaskLabels labels;
         uint16_t closid = 0;
         CellId cell = kNoCell;
+        uint32_t epoch = 0;
     };
 
     [[nodiscard]] Versions versions() const;
@@ -78,8 +79,10 @@ private:
     CellId last_id_ = kNoCell;
     std::vector<CellId> of_cpu_;
 
-    // The results of of_task(). They hold for as long as `cached_at_` equals versions().
-    std::unordered_map<uint64_t, Lookup> cache_;
+    // The results of of_task(). A new epoch begins when versions() changes or a cell is dropped,
+    // and a result from an earlier one is checked before it is used.
+    BitsMap<Lookup> cache_;
+    uint32_t epoch_ = 0;
     std::optional<Versions> cached_at_;
 };
 

@@ -71,7 +71,7 @@ void CgroupTracker::detach_cgroup(const std::string& path, uint64_t time_ns) {
             monitor.target.path = left.back();
         } else if (monitor.origin && (!monitor.origin->outlives_cgroup || monitor.hidden())) {
             monitor.end_ns = time_ns;
-            schedule_.read_after_end(time_ns);
+            if (!monitors_.run(monitor.run).abridged) schedule_.read_after_end(time_ns);
         }
     }
 }

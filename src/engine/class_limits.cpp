@@ -80,8 +80,9 @@ void ClassLimits::add_to(Sample& sample, const Monitor& monitor, const Locations
     double bytes = 0;
     bool known = tracker_.mounted();
     const bool wants_masks = monitors_.run(monitor.run).request.cpu_times;
-    for (DomainId id = 0; id < sample.domains.size(); id++) {
-        DomainUsage& usage = sample.domains[id];
+    DomainId id = 0;
+    for (DomainUsage& usage : sample.domains) {
+        while (cpus_.domains().at(id).l3 != usage.l3) id++;  // An abridged sample leaves some out.
         const std::optional<Allowance> allowance = allowance_in(id, locations);
         if (allowance) usage.cap = allowance->cap;
         if (allowance && allowance->mask != 0 && wants_masks) usage.mask = allowance->mask;

@@ -162,7 +162,7 @@ Classifier::Classes Classifier::update_cells(const Findings& findings) {
                                                 members_of(cells_[id]), group),
                           .holder = "resctrl:" + group});
     }
-    Classes classes;
+    Classes classes(monitors_.id_limit());
     for (auto& [id, cell] : cells_.all()) {
         const auto found = findings.foreign_groups.find(id);
         cell.listed = found != findings.foreign_groups.end();
@@ -180,8 +180,9 @@ Classifier::Classes Classifier::update_cells(const Findings& findings) {
         cell.holders = found->second;
         const Group* home = groups_.with_inode(cell.home);
         for (const MonitorId monitor : cell.monitors) {
-            std::set<std::string>& names = classes[monitor];
-            if (home != nullptr) names.insert(groups_.at(home->control)->name());
+            std::optional<ClassNames>& names = classes[monitor];
+            if (!names) names.emplace();
+            if (home != nullptr) names->insert(groups_.at(home->control)->name());
         }
     }
     return classes;
@@ -197,18 +198,18 @@ void Classifier::update_monitors(const Classes& classes) {
             else
                 schedule_.plan_soon(PlanFor::kMisplacedTask);
         }
-        const auto found = classes.find(monitor->id);
-        monitor->exited = found == classes.end();
+        const std::optional<ClassNames>& now = classes[monitor->id];
+        monitor->exited = !now;
         monitor->had_members = monitor->had_members || !monitor->exited;
-        const std::set<std::string>& before = monitor->locations.member_classes();
-        if (monitor->exited || found->second.empty() || found->second == before) continue;
-        for (const std::string& name : found->second)
+        const ClassNames& before = monitor->locations.member_classes();
+        if (!now || now->empty() || *now == before) continue;
+        for (const std::string& name : *now)
             if (!before.empty() && !before.contains(name))
                 monitors_.notify(*monitor, {.kind = EventKind::kClassChanged,
                                             .detail = fmt::format(
                                                 "it now has members in control group {}", name),
                                             .holder = "resctrl:" + name});
-        monitor->locations.set_member_classes(found->second);
+        monitor->locations.set_member_classes(*now);
     }
 }
 

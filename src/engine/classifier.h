@@ -57,7 +57,7 @@ private:
         HomeId stolen_from = 0;
         ledger_watch watch = LEDGER_UNWATCHED;
     };
-    using Classes = std::map<MonitorId, std::set<std::string>>;
+    using Classes = std::vector<std::optional<ClassNames>>;  // By MonitorId.
 
     [[nodiscard]] bool may_steal(std::span<const MonitorId> ids) const;
     CellId follow_theft(ledger_thread& thread, CellId cell, const Group& group, Findings& findings);

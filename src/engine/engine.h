@@ -58,6 +58,13 @@ public:
     // Returns once every monitor is counting or parked, with the Header waiting in take().
     virtual Result<RunId> open(const Request& request, Trust trust) = 0;
 
+    // Makes a run cheap enough to leave open for good on a large machine:
+    //   - Its samples leave out the L3s in which a monitor has never run and has nothing.
+    //   - Its summaries remember only as many neighbours as a sample names.
+    //   - With very many threads, a wait that has not ended may be reported up to 10 s late.
+    //   - Cgroups that come and go quickly are dealt with about once a second, not one by one.
+    virtual void abridge(RunId run) = 0;
+
     // Readable when work() is due. An error from work() is fatal to the engine.
     [[nodiscard]] virtual int fd() const = 0;
     virtual Result<> work() = 0;

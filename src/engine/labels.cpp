@@ -30,15 +30,24 @@ bool is_one_workload(const MonitorTable& table, MonitorId id) {
 
 }  // namespace
 
-// A scope stands for the monitors of its cgroup's path, and of every path above that. The exception
-// is the monitor of a workload, which leaves out the workloads that are nested in it.
 Monitors Labels::monitors_of(TaskLabels labels) const {
     Monitors monitors = tag(labels.tag).monitors;
     for (const MonitorId monitor : names_[labels.name].monitors) insert(monitors, monitor);
-    const auto scope = scopes_.find(labels.scope);
-    if (scope == scopes_.end()) return monitors;
-    const size_t innermost = workload_of(scope->second.path).size();
-    for (std::string_view path = scope->second.path;;) {
+    const auto found = scopes_.find(labels.scope);
+    if (found == scopes_.end()) return monitors;
+    forget_changed_paths();
+    const Scope& scope = found->second;
+    if (!scope.monitors) scope.monitors = monitors_at(scope.path);
+    for (const MonitorId monitor : *scope.monitors) insert(monitors, monitor);
+    return monitors;
+}
+
+// A scope stands for the monitors of its cgroup's path, and of every path above that. The exception
+// is the monitor of a workload, which leaves out the workloads that are nested in it.
+Monitors Labels::monitors_at(std::string_view path) const {
+    Monitors monitors;
+    const size_t innermost = workload_of(path).size();
+    for (;;) {
         if (const auto monitored = paths_.find(path); monitored != paths_.end())
             for (const MonitorId monitor : monitored->second.monitors)
                 if (path.size() >= innermost || !is_one_workload(monitors_, monitor))
@@ -47,6 +56,25 @@ Monitors Labels::monitors_of(TaskLabels labels) const {
         const size_t slash = path.rfind('/');
         path = path.substr(0, slash == std::string_view::npos ? 0 : slash);
     }
+}
+
+void Labels::forget_changed_paths() const {
+    // Comparing a scope with more paths than this costs as much as looking its monitors up again.
+    constexpr size_t kFewPaths = 32;
+    if (changed_paths_.empty()) return;
+    for (const auto& [id, scope] : scopes_) {
+        const std::string& path = scope.path;
+        if (changed_paths_.size() > kFewPaths ||
+            std::ranges::any_of(changed_paths_,
+                                [&](const std::string& it) { return path.starts_with(it); }))
+            scope.monitors.reset();
+    }
+    changed_paths_.clear();
+}
+
+void Labels::reconsider(const Monitor& monitor) {
+    changed_paths_.insert(changed_paths_.end(), monitor.paths.begin(), monitor.paths.end());
+    version_++;
 }
 
 Result<> Labels::flush() {
@@ -158,12 +186,14 @@ void Labels::add_path(Monitor& monitor, const std::string& path) {
     });
     monitor.paths.insert(monitor.target.path = path);
     insert(paths_[path].monitors, monitor.id);
+    changed_paths_.push_back(path);
     version_++;
 }
 
 void Labels::leave_path(MonitorId id, const std::string& path) {
     Monitors& of_path = paths_.at(path).monitors;
     std::erase(of_path, id);
+    changed_paths_.push_back(path);
     if (!of_path.empty()) return;
     std::ignore = bind_path(path, 0);
     paths_.erase(path);
@@ -195,22 +225,26 @@ void Labels::add_newborn(const CgroupChange& birth) {
 }
 
 bool Labels::note_scope_in_use(uint16_t id) {
-    const auto scope = scopes_.find(id);
+    auto scope = scopes_.find(id);
     return scope != scopes_.end() && scope->second.retired_round != 0 &&
-           std::exchange(scope->second.retired_round, time_.round()) < time_.round();
+           std::exchange(scope.value().retired_round, time_.round()) < time_.round();
 }
 
 // A retired scope is first removed from BPF. It is forgotten once all its CPU time has arrived.
 void Labels::expire_scopes() {
-    for (auto& [id, scope] : scopes_) {
-        if (scope.retired_round == 0 || scope.cgroup == 0) continue;
-        if (!path_of_cgroup_.contains(scope.cgroup)) new_scopes_.emplace_back(scope.cgroup, 0);
-        scope.cgroup = 0;
-        scope.retired_round = time_.round();
+    forget_changed_paths();
+    std::vector<uint64_t> drained;
+    for (auto entry = scopes_.begin(); entry != scopes_.end(); ++entry) {
+        Scope& scope = entry.value();
+        if (scope.retired_round == 0) continue;
+        if (scope.cgroup != 0) {
+            if (!path_of_cgroup_.contains(scope.cgroup)) new_scopes_.emplace_back(scope.cgroup, 0);
+            scope.cgroup = 0;
+            scope.retired_round = time_.round();
+        }
+        if (time_.has_drained(scope.retired_round)) drained.push_back(entry.key());
     }
-    version_ += std::erase_if(scopes_, [&](const auto& entry) {
-        return entry.second.retired_round != 0 && time_.has_drained(entry.second.retired_round);
-    });
+    for (const uint64_t id : drained) version_ += scopes_.erase(id);
 }
 
 // BPF labels the processes itself, at fork, exec and rename. So each is counted from that moment,
@@ -243,6 +277,10 @@ void Labels::verify() const {
     for (const Name& name : names_)
         ensure(all_exist(name.monitors) && name.text.empty() == name.monitors.empty(),
                "a name is watched for exactly as long as it has monitors");
+    forget_changed_paths();
+    for (const auto& [id, scope] : scopes_)
+        ensure(!scope.monitors || scope.monitors == monitors_at(scope.path),
+               "a scope's monitors are those of its path");
     size_t bound = 0;
     for (const auto& [name, path] : paths_) {
         ensure(!path.monitors.empty() && all_exist(path.monitors), "a path has monitors");

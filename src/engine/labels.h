@@ -14,6 +14,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "engine/bits_map.h"
 #include "engine/monitor_table.h"
 #include "machine/ledger.h"
 
@@ -59,6 +60,8 @@ public:
     [[nodiscard]] Monitors monitors_of(TaskLabels labels) const;
     // This number changes whenever the meaning of a label may have changed.
     [[nodiscard]] uint64_t version() const { return version_; }
+    // Call this when a monitor has been named or shown, or another pattern has come to match it.
+    void reconsider(const Monitor& monitor);
     // Changes of tags and scopes reach BPF only when this is called.
     Result<> flush();
     [[nodiscard]] bool scopes_flushed() const { return new_scopes_.empty(); }
@@ -103,6 +106,8 @@ private:
         std::string path;
         uint64_t cgroup = 0;         // The cgroup that BPF gives this scope to, if any.
         uint64_t retired_round = 0;  // Since this round, it is kept only for time yet to arrive.
+        mutable std::optional<Monitors>
+            monitors;  // Those of `path`, once they have been looked up.
     };
     struct Retag {
         uint32_t tid = 0;
@@ -111,6 +116,8 @@ private:
     };
 
     Result<uint16_t> id_of(const Tag& tag);
+    [[nodiscard]] Monitors monitors_at(std::string_view path) const;
+    void forget_changed_paths() const;
     void leave_path(MonitorId id, const std::string& path);
 
     const EngineTime& time_;
@@ -123,7 +130,9 @@ private:
     std::map<Tag, uint16_t> tag_ids_;
     uint16_t last_tag_ = 0;
 
-    std::map<uint16_t, Scope> scopes_;
+    BitsMap<Scope> scopes_;
+    // The scopes at and below these paths have to look up their monitors again.
+    mutable std::vector<std::string> changed_paths_;
     Paths paths_;
     std::unordered_map<uint64_t, std::string> path_of_cgroup_;
     uint16_t last_scope_ = 0;

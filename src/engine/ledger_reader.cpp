@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
+#include <tuple>
 #include <utility>
 
 namespace rdt {
@@ -10,13 +12,6 @@ namespace {
 // Conflicts name their CPU, and so do the samples of monitors of processes and threads.
 bool needs_own_cpu(const ledger_key& key) {
     return (key.flags & LEDGER_CONFLICT) != 0 || key.tag != 0 || name_label(key) != 0;
-}
-
-void add_sums(std::span<core_sum> to, std::span<const core_sum> sums) {
-    for (size_t event = 0; event < sums.size(); event++) {
-        to[event].count += sums[event].count;
-        to[event].running_ns += sums[event].running_ns;
-    }
 }
 
 }  // namespace
@@ -64,6 +59,7 @@ void LedgerReader::follow_default_rmids() {
 
 // The cgroups come after the snapshot, so that every scope in it is known.
 void LedgerReader::snapshot() {
+    waits_.copy_undigested();
     time_.advance_to(ledger_.snapshot(charges_));
     follow_default_rmids();
     losses_.check_cpus();
@@ -75,8 +71,10 @@ void LedgerReader::snapshot() {
 void LedgerReader::digest() {
     const std::vector<ledger_switch> switches = ledger_.take_switches();
     schedule_.note_charges(charges_.size());
-    if (!monitors_.any_request(&Request::owners) && !monitors_.any_request(&Request::cpu_times))
-        fold_charges();
+    if (monitors_.any_request(&Request::owners))
+        for (const Charge& charge : charges_)
+            if ((charge.key.flags & LEDGER_IDLE) == 0) conflicts_.add_busy_time(charge);
+    fold_charges();
     for (const Charge& charge : charges_) digest(charge);
     charges_.clear();
     ledger_.perf().forget_sums();
@@ -85,59 +83,50 @@ void LedgerReader::digest() {
     conflicts_.flush();
 }
 
-// Adds up a key's charges over the unwatched CPUs of one L3 and NUMA node, under the number of the
-// first of them. On a large machine with many cgroups, that leaves one charge of every few.
-void LedgerReader::fold_charges() {
-    // This is an open-addressed hash table. Each entry is an index of `charges_` plus 1, or 0.
-    std::vector<uint32_t> kept_at(std::bit_ceil(2 * charges_.size()));
-    std::map<std::pair<std::optional<DomainId>, int>, int> first_cpus;
-    int last_cpu = -1;
-    int stand_in = -1;
-    uint32_t kept = 0;
-    for (Charge charge : charges_) {
-        if (std::exchange(last_cpu, charge.cpu) != charge.cpu) {
-            const CpuTable::Cpu& cpu = cpus_[charge.cpu];
-            const bool unwatched = ledger_.cpus()[charge.cpu].watch == LEDGER_UNWATCHED &&
-                                   cells_.monitors_of_cpu(charge.cpu).empty();
-            stand_in =
-                unwatched ? first_cpus.try_emplace({cpu.domain, cpu.node}, charge.cpu).first->second
-                          : charge.cpu;
-        }
-        if (needs_own_cpu(charge.key)) {
-            charges_[kept++] = charge;
-            continue;
-        }
-        charge.cpu = stand_in;
-        const auto key = std::bit_cast<uint64_t>(charge.key);
-        const auto same = [&](const Charge& it) {
-            return std::bit_cast<uint64_t>(it.key) == key && it.cpu == stand_in;
-        };
-        size_t place = ((key ^ (uint64_t{1} * stand_in << 16)) * 0x9e3779b97f4a7c15 >> 40) &
-                       (kept_at.size() - 1);
-        while (kept_at[place] != 0 && !same(charges_[kept_at[place] - 1]))
-            place = (place + 1) & (kept_at.size() - 1);
-        if (kept_at[place] == 0) {
-            charges_[kept++] = charge;
-            kept_at[place] = kept;
-            continue;
-        }
-        add_charge(charges_[kept_at[place] - 1], charge);
+// For each CPU, the first one that is like it: unwatched, and in the same L3 and NUMA node. If a
+// run wants each CPU's own time, it is also in the same block.
+std::vector<int> LedgerReader::stand_ins() const {
+    const bool by_block = monitors_.any_request(&Request::cpu_times);
+    const std::span<const ledger_cpu> states = ledger_.cpus();
+    std::map<std::tuple<std::optional<DomainId>, int, int>, int> firsts;
+    std::vector<int> stand_ins(states.size());
+    for (int cpu = 0; std::cmp_less(cpu, states.size()); cpu++) {
+        const bool unwatched =
+            states[cpu].watch == LEDGER_UNWATCHED && cells_.monitors_of_cpu(cpu).empty();
+        const std::tuple kind(cpus_[cpu].domain, cpus_[cpu].node,
+                              by_block ? cpu / kCpusPerBlock : 0);
+        stand_ins[cpu] =
+            unwatched && cpus_[cpu].domain ? firsts.try_emplace(kind, cpu).first->second : cpu;
     }
-    charges_.resize(kept);
+    return stand_ins;
 }
 
-void LedgerReader::add_charge(Charge& sum, const Charge& charge) {
-    sum.ns += charge.ns;
-    sum.early_ns += charge.early_ns;
-    sum.start_ns = std::min(sum.start_ns, charge.start_ns);
-    sum.end_ns = std::max(sum.end_ns, charge.end_ns);
-    if (charge.counts == 0) return;
-    sum.missed |= charge.missed;
-    sum.core_flags |= charge.core_flags;
-    if (sum.counts == 0)
-        sum.counts = charge.counts;
-    else
-        add_sums(ledger_.perf().sums_of(sum), ledger_.perf().sums_of(charge));
+// Adds the charges to the unread time, and leaves one for each key and set of like CPUs. On a large
+// machine with many cgroups, that is one of every few.
+void LedgerReader::fold_charges() {
+    const std::vector<int> stand_in_for = stand_ins();
+    Perf& perf = ledger_.perf();
+    uint32_t kept = 0;
+    for (const Charge& charge : charges_) {
+        const bool alone = needs_own_cpu(charge.key);
+        const int cpu = alone ? charge.cpu : stand_in_for[charge.cpu];
+        uint32_t& index =
+            unread_
+                .add(charge, cpu, charge.counts == 0 ? std::span<core_sum>() : perf.sums_of(charge))
+                .charge;
+        // The index may be left from an earlier call.
+        Charge& sum = charges_[index < kept ? index : 0];
+        if (alone || index >= kept || sum.cpu != cpu ||
+            std::bit_cast<uint64_t>(sum.key) != std::bit_cast<uint64_t>(charge.key)) {
+            index = kept++;
+            (charges_[index] = charge).cpu = cpu;
+            continue;
+        }
+        sum.ns += charge.ns;
+        sum.start_ns = std::min(sum.start_ns, charge.start_ns);
+        sum.end_ns = std::max(sum.end_ns, charge.end_ns);
+    }
+    charges_.resize(kept);
 }
 
 void LedgerReader::digest(const Charge& charge) {
@@ -146,35 +135,25 @@ void LedgerReader::digest(const Charge& charge) {
     const Group* group = groups_.at(key.rmid);
     if (group != nullptr && charge.start_ns < group->made_ns)
         groups_.removed.try_emplace(key.rmid, Reason::kGroupRemoved);
-    Unread& unread = unread_[{std::bit_cast<uint64_t>(key), charge.cpu}];
-    unread.ns += charge.ns;
-    unread.early_ns += charge.early_ns;
-    if (charge.counts != 0) {
-        const std::span<const core_sum> sums = ledger_.perf().sums_of(charge);
-        unread.core.sums.resize(sums.size());
-        add_sums(unread.core.sums, sums);
-        unread.core.missed |= charge.missed;
-        unread.core.flags |= charge.core_flags;
-    }
     if ((key.flags & LEDGER_IDLE) != 0) return;
 
-    const CellId cell = cells_.of_task(key);
+    const CellId id = cells_.of_task(key);
+    Cell* cell = id == kNoCell ? nullptr : &cells_[id];
     const bool has_old_scope = labels_.note_scope_in_use(key.scope);
-    if (has_old_scope || (charge.end_ns > schedule_.planned_ns() && !has_right_rmid(key, cell)))
+    if (has_old_scope || (charge.end_ns > schedule_.planned_ns() && !has_right_rmid(key, id, cell)))
         schedule_.plan_soon(PlanFor::kMisplacedTask);
-    note_activity(cell, charge);
-    note_activity(cells_.of_cpu(charge.cpu), charge);
+    if (cell != nullptr) note_activity(*cell, charge);
+    if (const CellId of_cpu = cells_.of_cpu(charge.cpu); of_cpu != kNoCell)
+        note_activity(cells_[of_cpu], charge);
     if (const auto domain = cpus_[charge.cpu].domain;
         domain && (key.flags & LEDGER_CONFLICT) != 0) {
-        defend_pinned_cpu(charge, cell);
-        conflicts_.add_conflict(charge, cell, *domain);
+        defend_pinned_cpu(charge, id);
+        conflicts_.add_conflict(charge, id, *domain);
     }
-    conflicts_.add_busy_time(charge);
 }
 
 // Whether the task was where the last plan left the members of its cell.
-bool LedgerReader::has_right_rmid(const ledger_key& key, CellId id) const {
-    const Cell* cell = cells_.membership().cell(id);
+bool LedgerReader::has_right_rmid(const ledger_key& key, CellId id, const Cell* cell) const {
     const Group* group = (key.flags & LEDGER_CPU_RMID) != 0 ? nullptr : groups_.at(key.rmid);
     if (is(group, GroupKind::kSlot))
         return cell != nullptr && (group->cell == id || cell->assignment.pool == key.rmid);
@@ -184,9 +163,7 @@ bool LedgerReader::has_right_rmid(const ledger_key& key, CellId id) const {
     return cell->listed && !cell->assignment.in_slot();
 }
 
-void LedgerReader::note_activity(CellId id, const Charge& charge) {
-    if (id == kNoCell) return;
-    Cell& cell = cells_[id];
+void LedgerReader::note_activity(Cell& cell, const Charge& charge) {
     cell.busy_ns += charge.ns;
     cell.active_ns = std::max<uint64_t>(cell.active_ns, charge.end_ns);
     cell.seen_round = time_.round();
@@ -230,29 +207,35 @@ std::optional<Slice> LedgerReader::slice_of(int cpu, const ledger_key& key, uint
     return slice;
 }
 
-std::vector<Slice> LedgerReader::take_slices(const ReadPlan& plan,
-                                             std::vector<CoreCounts>& counts) {
+std::vector<Slice> LedgerReader::take_slices(const ReadPlan& plan, SliceDetails& details) {
     ensure(charges_.empty(), "every charge is digested before a round takes its time");
     std::vector<Slice> slices;
     std::optional<int> unplaced_cpu;
     misses_ = core_events_.misses();
     const bool wants_counts =
         monitors_.any_request([](const Request& request) { return !request.events.core.empty(); });
-    slices.reserve(plan.only_leaving ? 0 : unread_.size());
-    std::erase_if(unread_, [&](const auto& entry) {
-        const auto& [place, time] = entry;
-        const auto key = std::bit_cast<ledger_key>(place.first);
-        if (plan.only_leaving && std::ranges::count(plan.leaving, key.rmid) == 0) return false;
-        if (auto slice = slice_of(place.second, key, time.ns, time.core.sums)) {
-            slice->counted_ns -= time.early_ns;
-            if (!time.core.sums.empty() && wants_counts) {
-                counts.push_back(time.core);
-                slice->counts = static_cast<uint32_t>(counts.size());
-            }
-            slices.push_back(*slice);
-        } else if ((key.flags & LEDGER_IDLE) == 0) {
-            unplaced_cpu = place.second;
+    const bool wants_cpu_times = monitors_.any_request(&Request::cpu_times);
+    if (!plan.only_leaving) {
+        slices.reserve(unread_.entries().size());
+        details.cpu_times.reserve(wants_cpu_times ? slices.capacity() : 0);
+    }
+    unread_.take_if([&](UnreadTime::Entry& time) {
+        if (plan.only_leaving && std::ranges::count(plan.leaving, time.key.rmid) == 0) return false;
+        std::optional<Slice> slice = slice_of(time.cpu, time.key, time.ns, time.core.sums);
+        if (!slice) {
+            if ((time.key.flags & LEDGER_IDLE) == 0) unplaced_cpu = time.cpu;
+            return true;
         }
+        slice->counted_ns -= time.early_ns;
+        if (wants_counts && !time.core.sums.empty()) {
+            details.core_counts.push_back(std::move(time.core));
+            slice->counts = static_cast<uint32_t>(details.core_counts.size());
+        }
+        if (wants_cpu_times) {
+            details.cpu_times.push_back(time.by_cpu);
+            slice->cpu_times = static_cast<uint32_t>(details.cpu_times.size());
+        }
+        slices.push_back(*slice);
         return true;
     });
     if (unplaced_cpu) losses_.note_unplaced_time(*unplaced_cpu);
@@ -287,13 +270,12 @@ bool LedgerReader::has_undigested_time(Rmid rmid) const {
 }
 
 bool LedgerReader::has_unread_time(Rmid rmid) const {
-    return std::ranges::any_of(unread_, [&](const auto& entry) {
-        return std::bit_cast<ledger_key>(entry.first.first).rmid == rmid;
-    });
+    return std::ranges::any_of(unread_.entries(),
+                               [&](const UnreadTime::Entry& it) { return it.key.rmid == rmid; });
 }
 
 void LedgerReader::verify() const {
-    for (const auto& [place, time] : unread_)
+    for (const UnreadTime::Entry& time : unread_.entries())
         ensure(time.ns > 0 && time.early_ns <= time.ns, "a part of some time is no longer than it");
     for (const Charge& charge : charges_)
         ensure(charge.start_ns < charge.end_ns, "a charge ends after it begins");

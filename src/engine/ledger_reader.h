@@ -4,13 +4,13 @@
 // Digesting also notices a task that ran under the wrong RMID, and asks for a plan.
 #pragma once
 
-#include <map>
 #include <vector>
 
 #include "engine/cgroup_tracker.h"
 #include "engine/conflict_log.h"
 #include "engine/core_events.h"
 #include "engine/loss_tracker.h"
+#include "engine/unread_time.h"
 #include "engine/wait_log.h"
 #include "model/round.h"
 
@@ -40,8 +40,8 @@ public:
     // Works through the charges of the snapshots so far, and adds their time to the unread time.
     void digest();
     // Takes the unread time: all of it, or only that of the slots that are changing hands. The
-    // slices' core counts are appended to `counts`.
-    std::vector<Slice> take_slices(const ReadPlan& plan, std::vector<CoreCounts>& counts);
+    // slices' core counts and times by CPU are appended to `details`.
+    std::vector<Slice> take_slices(const ReadPlan& plan, SliceDetails& details);
     // The time of the last snapshot, which was taken just after the counters were read.
     std::vector<Slice> slices_during_reads();
 
@@ -53,17 +53,11 @@ public:
     void verify() const;
 
 private:
-    struct Unread {
-        uint64_t ns = 0;
-        uint64_t early_ns = 0;  // As in Charge.
-        CoreCounts core;
-    };
-
+    [[nodiscard]] std::vector<int> stand_ins() const;
     void fold_charges();
-    void add_charge(Charge& sum, const Charge& charge);
     void digest(const Charge& charge);
-    [[nodiscard]] bool has_right_rmid(const ledger_key& key, CellId id) const;
-    void note_activity(CellId id, const Charge& charge);
+    [[nodiscard]] bool has_right_rmid(const ledger_key& key, CellId id, const Cell* cell) const;
+    void note_activity(Cell& cell, const Charge& charge);
     void defend_pinned_cpu(const Charge& charge, CellId id);
     std::optional<Slice> slice_of(int cpu, const ledger_key& key, uint64_t ns,
                                   std::span<const core_sum> sums);
@@ -84,9 +78,9 @@ private:
     const CoreEvents& core_events_;
 
     ledger_signals signals_{};
-    std::optional<uint32_t> misses_;                     // The number of that event in this round.
-    std::vector<Charge> charges_;                        // These have yet to be digested.
-    std::map<std::pair<uint64_t, int>, Unread> unread_;  // By the bits of the key, and by CPU.
+    std::optional<uint32_t> misses_;  // The number of that event in this round.
+    std::vector<Charge> charges_;     // These have yet to be digested.
+    UnreadTime unread_;
 };
 
 }  // namespace rdt

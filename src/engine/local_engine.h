@@ -19,6 +19,7 @@ public:
     Result<> start();
 
     Result<RunId> open(const Request& request, Trust trust) override;
+    void abridge(RunId id) override { monitors_.run(id).abridged = true; }
     [[nodiscard]] int fd() const override { return machine_.clock->fd(); }
     Result<> work() override;
     Result<> sample(RunId id) override;

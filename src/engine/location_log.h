@@ -1,21 +1,35 @@
 // On which CPUs, and in which resctrl classes, one monitor has run.
 #pragma once
 
-#include <map>
-#include <set>
+#include <array>
+#include <boost/container/flat_map.hpp>
+#include <boost/container/flat_set.hpp>
+#include <boost/container/small_vector.hpp>
 #include <string>
 #include <utility>
 
 #include "model/interval.h"
+#include "records/records.h"
 
 namespace rdt {
 
+// The time on each CPU of one block, which is the CPUs whose numbers have the same quotient. The
+// engine sums time by block, and a larger one would mean fewer sums, but longer ones.
+constexpr int kCpusPerBlock = 16;
+using BlockTimes = std::array<uint64_t, kCpusPerBlock>;
+
+using ClassNames = boost::container::small_flat_set<std::string, 1>;
+
 struct Locations {
-    std::set<int> cpus;
-    std::map<int, uint64_t> busy_ns;  // By CPU. This is kept only if the run asked for CPU times.
-    std::set<std::pair<DomainId, std::string>> classes;  // The classes that it ran in, by domain.
+    boost::container::flat_set<int> cpus;
+    // By block. This is kept only if the run asked for CPU times.
+    boost::container::flat_map<int, BlockTimes> busy_ns;
+    // The classes that it ran in, by domain.
+    boost::container::flat_set<std::pair<DomainId, std::string>> classes;
     // The classes to report. A monitor that did not run has those that it was last seen in.
-    std::set<std::string> class_names;
+    ClassNames class_names;
+
+    [[nodiscard]] std::vector<CpuTime> cpu_times() const;
 };
 
 class LocationLog {
@@ -23,27 +37,29 @@ public:
     // These three come from the ledger. A task of the default class runs in the class of its CPU,
     // so nothing else can tell where it ran.
     void note_cpu(int cpu);
-    void note_cpu_time(int cpu, uint64_t ns);
+    void note_cpu_times(int block, const BlockTimes& times);
     void note_class(DomainId domain, const std::string& name);
 
     // The classes that the monitor's members were in at the last scan of tasks.
-    [[nodiscard]] const std::set<std::string>& member_classes() const { return member_classes_; }
-    void set_member_classes(const std::set<std::string>& names);
+    [[nodiscard]] const ClassNames& member_classes() const { return member_classes_; }
+    void set_member_classes(const ClassNames& names);
     // A monitor of a resctrl group has only ever the class that the group is in now.
     void set_class_of_group(const std::string& name);
 
     void forget_runs() { interval_ = life_ = {}; }
-    Locations take_interval();
-    Locations summarize();
+    // The result holds until begin_interval().
+    const Locations& end_interval() { return name_classes(interval_, last_run_in_); }
+    void begin_interval();
+    const Locations& summarize() { return name_classes(life_, all_member_classes_); }
 
 private:
-    Locations name_classes(Locations locations, const std::set<std::string>& if_idle);
+    const Locations& name_classes(Locations& locations, const ClassNames& if_idle);
 
     Locations interval_;
     Locations life_;
-    std::set<std::string> member_classes_;
-    std::set<std::string> all_member_classes_;  // From every scan so far.
-    std::set<std::string> last_run_in_;         // This is emptied when the members change class.
+    ClassNames member_classes_;
+    ClassNames all_member_classes_;  // From every scan so far.
+    ClassNames last_run_in_;         // This is emptied when the members change class.
 };
 
 }  // namespace rdt

@@ -25,7 +25,8 @@ using RunId = Engine::RunId;
 struct Run {
     Request request;
     Trust trust = Trust::kRoot;
-    Records outbox;  // The records that the client has yet to take.
+    bool abridged = false;  // See Engine::abridge().
+    Records outbox;         // The records that the client has yet to take.
 
     // Kept by the MonitorTable.
     std::vector<MonitorId> monitors;  // In the order of their samples.
@@ -95,6 +96,10 @@ struct Monitor {
     bool is_other = false;  // It is "(other)", which counts all that the run's monitors leave out.
     uint64_t start_ns = 0;
 
+    // Kept by the LedgerReader.
+    uint64_t last_ran_ns = 0;
+    uint64_t nodes = 0;  // The NUMA nodes that it has run on, as a mask.
+
     // Kept by the CgroupTracker and the NameTracker. A service may have several cgroups over time.
     // `target` and `identity` are those of the latest.
     std::optional<PatternOrigin> origin;
@@ -113,10 +118,6 @@ struct Monitor {
     // Kept by the Allocator.
     bool parked = false;       // One of its cells is waiting for a slot.
     bool takes_turns = false;  // None of its cells keeps a slot.
-
-    // Kept by the LedgerReader.
-    uint64_t last_ran_ns = 0;
-    uint64_t nodes = 0;  // The NUMA nodes that it has run on, as a mask.
 
     // Kept by the Accountant.
     uint64_t group_inode = 0;   // The group that a monitor of a resctrl group now follows.

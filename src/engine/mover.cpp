@@ -135,17 +135,21 @@ void Mover::refresh_default_rmids() {
             ledger.refresh(cpu);
 }
 
+std::vector<int> Mover::cpus_with_slots() const {
+    std::vector<int> found;
+    for (int cpu = 0; cpu < cpus_.size(); cpu++)
+        if (cpus_[cpu].online && tracker_.of_cpu(cpu).slot_inode != 0) found.push_back(cpu);
+    return found;
+}
+
 // A thread that enters or leaves the slot of the CPU that it runs on keeps the same RMID loaded. So
 // no write to the register tells BPF whose RMID that is now.
-void Mover::refresh_if_on_cpu_of_slot(const Move& move) {
+void Mover::refresh_if_on_cpu_of_slot(const Move& move, std::span<const int> cpus_in_slots) {
     Ledger& ledger = *machine_.ledger;
-    for (int cpu = 0; cpu < cpus_.size(); cpu++) {
-        const GroupTracker::CpuGroup& of_cpu = tracker_.of_cpu(cpu);
-        if (cpus_[cpu].online && of_cpu.slot_inode != 0 &&
-            (move.from == of_cpu.group || move.to == of_cpu.group) &&
-            ledger.cpus()[cpu].running.tid == move.id)
+    for (const int cpu : cpus_in_slots)
+        if (const Rmid slot = tracker_.of_cpu(cpu).group;
+            (move.from == slot || move.to == slot) && ledger.cpus()[cpu].running.tid == move.id)
             ledger.refresh(cpu);
-    }
 }
 
 Result<> Mover::move(std::span<const Move> moves, ResctrlLock& lock) {
@@ -156,6 +160,7 @@ Result<> Mover::move(std::span<const Move> moves, ResctrlLock& lock) {
     if (!done) TRY(fail_if_forbidden(done.error()));
     bool complete = done.has_value();
     refresh_default_rmids();
+    const std::vector<int> cpus_in_slots = cpus_with_slots();
     for (const Move& move : moves) {
         const Group* from = groups_.at(move.from);
         const Group* to = groups_.at(move.to);
@@ -165,7 +170,7 @@ Result<> Mover::move(std::span<const Move> moves, ResctrlLock& lock) {
             break;
         }
         done = machine_.resctrl->move_thread(move.id, *from, *to);
-        if (done) refresh_if_on_cpu_of_slot(move);
+        if (done) refresh_if_on_cpu_of_slot(move, cpus_in_slots);
         if (done || done.failed_with(ErrorKind::kNoSuchTask)) continue;
         TRY(fail_if_forbidden(done.error()));
         complete = false;

@@ -32,7 +32,8 @@ private:
     Result<Group*> create_slot(HomeId home);
     Result<std::map<int, Rmid>> read_masks(const std::set<Rmid>& changing);
     Result<> move_cpus(std::span<const Move> moves);
-    void refresh_if_on_cpu_of_slot(const Move& move);
+    [[nodiscard]] std::vector<int> cpus_with_slots() const;
+    void refresh_if_on_cpu_of_slot(const Move& move, std::span<const int> cpus_in_slots);
     [[nodiscard]] bool still_in_use(const Plan& plan, Rmid rmid) const;
 
     Machine& machine_;

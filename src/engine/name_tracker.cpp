@@ -106,6 +106,7 @@ PatternOrigin NameTracker::match_again(const Monitor& monitor, PatternKind kind,
 void NameTracker::show(Monitor& monitor, PatternOrigin& origin) {
     origin.hidden_since_ns = 0;
     origin.was_hidden = true;
+    labels_.reconsider(monitor);
     factory_.announce(monitor);
 }
 

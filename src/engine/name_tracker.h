@@ -11,7 +11,7 @@ namespace rdt {
 
 class NameTracker {
 public:
-    NameTracker(const EngineTime& time, Host& host, MonitorTable& monitors, const Labels& labels,
+    NameTracker(const EngineTime& time, Host& host, MonitorTable& monitors, Labels& labels,
                 MonitorFactory& factory, PatternMatcher& patterns, Reporter& reporter)
         : time_(time),
           host_(host),
@@ -39,7 +39,7 @@ private:
     const EngineTime& time_;
     Host& host_;
     MonitorTable& monitors_;
-    const Labels& labels_;
+    Labels& labels_;
     MonitorFactory& factory_;
     PatternMatcher& patterns_;
     Reporter& reporter_;

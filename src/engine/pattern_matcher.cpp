@@ -61,6 +61,7 @@ Result<Monitor*> PatternMatcher::add_claim(RunId id, const Identity& identity, C
             run.matches.emplace(index, monitor.id);
             if (monitor.origin) monitor.origin->add(index, run.request.patterns[index]);
         }
+        labels_.reconsider(monitor);
         if (covers) return nullptr;
         labels_.add_path(monitor, identity.path);
         factory_.describe(monitor, identity);

@@ -38,7 +38,7 @@ void set_due(Run& run, uint64_t due_ns) {
 Reporter::Reporter(const EngineTime& time, const CostMeter& cost, MonitorTable& monitors,
                    const CpuTable& cpus, const Groups& groups, const Cells& cells,
                    const GroupTracker& tracker, CounterReads& reads, const PatternMatcher& patterns,
-                   const Allocator& allocator, const ClassLimits& limits, const WaitLog& waits)
+                   const Allocator& allocator, const ClassLimits& limits, WaitLog& waits)
     : time_(time),
       cost_(cost),
       monitors_(monitors),
@@ -145,8 +145,8 @@ void Reporter::send_sample(Monitor& monitor) {
     const bool from_birth = monitor.origin && std::exchange(monitor.origin->was_hidden, false);
     Sample sample{.start_ns = std::max(monitor.start_ns, from_birth ? 0 : run.interval_start_ns)};
     sample.end_ns = end_of(monitor, sample.start_ns);
-    monitor.meter.take_interval(sample, run.request.events, cpus_.domains());
-    send(std::move(sample), monitor);
+    monitor.meter.take_interval(sample, {run.request.events, cpus_.domains(), run.abridged});
+    send(sample, monitor);
 }
 
 // A summary ends when its target did, so that its rates are the target's.
@@ -158,12 +158,12 @@ void Reporter::send_summary(Monitor& monitor) {
         monitor.last_ran_ns > monitor.start_ns)
         sample.end_ns = std::min(sample.end_ns, monitor.last_ran_ns);
     monitor.meter.revise(cells_.membership(), 0, time_.now_ns());
-    monitor.meter.summarize(sample, run.request.events, cpus_.domains());
-    send(std::move(sample), monitor);
+    monitor.meter.summarize(sample, {run.request.events, cpus_.domains(), run.abridged});
+    send(sample, monitor);
 }
 
-// Adds all that a sample and a summary have in common.
-void Reporter::send(Sample sample, Monitor& monitor) {
+// Adds all that a sample and a summary have in common, and moves it to the outbox.
+void Reporter::send(Sample& sample, Monitor& monitor) {
     Run& run = monitors_.run(monitor.run);
     sample.monitor = monitor.info.name;
     sample.kind = monitor.info.kind;
@@ -171,23 +171,21 @@ void Reporter::send(Sample sample, Monitor& monitor) {
     for (DomainUsage& usage : sample.domains)
         blank_untrue(usage, tracker_.features(), monitor.uses_counters);
 
-    if (waits_.measures(monitor) && sample.summary) monitor.waits.summarize(sample);
-    if (waits_.measures(monitor) && !sample.summary) monitor.waits.take_interval(sample);
+    waits_.add_to(sample, monitor);
     const std::vector<std::string>& core = run.request.events.core;
     sample.core = sample.summary ? monitor.core.summarize(core) : monitor.core.take_interval(core);
 
-    const Locations locations =
-        sample.summary ? monitor.locations.summarize() : monitor.locations.take_interval();
+    const Locations& locations =
+        sample.summary ? monitor.locations.summarize() : monitor.locations.end_interval();
     if (monitor.follows_processes())
         sample.cpus.emplace(locations.cpus.begin(), locations.cpus.end());
-    if (run.request.cpu_times && (follows_tasks(monitor.target.kind) || monitor.is_other)) {
-        sample.cpu_times.emplace();
-        for (const auto& [cpu, ns] : locations.busy_ns) sample.cpu_times->push_back({cpu, ns});
-    }
+    if (run.request.cpu_times && (follows_tasks(monitor.target.kind) || monitor.is_other))
+        sample.cpu_times = locations.cpu_times();
     if (monitor.uses_counters) {
         sample.classes = {locations.class_names.begin(), locations.class_names.end()};
         limits_.add_to(sample, monitor, locations);
     }
+    if (!sample.summary) monitor.locations.begin_interval();
     run.outbox.emplace_back(std::move(sample));
 }
 

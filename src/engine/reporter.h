@@ -17,7 +17,7 @@ public:
     Reporter(const EngineTime& time, const CostMeter& cost, MonitorTable& monitors,
              const CpuTable& cpus, const Groups& groups, const Cells& cells,
              const GroupTracker& tracker, CounterReads& reads, const PatternMatcher& patterns,
-             const Allocator& allocator, const ClassLimits& limits, const WaitLog& waits);
+             const Allocator& allocator, const ClassLimits& limits, WaitLog& waits);
 
     // Starts the run. Its Header goes before any event that it has had so far.
     void report_header(Run& run, const std::string& engine, uint64_t realtime_ns);
@@ -39,7 +39,7 @@ private:
     [[nodiscard]] Tick tick_of(const Run& run, uint64_t start_ns) const;
     void send_sample(Monitor& monitor);
     void send_summary(Monitor& monitor);
-    void send(Sample sample, Monitor& monitor);
+    void send(Sample& sample, Monitor& monitor);
     void send_owners(Run& run);
     void report_missed_ticks(RunId id);
 
@@ -54,7 +54,7 @@ private:
     const PatternMatcher& patterns_;
     const Allocator& allocator_;
     const ClassLimits& limits_;
-    const WaitLog& waits_;
+    WaitLog& waits_;
 };
 
 }  // namespace rdt

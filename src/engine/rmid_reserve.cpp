@@ -34,7 +34,7 @@ RmidReserve::RmidReserve(const EngineTime& time, bool wanted, Resctrl& resctrl, 
 void RmidReserve::watch() {
     if (!wanted_ || time_.now_ns() < looked_ns_ + kLookNs) return;
     if (const size_t slots = groups_.slots(); slots > 1 && capacity() < slots)
-        schedule_.plan_soon(PlanFor::kMisplacedTask);
+        schedule_.plan_soon(PlanFor::kReserve);
 }
 
 RmidReserve::Limbo RmidReserve::count_limbo() {

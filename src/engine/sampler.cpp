@@ -34,8 +34,8 @@ Round Sampler::read(const Agenda& agenda, const Plan& moves, ResctrlLock& lock) 
     plan.snapshot_ns = time_.now_ns();
     plan.elapsed_ns = plan.snapshot_ns - time_.round_ns();
     ledger_reader_.digest();
-    std::vector<CoreCounts> core_counts;
-    std::vector<Slice> slices = ledger_reader_.take_slices(plan, core_counts);
+    SliceDetails details;
+    std::vector<Slice> slices = ledger_reader_.take_slices(plan, details);
     find_unknown_groups(slices, plan);
     std::vector<LedgerGap> gaps = losses_.gaps();
     if (!plan.only_leaving) losses_.clear_gaps();
@@ -65,7 +65,7 @@ Round Sampler::read(const Agenda& agenda, const Plan& moves, ResctrlLock& lock) 
         time_.set_round_ns(plan.snapshot_ns);
         schedule_.end_round(agenda);
     }
-    return {std::move(plan), std::move(interval), std::move(core_counts)};
+    return {std::move(plan), std::move(interval), std::move(details)};
 }
 
 ReadPlan Sampler::begin_plan(const Agenda& agenda, const Plan& moves) {

@@ -15,8 +15,20 @@ constexpr uint64_t kIdleSlotsNs = 10 * kSecond;
 constexpr uint32_t kStalledRoundsToRepeat = 2;
 // However dear a turn is, a cell that waits for one must get it.
 constexpr uint64_t kLongestTurnNs = 10 * kSecond;
+// While all runs are abridged, this many plans may come in a row, so that a new container gets its
+// RMID at once. If cgroups keep coming and going, plans take at most this share of a CPU.
+constexpr uint64_t kPlansInARow = 8;
+constexpr uint64_t kAbridgedPlanShare = 400;
 
 }  // namespace
+
+uint64_t Schedule::pause_of_plan_ns() const {
+    const bool abridged =
+        std::ranges::all_of(monitors_.runs(), [](const auto& it) { return it.second.abridged; });
+    return abridged && !monitors_.runs().empty()
+               ? std::min(kAbridgedPlanShare * plan_cpu_ns_, kSecond)
+               : 0;
+}
 
 // Planning takes at most a fifth of a CPU, or a fiftieth if it is only to learn of exits. The caps
 // win over those shares where a single plan is very slow.
@@ -25,6 +37,9 @@ void Schedule::plan_soon(PlanFor reason) {
     if (reason == PlanFor::kExit) wait_ns = std::min(50 * plan_cpu_ns_, kSecond / 2);
     if (reason == PlanFor::kTurn) wait_ns = turn_ns_;
     if (reason == PlanFor::kRetry) wait_ns = std::max(wait_ns, 10 * kMillisecond);
+    if (const uint64_t pause_ns = reason == PlanFor::kMisplacedTask ? pause_of_plan_ns() : 0;
+        plans_paid_ns_ > planned_ns_ + (kPlansInARow * pause_ns))
+        wait_ns = std::max(wait_ns, pause_ns);
     const uint64_t from_ns = reason == PlanFor::kRetry ? time_.now_ns() : planned_ns_;
     plan_due_ns_ = std::min(plan_due_ns_, from_ns + wait_ns);
 }
@@ -97,6 +112,9 @@ void Schedule::end_plan(const PlanOutcome& outcome) {
     constexpr uint64_t kMovesPerSecond = 2500;
     planned_ns_ = time_.now_ns();
     plan_cpu_ns_ = outcome.cpu_ns;
+    const uint64_t pause_ns = pause_of_plan_ns();
+    plans_paid_ns_ = std::min(std::max(plans_paid_ns_, planned_ns_) + pause_ns,
+                              planned_ns_ + ((kPlansInARow + 1) * pause_ns));
     if (outcome.moves_of_turn)
         turn_ns_ = std::clamp(
             std::max(4 * outcome.cpu_ns, kSecond / kMovesPerSecond * *outcome.moves_of_turn),

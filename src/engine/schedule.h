@@ -31,6 +31,7 @@ struct Observation {
 
 enum class PlanFor : uint8_t {
     kMisplacedTask,  // A thread or a CPU may be under the wrong RMID.
+    kReserve,        // Slots have to be given back, so that other programs find free RMIDs.
     kExit,           // A monitored thread has exited.
     kTurn,           // A cell that waits for a slot is running.
     kRetry,          // The last plan could not be carried out.
@@ -86,6 +87,7 @@ private:
     // share of write-backs from the slot's previous owner.
     static constexpr uint64_t kShortestTurnNs = 100 * kMillisecond;
 
+    [[nodiscard]] uint64_t pause_of_plan_ns() const;
     [[nodiscard]] uint64_t occupancy_due_ns() const;
     [[nodiscard]] uint64_t samples_due_ns() const;
 
@@ -99,6 +101,7 @@ private:
     uint64_t rest_until_ns_ = 0;  // The ledger is not polled before this time.
     // Each rescue earns a pause. This is when the pauses of all rescues so far will be over.
     uint64_t rescues_paid_ns_ = 0;
+    uint64_t plans_paid_ns_ = 0;  // The same for plans, while all runs are abridged.
 
     // When each kind of work was last done.
     uint64_t ticked_ns_ = 0;

@@ -139,6 +139,7 @@ void LocalEngine::verify() const {
     cells_.verify(monitors_);
     tracker_.verify();
     hold_.verify();
+    waits_.verify();
     ledger_reader_.verify();
     classifier_.verify();
     allocator_.verify();

@@ -9,48 +9,105 @@
 #include "machine/names.h"
 
 namespace rdt {
+namespace {
 
-void WaitLog::start() { recording_ = recording_ || machine_.ledger->record_waits(); }
+// If all runs are abridged, the listings of open waits take at most this share of a CPU, and are at
+// most this far apart. A smaller share, or a longer time, shows a starving thread later.
+constexpr uint64_t kListingShare = 500;
+constexpr uint64_t kLongestWithoutListingNs = 10 * kSecond;
+
+// A monitor of processes is taken to be narrower than any of a cgroup.
+uint32_t depth_of(const Monitor& monitor) {
+    return monitor.follows_processes() ? UINT32_MAX : monitor.target.path.size();
+}
+
+}  // namespace
+
+void WaitLog::start() {
+    recording_ = recording_ || machine_.ledger->record_waits();
+    next_listing_ns_ = 0;
+    forget_parties();
+}
 
 bool WaitLog::measures(const Monitor& monitor) const {
     return recording_ && follows_tasks(monitor.target.kind) &&
            monitors_.run(monitor.run).request.waits;
 }
 
+void WaitLog::copy_undigested() {
+    for (const std::span<const wait_entry> page : std::exchange(ended_.pages, {}))
+        copied_.insert(copied_.end(), page.begin(), page.end());
+}
+
 void WaitLog::take_ended() {
-    if (!recording_) return;
-    const WaitCharges taken = machine_.ledger->take_waits();
-    ended_.entries.insert(ended_.entries.end(), taken.entries.begin(), taken.entries.end());
-    ended_.lost = taken.lost;
+    ensure(ended_.pages.empty(), "a page of waits is copied before BPF fills it again");
+    if (recording_) ended_ = machine_.ledger->take_waits();
 }
 
 void WaitLog::digest() {
-    const bool just_listed = std::exchange(just_listed_, false);
-    distribute(ended_, just_listed ? &WaitMeter::add_listed : &WaitMeter::add_ended, lost_ended_);
-    ended_.entries.clear();
+    const Add add =
+        std::exchange(just_listed_, false) ? &WaitMeter::add_listed : &WaitMeter::add_ended;
+    distribute(copied_, add);
+    copied_.clear();
+    for (const std::span<const wait_entry> page : std::exchange(ended_.pages, {}))
+        distribute(page, add);
+    note_lost(ended_.lost, lost_ended_);
+    if (obstacles_.has_grown()) forget_unused_obstacles();
 }
 
-// If the threads cannot be listed, the open waits are reported when they end, or at the next
-// listing.
+// If the threads are not listed, the open waits are reported when they end, or at the next listing.
 void WaitLog::list_open() {
-    ensure(ended_.entries.empty(),
+    ensure(ended_.pages.empty() && copied_.empty(),
            "the waits that have ended are digested before the open ones are listed");
-    if (!recording_ || !monitors_.any_request(wants_waits)) return;
+    const bool due = std::ranges::any_of(monitors_.runs(), [&](const auto& entry) {
+        const Run& run = entry.second;
+        return wants_waits(run.request) && (!run.abridged || time_.now_ns() >= next_listing_ns_);
+    });
+    if (!recording_ || !due) return;
+    const uint64_t cpu_ns = machine_.clock->cpu_ns();
     const Result<WaitCharges> open = machine_.ledger->list_open_waits();
+    next_listing_ns_ =
+        time_.now_ns() +
+        std::min(kListingShare * (machine_.clock->cpu_ns() - cpu_ns), kLongestWithoutListingNs);
     if (!open) return;
-    distribute(*open, &WaitMeter::add_open, lost_open_);
-    for (Monitor* monitor : monitors_.all()) monitor->waits.settle_open();
+    for (const std::span<const wait_entry> page : open->pages)
+        distribute(page, &WaitMeter::add_open);
+    note_lost(open->lost, lost_open_);
+    for (Monitor* monitor : monitors_.all()) monitor->waits.settle_open(obstacles_);
     just_listed_ = true;
 }
 
-void WaitLog::distribute(const WaitCharges& charges, Add add, uint64_t& lost_before) {
-    monitors_by_labels_.clear();
-    for (const wait_entry& entry : charges.entries)
-        for (const MonitorId id : monitors_of(entry.waiter))
-            if (Monitor& monitor = monitors_[id]; measures(monitor))
-                (monitor.waits.*add)(obstacle_of(monitor, entry), entry);
+void WaitLog::add_to(Sample& sample, Monitor& monitor) {
+    if (!measures(monitor)) return;
+    if (sample.summary)
+        monitor.waits.summarize(obstacles_, sample);
+    else
+        monitor.waits.take_interval(obstacles_, sample, monitors_.run(monitor.run).abridged);
+}
 
-    const uint64_t lost = charges.lost - std::exchange(lost_before, charges.lost);
+void WaitLog::distribute(std::span<const wait_entry> entries, Add add) {
+    if (std::exchange(cached_at_, labels_.version()) != labels_.version()) forget_parties();
+    // Another CPU wrote these, so waiting for memory is most of the work.
+    constexpr size_t kAhead = 8;
+    for (size_t next = kAhead; const wait_entry& entry : entries) {
+        if (next < entries.size()) {
+            __builtin_prefetch(&entries[next].waiter);
+            __builtin_prefetch(&entries[next++].position);
+        }
+        // Either lookup may move the parties, so both come before the spans.
+        const Range waiter = range_of(entry.waiter);
+        const Range holder = range_of(entry.holder.labels);
+        const Parties of_waiter = std::span(parties_).subspan(waiter.first, waiter.count);
+        const Parties of_holder = std::span(parties_).subspan(holder.first, holder.count);
+        for (const Party& party : of_waiter)
+            if (party.meter != nullptr)
+                (party.meter->*add)(obstacles_,
+                                    obstacle_of(party, of_waiter, of_holder, entry.holder), entry);
+    }
+}
+
+void WaitLog::note_lost(uint64_t lost, uint64_t& lost_before) {
+    lost -= std::exchange(lost_before, lost);
     if (lost == 0) return;
     cost_.count_lost_records(lost);
     for (Monitor* monitor : monitors_.all()) monitor->waits.mark_incomplete();
@@ -60,47 +117,65 @@ void WaitLog::distribute(const WaitCharges& charges, Add add, uint64_t& lost_bef
                                                 lost)});
 }
 
-const Monitors& WaitLog::monitors_of(const wait_labels& packed) {
+void WaitLog::forget_parties() {
+    ranges_.clear();
+    parties_.clear();
+}
+
+void WaitLog::forget_unused_obstacles() {
+    std::vector<bool> used(obstacles_.id_limit());
+    for (const Monitor* monitor : monitors_.all()) monitor->waits.mark_used(used);
+    for (const Party& party : parties_) used[party.name] = true;
+    obstacles_.forget_unused(used);
+}
+
+WaitLog::Party WaitLog::party_of(Monitor& monitor) {
+    return {.id = monitor.id,
+            .depth = depth_of(monitor),
+            .run = monitor.run,
+            .meter = measures(monitor) ? &monitor.waits : nullptr,
+            .name = monitor.hidden() ? Obstacles::kUnknown
+                                     : obstacles_.id_of({WaitCause::kNeighbour, monitor.info.name}),
+            .sees_names = monitors_.run(monitor.run).trust == Trust::kRoot};
+}
+
+WaitLog::Range WaitLog::range_of(const wait_labels& packed) {
     const TaskLabels labels{packed.tag, packed.scope,
                             static_cast<uint8_t>(packed.flags >> LEDGER_NAME_SHIFT)};
-    const auto [place, added] = monitors_by_labels_.try_emplace(labels.bits());
-    if (added) place->second = labels_.monitors_of(labels);
-    return place->second;
+    if (const auto known = ranges_.find(labels.bits()); known != ranges_.end())
+        return known->second;
+    const auto first = static_cast<uint32_t>(parties_.size());
+    for (const MonitorId id : labels_.monitors_of(labels))
+        parties_.push_back(party_of(monitors_[id]));
+    return ranges_[labels.bits()] = {first, static_cast<uint32_t>(parties_.size()) - first};
 }
 
-Obstacle WaitLog::obstacle_of(Monitor& monitor, const wait_entry& entry) {
-    const wait_holder& holder = entry.holder;
-    if (holder.labels.kind == WAIT_BEHIND_UNKNOWN) return {WaitCause::kUnknown};
-    if (holder.labels.kind == WAIT_BEHIND_IDLE) return {WaitCause::kIdle};
-    if (holder.labels.kind == WAIT_BEHIND_QUOTA) return quota_of(monitor, holder);
-
-    const Monitors& of_holder = monitors_of(holder.labels);
-    if (contains(of_holder, monitor.id)) return {WaitCause::kSelf};
+ObstacleId WaitLog::obstacle_of(const Party& waiter, Parties of_waiter, Parties of_holder,
+                                const wait_holder& holder) {
+    if (holder.labels.kind == WAIT_BEHIND_UNKNOWN) return Obstacles::kUnknown;
+    if (holder.labels.kind == WAIT_BEHIND_IDLE) return Obstacles::kIdle;
+    if (holder.labels.kind == WAIT_BEHIND_QUOTA) return quota_of(waiter, holder);
+    if (std::ranges::count(of_holder, waiter.id, &Party::id) > 0) return Obstacles::kSelf;
     // The cgroup that rdt-trace runs in is not to blame for it, whatever its threads are called.
-    if (holder.labels.kind == WAIT_BEHIND_ENGINE) return {WaitCause::kNeighbour, "[rdt-trace]"};
-    if (const Monitor* named = narrowest(of_holder, monitors_of(entry.waiter), monitor.run))
-        return {WaitCause::kNeighbour, named->info.name};
+    if (holder.labels.kind == WAIT_BEHIND_ENGINE) return Obstacles::kEngine;
+    if (const Party* named = narrowest(of_holder, of_waiter, waiter.run)) return named->name;
     const auto comm = std::bit_cast<std::array<char, sizeof holder.name>>(holder.name);
-    if (comm[0] == '\0' || monitors_.run(monitor.run).trust != Trust::kRoot)
-        return {WaitCause::kNeighbour, std::string(kOtherMonitor)};
-    return {WaitCause::kNeighbour, "[" + name_in(comm) + "]"};
+    if (comm[0] == '\0' || !waiter.sees_names) return Obstacles::kOtherNeighbours;
+    return obstacles_.id_of({WaitCause::kNeighbour, "[" + name_in(comm) + "]"});
 }
 
-// A monitor of processes is taken to be narrower than any of a cgroup.
-const Monitor* WaitLog::narrowest(const Monitors& ids, const Monitors& of_waiter, RunId run) const {
-    const auto depth = [](const Monitor& monitor) {
-        return monitor.follows_processes() ? SIZE_MAX : monitor.target.path.size();
-    };
-    const Monitor* best = nullptr;
-    for (const MonitorId id : ids) {
-        const Monitor& monitor = monitors_[id];
-        if (monitor.run != run || monitor.hidden() || contains(of_waiter, id)) continue;
-        if (best == nullptr || depth(monitor) > depth(*best)) best = &monitor;
+const WaitLog::Party* WaitLog::narrowest(Parties parties, Parties of_waiter, RunId run) {
+    const Party* best = nullptr;
+    for (const Party& party : parties) {
+        if (party.run != run || party.name == Obstacles::kUnknown ||
+            std::ranges::count(of_waiter, party.id, &Party::id) > 0)
+            continue;
+        if (best == nullptr || party.depth > best->depth) best = &party;
     }
     return best;
 }
 
-Obstacle WaitLog::quota_of(Monitor& monitor, const wait_holder& holder) {
+ObstacleId WaitLog::quota_of(const Party& waiter, const wait_holder& holder) {
     // An administrator may change a quota at any time. Reading it less often would save a few
     // system calls, and quote an old value for longer.
     if (time_.now_ns() > quotas_read_ns_ + kSecond) {
@@ -115,15 +190,31 @@ Obstacle WaitLog::quota_of(Monitor& monitor, const wait_holder& holder) {
         known.name = name_as(identity, PatternKind::kContainer);
         if (known.name.empty()) known.name = name_as(identity, PatternKind::kWorkload);
     }
-    if (!known.quota) return {WaitCause::kQuota};
+    if (!known.quota) return Obstacles::kUnnamedQuota;
 
-    std::string name = printable(known.name);
+    std::vector<Party> of_cgroup;
     if (const auto path = labels_.paths().find(known.quota->cgroup); path != labels_.paths().end())
-        if (const Monitor* named = narrowest(path->second.monitors, {}, monitor.run))
-            name = named->info.name;
-    monitor.waits.note_quota(
-        name, {printable(known.quota->cgroup), known.quota->quota_ns, known.quota->period_ns});
-    return {WaitCause::kQuota, std::move(name)};
+        for (const MonitorId id : path->second.monitors)
+            of_cgroup.push_back(party_of(monitors_[id]));
+    const Party* named = narrowest(of_cgroup, {}, waiter.run);
+    const ObstacleId id =
+        obstacles_.id_of({WaitCause::kQuota, named != nullptr ? monitors_[named->id].info.name
+                                                              : printable(known.name)});
+    waiter.meter->note_quota(
+        id, {printable(known.quota->cgroup), known.quota->quota_ns, known.quota->period_ns});
+    return id;
+}
+
+void WaitLog::verify() const {
+    if (cached_at_ != labels_.version()) return;
+    for (const Party& party : parties_) {
+        ensure(monitors_.contains(party.id), "a wait goes only to a monitor that exists");
+        const Monitor& monitor = monitors_[party.id];
+        ensure(party.depth == depth_of(monitor) && (party.meter != nullptr) == measures(monitor) &&
+                   (monitor.hidden() ? party.name == Obstacles::kUnknown
+                                     : obstacles_[party.name].by == monitor.info.name),
+               "what is remembered of a monitor for its waits is up to date");
+    }
 }
 
 }  // namespace rdt

@@ -28,31 +28,59 @@ public:
 
     // Makes BPF record waits from now on, if the kernel lets it. Recording never stops again.
     void start();
-    [[nodiscard]] bool measures(const Monitor& monitor) const;
 
-    // Takes the waits that ended before the last snapshot. Call it after each one.
+    // Call these just before and just after each snapshot. The waits that ended before it are read
+    // where BPF wrote them, so those that have not been digested by the next one must be copied.
+    void copy_undigested();
     void take_ended();
-    // Gives those to the monitors. Like CPU time, the waits that end while the counters are being
-    // read are held back for the next interval.
+    // Gives those waits to the monitors. Like CPU time, the waits that end while the counters are
+    // being read are held back for the next interval.
     void digest();
     // Adds the waits that are still open. That visits every thread, so it is done only for a
     // report. Call it just after digest(), so that a wait which is open now has not also been seen
     // to end.
     void list_open();
 
+    // Fills in the fields for waits, if the monitor has them. A sample ends its interval.
+    void add_to(Sample& sample, Monitor& monitor);
+
+    void verify() const;
+
 private:
+    // What a wait needs to know of a monitor. Monitors themselves are too large to stay in the
+    // cache.
+    struct Party {
+        MonitorId id = 0;
+        uint32_t depth = 0;  // The greater it is, the narrower the monitor.
+        RunId run = 0;
+        WaitMeter* meter = nullptr;  // This is null if its waits are not measured.
+        // Its name as a neighbour. It is kUnknown for a monitor that is hidden.
+        ObstacleId name = Obstacles::kUnknown;
+        bool sees_names = false;
+    };
+    // The elements of `parties_` that one set of labels stands for.
+    struct Range {
+        uint32_t first = 0;
+        uint32_t count = 0;
+    };
     struct NamedQuota {
         std::string name;  // The name of its pod or container, or else its path.
         std::optional<CpuQuota> quota;
     };
-    using Add = void (WaitMeter::*)(const Obstacle&, const wait_entry&);
+    using Parties = std::span<const Party>;
+    using Add = void (WaitMeter::*)(Obstacles&, ObstacleId, const wait_entry&);
 
-    void distribute(const WaitCharges& charges, Add add, uint64_t& lost_before);
-    const Monitors& monitors_of(const wait_labels& labels);
-    Obstacle obstacle_of(Monitor& monitor, const wait_entry& entry);
-    [[nodiscard]] const Monitor* narrowest(const Monitors& ids, const Monitors& of_waiter,
-                                           RunId run) const;
-    Obstacle quota_of(Monitor& monitor, const wait_holder& holder);
+    [[nodiscard]] bool measures(const Monitor& monitor) const;
+    void distribute(std::span<const wait_entry> entries, Add add);
+    void note_lost(uint64_t lost, uint64_t& lost_before);
+    void forget_parties();
+    void forget_unused_obstacles();
+    Party party_of(Monitor& monitor);
+    Range range_of(const wait_labels& labels);
+    ObstacleId obstacle_of(const Party& waiter, Parties of_waiter, Parties of_holder,
+                           const wait_holder& holder);
+    static const Party* narrowest(Parties parties, Parties of_waiter, RunId run);
+    ObstacleId quota_of(const Party& waiter, const wait_holder& holder);
 
     const EngineTime& time_;
     Machine& machine_;
@@ -62,11 +90,18 @@ private:
 
     bool recording_ = false;
     bool just_listed_ = false;
+    uint64_t next_listing_ns_ = 0;  // For abridged runs.
     WaitCharges ended_;
+    std::vector<wait_entry> copied_;
     uint64_t lost_ended_ = 0;  // The ledger's counts, when they were last looked at.
     uint64_t lost_open_ = 0;
-    // This saves work within one call of distribute().
-    std::unordered_map<uint64_t, Monitors> monitors_by_labels_;
+    Obstacles obstacles_;
+
+    // These two hold for as long as the labels have the version `cached_at_`.
+    BitsMap<Range> ranges_;
+    std::vector<Party> parties_;
+    uint64_t cached_at_ = 0;
+
     std::unordered_map<uint64_t, NamedQuota> quotas_;  // By cgroup id.
     uint64_t quotas_read_ns_ = 0;
 };

@@ -8,60 +8,57 @@
 #include <map>
 
 #include "bpf/waits.h"
+#include "engine/obstacles.h"
 #include "records/records.h"
 
 namespace rdt {
 
-// What a monitor waited for.
-struct Obstacle {
-    WaitCause cause = WaitCause::kUnknown;
-    std::optional<std::string> by;
-
-    // A full page in BPF charges a wait to one of these instead of its holder.
-    [[nodiscard]] bool is_vague() const {
-        return cause == WaitCause::kUnknown || by == kOtherMonitor;
-    }
-    auto operator<=>(const Obstacle&) const = default;
-};
-
 class WaitMeter {
 public:
-    void add_ended(const Obstacle& obstacle, const wait_entry& entry);
+    void add_ended(Obstacles& obstacles, ObstacleId obstacle, const wait_entry& entry);
     // The same for a wait that ended just after the open ones were listed, and so was among them.
-    void add_listed(const Obstacle& obstacle, const wait_entry& entry);
+    void add_listed(Obstacles& obstacles, ObstacleId obstacle, const wait_entry& entry);
     // Call add_open() for every wait that is open now, and then settle_open().
-    void add_open(const Obstacle& obstacle, const wait_entry& entry);
-    void settle_open();
-    void note_quota(const std::string& by, const CpuQuota& quota) { quotas_[by] = quota; }
+    void add_open(Obstacles& obstacles, ObstacleId obstacle, const wait_entry& entry);
+    void settle_open(Obstacles& obstacles);
+    void note_quota(ObstacleId obstacle, const CpuQuota& quota) { quotas_[obstacle] = quota; }
     // Some waits may be missing, so this interval and the summary go without.
     void mark_incomplete() { interval_complete_ = life_complete_ = false; }
 
     // Forgets all waits so far. Those that are open will count only from their last listing.
     void restart();
-    // These fill in the sample's fields for waits. Taking an interval begins the next.
-    void take_interval(Sample& sample);
-    void summarize(Sample& sample);
+    // These fill in the sample's fields for waits. Taking an interval begins the next. The summary
+    // of an abridged run remembers fewer neighbours.
+    void take_interval(Obstacles& obstacles, Sample& sample, bool abridged);
+    void summarize(Obstacles& obstacles, Sample& sample);
+
+    void mark_used(std::vector<bool>& obstacles) const;
 
 private:
-    using Times = std::map<Obstacle, uint64_t>;
+    void add(Obstacles& obstacles, Blame blame);
+    WaitLengths close_interval(Obstacles& obstacles, size_t remembered);
+    void repay(const Obstacles& obstacles);
+    void trim_life(Obstacles& obstacles, size_t remembered);
+    void describe(const Obstacles& obstacles, std::vector<Blame>& blames, Sample& sample) const;
 
-    std::vector<WaitPart> close_interval();
-    void repay();
+    // Times are appended to this and to `life_`, and merged only now and then. So adding a wait
+    // touches one cache line, however many neighbours there are.
+    std::vector<Blame> interval_;
+    size_t merged_ = 0;  // The size of `interval_` after it was last merged.
+    // What has been reported of the waits that were open at the last listing.
+    std::vector<Blame> advanced_;
+    uint64_t longest_ns_ = 0;
+    std::array<uint64_t, WAIT_BINS> bins_{};
 
-    Times interval_;
-    Times open_;      // The listing that is being added.
-    Times advanced_;  // What has been reported of the waits that were open at the last listing.
+    std::vector<Blame> open_;  // The listing that is being added.
     // Time that was advanced behind one obstacle, and was then charged to another when it ended.
     uint64_t overdrawn_ns_ = 0;
     uint64_t overdrawn_before_ns_ = 0;  // The part of that which is from earlier intervals.
-    std::array<uint64_t, WAIT_BINS> bins_{};
-    uint64_t longest_ns_ = 0;
-    std::map<std::string, CpuQuota> quotas_;
+    std::map<ObstacleId, CpuQuota> quotas_;
     bool interval_complete_ = true;
 
-    std::vector<WaitPart> life_;
+    std::vector<Blame> life_;
     WaitLengths life_lengths_;
-    WaitLengths last_lengths_;  // Those of the interval that was closed last.
     bool life_complete_ = true;
 };
 

@@ -50,7 +50,9 @@ struct SkippedRuns {
 };
 
 struct WaitCharges {
-    std::vector<wait_entry> entries;
+    // This is BPF's own memory. It fills ended waits in again after the next snapshot, and open
+    // ones at the next listing.
+    std::vector<std::span<const wait_entry>> pages;
     uint64_t lost = 0;  // How many parts of waits have found no room, since the ledger was loaded.
 };
 

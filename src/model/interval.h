@@ -74,8 +74,10 @@ struct Slice {
     // Our best estimate of the time whose traffic is in this round's bucket. It differs from `ns`
     // because the counter is read a little after the ledger. Only estimates use it, never bounds.
     uint64_t counted_ns = ns;
-    Misses misses;        // Only estimates use these too.
-    uint32_t counts = 0;  // For the engine: the number of its row of core counts, or 0.
+    Misses misses;  // Only estimates use these too.
+    // For the engine: the numbers of its rows of core counts and of times by CPU, or 0.
+    uint32_t counts = 0;
+    uint32_t cpu_times = 0;
 };
 
 // kForeign is a monitoring group that someone else made, and kSlot is one of ours. kUnknown marks

@@ -55,12 +55,13 @@ void Meter::add(const Share& share) {
     if (before == 0 && tally.skew_after == 0) return;
     for (Span* span : {&interval_, &life_}) {
         Tally& sum = span->tallies[bucket.domain];
-        const auto last = span->skewed.extract({bucket.rmid, bucket.domain});
-        if (last && last.mapped() + 1 == bucket.reading && sum.skew_after != kUnlimited)
+        // Readings are numbered from 1, so 0 says that the last one had no skew.
+        uint64_t& last = span->skewed[{bucket.rmid, bucket.domain}];
+        if (last != 0 && last + 1 == bucket.reading && sum.skew_after != kUnlimited)
             sum.skew_after = saturating_sub(sum.skew_after, before);
         else
             sum.skew_before = saturating_add(sum.skew_before, before);
-        if (tally.skew_after > 0) span->skewed[{bucket.rmid, bucket.domain}] = bucket.reading;
+        last = tally.skew_after > 0 ? bucket.reading : 0;
     }
 }
 
@@ -84,6 +85,9 @@ void Meter::close_round() {
         interval_.tallies[domain].append(tally);
         for (Count& count : tally.bytes) count.low += count.refund;
         life_.tallies[domain].append(tally);
+        if (tally.enabled_ns > 0 || tally.conflict_ns > 0 || tally.bytes[kTotal].low > 0 ||
+            tally.bytes[kLocal].low > 0)
+            present_.insert(domain);
     }
     round_.clear();
 }
@@ -93,9 +97,9 @@ void Meter::close_round() {
 // better predictor on this machine (see Persistence). Old estimates become final at the pace at
 // which the usual rate forgets the time that they cover.
 void Meter::revise(const Membership& membership, double min_ns, uint64_t now_ns) {
-    if (guesses_.empty()) revised_ns_ = now_ns;
-    const double kept = std::exp(-static_cast<double>(now_ns - std::exchange(revised_ns_, now_ns)) /
-                                 kUsualMemoryNs);
+    const uint64_t elapsed_ns = now_ns - std::exchange(revised_ns_, now_ns);
+    if (guesses_.empty()) return;
+    const double kept = std::exp(-static_cast<double>(elapsed_ns) / kUsualMemoryNs);
     for (auto entry = guesses_.begin(); entry != guesses_.end();) {
         auto& [place, guess] = *entry;
         const Cell* cell = membership.cell(place.first);
@@ -139,20 +143,28 @@ Occupancy Meter::History::occupancy(bool rising) const {
     return occupancy;
 }
 
-void Meter::set_occupancy(const std::vector<Figure>& occupancy, uint64_t now_ns,
-                          uint64_t weight_ns) {
+void Meter::set_occupancy(const std::vector<Figure>& occupancy, uint64_t now_ns, uint64_t weight_ns,
+                          bool abridged) {
     // Occupancy is rising if it grew by more than 1/kRiseDivisor over at least kTrendNs. A longer
     // time or a smaller fraction notices slower growth, but reports a plateau later.
     constexpr uint64_t kTrendNs = 500'000'000;
     constexpr uint64_t kRiseDivisor = 50;
 
     Figure all = Figure::exact(0);
-    for (const Figure& figure : occupancy) all = all + figure;
+    for (DomainId domain = 0; const Figure& figure : occupancy) {
+        all = all + figure;
+        if (figure.value > 0 || figure.low > 0 || (!abridged && present_.size() < occupancy.size()))
+            present_.insert(domain);
+        domain++;
+    }
+    DomainId absent = 0;
+    while (present_.contains(absent)) absent++;
     for (Span* span : {&interval_, &life_}) {
-        span->histories.resize(occupancy.size() + 1);
-        span->histories[0].add(all, weight_ns);
-        for (size_t domain = 0; domain < occupancy.size(); domain++)
-            span->histories[domain + 1].add(occupancy[domain], weight_ns);
+        span->total.add(all, weight_ns);
+        for (const DomainId domain : present_)
+            span->histories.try_emplace(domain, span->left_out)
+                .first->second.add(occupancy[domain], weight_ns);
+        if (absent < occupancy.size()) span->left_out.add(occupancy[absent], weight_ns);
     }
     if (now_ns >= next_reference_ns_ + kTrendNs) {
         reference_ = std::exchange(next_reference_, all.low);
@@ -161,42 +173,43 @@ void Meter::set_occupancy(const std::vector<Figure>& occupancy, uint64_t now_ns,
     rising_ = all.low > reference_ + (reference_ / kRiseDivisor);
 }
 
-void Meter::describe(const Span& span, Sample& sample, const Events& events,
-                     std::span<const DomainInfo> domains) const {
-    const auto occupancy = [&](size_t index) {
-        return (index < span.histories.size() ? span.histories[index] : History())
-            .occupancy(rising_);
+void Meter::describe(const Span& span, Sample& sample, const SampleForm& form) const {
+    const Events& events = form.events;
+    const Tally idle;
+    const auto add_domain = [&](DomainId domain) {
+        DomainUsage& usage = sample.domains.emplace_back();
+        usage.l3 = form.domains[domain].l3;
+        usage.package = form.domains[domain].package;
+        const auto tally = span.tallies.find(domain);
+        describe_tally(tally == span.tallies.end() ? idle : tally->second, events, usage);
+        if (!events.occupancy) return;
+        const auto history = span.histories.find(domain);
+        usage.occupancy =
+            (history == span.histories.end() ? span.left_out : history->second).occupancy(rising_);
     };
+    sample.domains.reserve(form.abridged ? present_.size() : form.domains.size());
+    if (form.abridged)
+        for (const DomainId domain : present_) add_domain(domain);
+    else
+        for (DomainId domain = 0; domain < form.domains.size(); domain++) add_domain(domain);
+
     Tally all;
-    // On a large machine a monitor runs in few of the domains, so describe an idle one only once.
-    DomainUsage idle;
-    describe_tally({}, events, idle);
-    sample.domains.assign(domains.size(), idle);
-    for (const auto& [domain, tally] : span.tallies) {
-        describe_tally(tally, events, sample.domains[domain]);
-        all.add(tally);
-    }
-    for (DomainId domain = 0; domain < domains.size(); domain++) {
-        DomainUsage& usage = sample.domains[domain];
-        usage.l3 = domains[domain].l3;
-        usage.package = domains[domain].package;
-        if (events.occupancy) usage.occupancy = occupancy(domain + 1U);
-    }
+    for (const auto& [domain, tally] : span.tallies) all.add(tally);
     describe_tally(all, events, sample);
-    if (events.occupancy) sample.occupancy = occupancy(0);
+    if (events.occupancy) sample.occupancy = span.total.occupancy(rising_);
 }
 
-void Meter::take_interval(Sample& sample, const Events& events,
-                          std::span<const DomainInfo> domains) {
-    describe(interval_, sample, events, domains);
+// The maps are emptied rather than replaced, so that they keep their memory.
+void Meter::take_interval(Sample& sample, const SampleForm& form) {
+    describe(interval_, sample, form);
     interval_.tallies.clear();
     interval_.histories.clear();
     interval_.skewed.clear();
+    interval_.total = interval_.left_out = {};
 }
 
-void Meter::summarize(Sample& sample, const Events& events,
-                      std::span<const DomainInfo> domains) const {
-    describe(life_, sample, events, domains);
+void Meter::summarize(Sample& sample, const SampleForm& form) const {
+    describe(life_, sample, form);
 }
 
 }  // namespace rdt

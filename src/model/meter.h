@@ -3,7 +3,8 @@
 // be revised when later turns show a cell's rate better.
 #pragma once
 
-#include <map>
+#include <boost/container/flat_map.hpp>
+#include <boost/container/flat_set.hpp>
 #include <span>
 #include <vector>
 
@@ -11,6 +12,15 @@
 #include "records/records.h"
 
 namespace rdt {
+
+// What a sample is to show.
+struct SampleForm {
+    const Events& events;
+    std::span<const DomainInfo> domains;
+    // Leave out the domains in which the monitor has never run, and has had no bytes or cache
+    // lines.
+    bool abridged = false;
+};
 
 class Meter {
 public:
@@ -23,8 +33,9 @@ public:
     void close_round();
 
     // Records the occupancy of each domain. `weight_ns` is the time that the reading stands for in
-    // the mean.
-    void set_occupancy(const std::vector<Figure>& occupancy, uint64_t now_ns, uint64_t weight_ns);
+    // the mean. `abridged` is as in SampleForm.
+    void set_occupancy(const std::vector<Figure>& occupancy, uint64_t now_ns, uint64_t weight_ns,
+                       bool abridged);
 
     // Recomputes the summary's estimates from the cells' current rates. Cells that have been
     // measured for no more than `min_ns` are left for a later call.
@@ -32,8 +43,8 @@ public:
 
     // These fill in the sample's usage, in total and by domain. take_interval() also starts the
     // next interval.
-    void take_interval(Sample& sample, const Events& events, std::span<const DomainInfo> domains);
-    void summarize(Sample& sample, const Events& events, std::span<const DomainInfo> domains) const;
+    void take_interval(Sample& sample, const SampleForm& form);
+    void summarize(Sample& sample, const SampleForm& form) const;
 
 private:
     // The last, mean and peak occupancy over some time.
@@ -48,19 +59,23 @@ private:
     };
     // The sums over one period: the current interval, or the monitor's life.
     struct Span {
-        std::map<DomainId, Tally> tallies;  // Only for the domains in which the monitor ran.
-        std::vector<History> histories;     // The total first, and then one for each domain.
+        // Only for the domains in which the monitor ran, or had a slot that counted.
+        boost::container::flat_map<DomainId, Tally> tallies;
+        History total;
+        boost::container::flat_map<DomainId, History> histories;
+        History left_out;  // That of a domain which an abridged sample leaves out.
         // For each counter, the number of its last bucket that ended with read skew.
-        std::map<std::pair<Rmid, DomainId>, uint64_t> skewed;
+        boost::container::flat_map<std::pair<Rmid, DomainId>, uint64_t> skewed;
     };
 
-    void describe(const Span& span, Sample& sample, const Events& events,
-                  std::span<const DomainInfo> domains) const;
+    void describe(const Span& span, Sample& sample, const SampleForm& form) const;
 
     std::vector<std::pair<DomainId, Tally>> round_;
     Span interval_;
     Span life_;
-    std::map<std::pair<CellId, DomainId>, Guess> guesses_;  // Those that can still be revised.
+    boost::container::flat_set<DomainId> present_;  // The domains that an abridged sample shows.
+    // The guesses that can still be revised.
+    boost::container::flat_map<std::pair<CellId, DomainId>, Guess> guesses_;
     uint64_t revised_ns_ = 0;
     // `rising_` compares the occupancy with `reference_`, which is at least half a second old.
     // `next_reference_` replaces that once it is old enough itself.

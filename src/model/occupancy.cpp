@@ -1,6 +1,7 @@
 #include "model/occupancy.h"
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <set>
 #include <utility>
 
@@ -155,44 +156,69 @@ Count OccupancyFigures::count_of(Footprint::Contact& contact, const Group& group
 }
 
 // If we know every counter that the monitor ran under, their sum is its upper bound. Otherwise the
-// bound is the size of the cache, less the lines that certainly belong to others.
+// bound is the size of the cache, less the `others`, which are lines that are certainly not its
+// own.
+Figure OccupancyFigures::figure_in(DomainId domain, Count count, uint64_t others,
+                                   const Footprint& footprint) const {
+    const uint64_t size = sizes_[domain];
+    const bool failed = !count.bounded;
+    if (footprint.elsewhere != Reason::kNone) {
+        count.high = std::max(saturating_sub(size, others), count.value + kLineBytes);
+        count.bounded = count.bounded && !footprint.anywhere && size != 0;
+        count.reason = std::max(count.reason, footprint.elsewhere);
+    }
+    return figure_of(count, failed, size);
+}
+
+// On a large machine a monitor runs in few of the domains, and many monitors have the same figures
+// for the rest.
+const std::vector<Figure>& OccupancyFigures::without_contacts(const Footprint& footprint) {
+    std::vector<Figure>& figures =
+        untouched_[{footprint.first_serial, footprint.elsewhere, footprint.anywhere}];
+    for (DomainId domain = figures.size(); domain < sizes_.size(); domain++)
+        figures.push_back(
+            figure_in(domain, {}, filled_in_slots(footprint.first_serial)[domain], footprint));
+    return figures;
+}
+
+void OccupancyFigures::drop_lost_contacts(Footprint& footprint) const {
+    for (auto entry = footprint.contacts.begin(); entry != footprint.contacts.end();) {
+        const Group* group = groups_.at(entry->first.first);
+        const bool lost = group == nullptr || group->serial != entry->second.serial;
+        if (lost) footprint.elsewhere = std::max(footprint.elsewhere, entry->second.lost_as);
+        entry = lost ? footprint.contacts.erase(entry) : std::next(entry);
+    }
+}
+
 std::vector<Figure> OccupancyFigures::of_monitor(Footprint& footprint) {
-    std::erase_if(footprint.contacts, [&](const auto& entry) {
-        const Group* group = groups_.at(entry.first.first);
-        if (group != nullptr && group->serial == entry.second.serial) return false;
-        footprint.elsewhere = std::max(footprint.elsewhere, entry.second.lost_as);
-        return true;
-    });
+    struct Sum {
+        Count count;
+        uint64_t filled = 0;  // The part of filled_in_slots() that may be the monitor's own.
+    };
+    drop_lost_contacts(footprint);
     const bool late = footprint.elsewhere != Reason::kNone;
-    std::vector<Count> counts(sizes_.size(), {.reason = footprint.elsewhere});
-    std::vector<uint64_t> others = filled_in_slots(footprint.first_serial);
+    boost::container::small_flat_map<DomainId, Sum, 4> sums;
     for (auto entry = footprint.contacts.begin(); entry != footprint.contacts.end();) {
         auto& [place, contact] = *entry;
         const DomainId domain = place.second;
+        Sum& sum = sums[domain];
         Group& group = *groups_.at(place.first);
         Lines& lines = group.domains[domain].lines;
         const bool home = contact.tenure == tenure_of(group);
-        if (group.serial >= footprint.first_serial) others[domain] -= surely_filled(group, domain);
+        if (group.serial >= footprint.first_serial) sum.filled += surely_filled(group, domain);
         const bool needed = !late || home || group.kind == GroupKind::kSlot;
         lines.wanted = lines.wanted || needed;
         // Skip a counter that this round did not read: the monitor first used it after this sample.
         if (needed && lines.read_in == round_)
-            counts[domain].add(count_of(contact, group, domain, late));
+            sum.count.add(count_of(contact, group, domain, late));
         const bool emptied = !home && lines.read_in == round_ && lines.at_most == 0 && step_ == 0;
         entry = emptied ? footprint.contacts.erase(entry) : std::next(entry);
     }
 
-    std::vector<Figure> figures;
-    figures.reserve(counts.size());
-    for (DomainId domain = 0; Count & count : counts) {
-        const uint64_t size = sizes_[domain];
-        const uint64_t room =
-            std::max(saturating_sub(size, others[domain++]), count.value + kLineBytes);
-        const bool failed = !count.bounded;
-        if (late) count.high = room;
-        if (late && (footprint.anywhere || size == 0)) count.bounded = false;
-        figures.push_back(figure_of(count, failed, size));
-    }
+    std::vector<Figure> figures = without_contacts(footprint);
+    const std::vector<uint64_t>& filled = filled_in_slots(footprint.first_serial);
+    for (const auto& [domain, sum] : sums)
+        figures[domain] = figure_in(domain, sum.count, filled[domain] - sum.filled, footprint);
     return figures;
 }
 

@@ -4,7 +4,9 @@
 // ever run under, and its lower bound leaves out any line that someone else may have filled.
 #pragma once
 
+#include <boost/container/flat_map.hpp>
 #include <map>
+#include <tuple>
 #include <vector>
 
 #include "model/attribute.h"
@@ -22,7 +24,7 @@ struct Footprint {
         std::optional<uint64_t> others;  // An upper bound on the bytes that others filled.
         bool mixed = false;              // Others ran there in the same rounds as the monitor.
     };
-    std::map<std::pair<Rmid, DomainId>, Contact> contacts;
+    boost::container::flat_map<std::pair<Rmid, DomainId>, Contact> contacts;
     Reason elsewhere = Reason::kNone;  // Why it may also have lines under counters not listed.
     bool anywhere = false;             // Those counters may include any slot.
     bool had_slot = false;             // It has run in a slot of its own.
@@ -55,6 +57,10 @@ public:
 private:
     [[nodiscard]] uint64_t surely_filled(const Group& slot, DomainId domain) const;
     const std::vector<uint64_t>& filled_in_slots(uint64_t first_serial);
+    const std::vector<Figure>& without_contacts(const Footprint& footprint);
+    [[nodiscard]] Figure figure_in(DomainId domain, Count count, uint64_t others,
+                                   const Footprint& footprint) const;
+    void drop_lost_contacts(Footprint& footprint) const;
     [[nodiscard]] Count count_of(Footprint::Contact& contact, const Group& group, DomainId domain,
                                  bool late) const;
 
@@ -63,6 +69,8 @@ private:
     uint64_t step_;
     uint64_t round_;
     std::map<uint64_t, std::vector<uint64_t>> filled_;  // The results of filled_in_slots().
+    // The results of without_contacts(), by all that it reads of a footprint.
+    std::map<std::tuple<uint64_t, Reason, bool>, std::vector<Figure>> untouched_;
 };
 
 }  // namespace rdt

@@ -53,7 +53,9 @@ Result<std::optional<Engine::RunId>> open_own_run(Engine& engine, const ServerSe
         request.other = false;
     }
     if (request.interval_ns == 0) request.interval_ns = kSecond;
-    return TRY(engine.open(request, Trust::kRoot));
+    const Engine::RunId run = TRY(engine.open(request, Trust::kRoot));
+    engine.abridge(run);
+    return run;
 }
 
 struct Started {

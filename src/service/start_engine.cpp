@@ -29,6 +29,7 @@ public:
         return run;
     }
 
+    void abridge(RunId run) override { engine_->abridge(run); }
     [[nodiscard]] int fd() const override { return engine_->fd(); }
     Result<> work() override { return engine_->work(); }
     Result<> sample(RunId run) override { return engine_->sample(run); }

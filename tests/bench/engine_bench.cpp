@@ -1,11 +1,14 @@
 // engine_bench accuracy|scale: the shipped engine on a simulated machine that has far more cgroups
 // than RMIDs. Each figure is the median of several seeds, with the range in brackets.
+// `scale` also takes a folder, in which it keeps a history.
 // engine_bench sizes: `size` on scenes whose answers are known.
 #include <malloc.h>
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "base/heap.h"
+#include "history/keeper.h"
 #include "sim/answers/cases.h"
 #include "sim/crowd.h"
 
@@ -62,34 +65,57 @@ double heap_mib() {
     return static_cast<double>(heap.uordblks + heap.hblkhd) / (1 << 20);
 }
 
-Figures scale(uint64_t seed, int monitors) {
-    constexpr int kSeconds = 8;
+double percent_of_cpu(uint64_t cpu_ns, uint64_t ns) {
+    return 100 * static_cast<double>(cpu_ns) / static_cast<double>(ns);
+}
+
+// The run is the one that `serve --history` opens.
+Figures scale(uint64_t seed, int monitors, uint64_t interval_ns, const std::string& folder) {
+    constexpr uint64_t kSeconds = 10;
     Crowd crowd(
         {.seed = seed,
          .hardware =
              {.cpus = 512, .domains = 32, .rmids = 64, .cache_bytes = 32 << 20, .on_demand = true},
          .monitors = monitors,
          .threads = 100,
+         .other = true,
          .checks = false});
     Scene& scene = crowd.scene;
-    crowd.client->keeps_samples = false;
+    Client& client = *crowd.client;
+    client.request.cpu_times = true;
+    client.request.interval_ns = interval_ns;
+    Tracer& tracer = scene.add_tracer();
+    Process& process = tracer.process;
+    process.wait_page_entries = 512;  // This is what the loader chooses for so many CPUs.
+    process.thread_visit_ns = 100;
     scene.world.pass(kSecond);
+
     const double heap_before = heap_mib();
     crowd.open();
-    scene.world.pass(4 * kSecond);
-
-    Tracer& tracer = scene.tracers.front();
-    Process& process = tracer.process;
-    process.timed = true;
-    process.resctrl_calls = process.reads = 0;
-    tracer.time_in_engine = {};
+    tracer.engine->abridge(client.run);
+    HistoryKeeper keeper(HistoryFolder::open(folder, uint64_t{1} << 30).value(),
+                         [](const std::string& line) { fmt::print(stderr, "{}\n", line); });
+    uint64_t history_ns = 0;
     double heap = 0;
-    scene.on_records = [&] { heap = std::max(heap, heap_mib() - heap_before); };
-    scene.world.pass(kSeconds * kSecond);
-    const std::chrono::duration<double> own = tracer.time_in_engine - process.time_in_calls;
-    return {{"own work, % of a CPU", 100 * own.count() / kSeconds},
+    const auto serve_for = [&](uint64_t seconds) {
+        for (uint64_t second = 0; second < seconds; second++) {
+            scene.world.pass(kSecond);
+            heap = std::max(heap, heap_mib() - heap_before);
+            const uint64_t start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+            keeper.add(std::exchange(client.records, {}), 0);
+            history_ns += now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+        }
+    };
+    serve_for(3);
+    process.timed = true;
+    history_ns = process.resctrl_calls = process.threads_visited = 0;
+    serve_for(kSeconds);
+
+    const uint64_t engine_ns = tracer.real_ns_in_engine - process.real_ns_in_calls;
+    return {{"the engine, % of a CPU", percent_of_cpu(engine_ns, kSeconds * kSecond)},
+            {"the history, % of a CPU", percent_of_cpu(history_ns, kSeconds * kSecond)},
             {"resctrl calls a second", static_cast<double>(process.resctrl_calls) / kSeconds},
-            {"of which reads of counters", static_cast<double>(process.reads) / kSeconds},
+            {"threads listed a second", static_cast<double>(process.threads_visited) / kSeconds},
             {"memory with BPF's maps, MiB", heap},
             {"longest hold of the lock, ms",
              static_cast<double>(process.longest_lock_ns) / kMillisecond}};
@@ -104,7 +130,7 @@ constexpr int kScenes = 560;
 int main(int argc, char** argv) {
     using namespace rdt::sim;
     rdt::keep_freed_memory();
-    const std::string_view row = argc == 2 ? argv[1] : "";
+    const std::string_view row = argc >= 2 ? argv[1] : "";
     if (row == "accuracy") {
         for (const auto& [name, pace] : {std::pair("steady", Pace::kSteady),
                                          {"bursty", Pace::kBursty},
@@ -116,17 +142,18 @@ int main(int argc, char** argv) {
             accuracy(fmt::format("24 on 6 RMIDs and 2 full CPUs, {}", name), saturated);
         }
         accuracy("177 on 59 RMIDs, Zipf 1.5, steady", {.monitors = 177, .skew = 1.5});
-    } else if (row == "scale") {
+    } else if (row == "scale" && argc == 3) {
+        if (const char* n = getenv("N")) { print("x", [&](uint64_t seed) { return scale(seed, atoi(n), atoi(getenv("I")) * rdt::kSecond, argv[2]); }, 1); return 0; }
         for (const int monitors : {1000, 10'000})
             print(fmt::format("512 CPUs, 32 L3s, 59 RMIDs, {} cgroups of 100 threads", monitors),
-                  [&](uint64_t seed) { return scale(seed, monitors); });
+                  [&](uint64_t seed) { return scale(seed, monitors, rdt::kSecond, argv[2]); });
     } else if (row == "sizes") {
         Score all;
         for (uint64_t seed = kFirstScene; seed < kFirstScene + kScenes; seed++)
             all.add(judge_size(seed));
         fmt::print("size: {} of {} within one way\n", all.right, all.scenes);
     } else {
-        fmt::print(stderr, "usage: engine_bench accuracy|scale|sizes\n");
+        fmt::print(stderr, "usage: engine_bench accuracy|sizes|scale FOLDER\n");
         return 2;
     }
 }

@@ -5,6 +5,7 @@
 #include "base/ensure.h"
 #include "records/json.h"
 #include "sim/checkers/checkers.h"
+#include "sim/sim_call.h"
 
 namespace rdt::sim {
 namespace {
@@ -94,13 +95,13 @@ void Scene::call(Tracer& tracer, const std::function<void()>& action) {
     tracer.busy = true;
     tracer.process.call_start_ns = world.now();
     if (tracer.process.hushes) world.hush(true);
-    const auto start = std::chrono::steady_clock::now();
+    const uint64_t start_ns = real_cpu_ns(tracer.process);
     try {
         action();
     } catch (const BrokenInvariant& broken) {
         fail("{}", broken.what());
     }
-    tracer.time_in_engine += std::chrono::steady_clock::now() - start;
+    tracer.real_ns_in_engine += real_cpu_ns(tracer.process) - start_ns;
     if (tracer.process.hushes) world.hush(false);
     for (Client& client : clients)
         if (client.tracer == &tracer && client.run != 0)

@@ -52,7 +52,7 @@ struct Tracer {
     bool listed_waits = false;  // Since its last snapshot.
     Cost at_snapshot;           // what it had really spent at its last snapshot
     uint64_t next_look_ns = kNever;
-    std::chrono::nanoseconds time_in_engine{};
+    uint64_t real_ns_in_engine = 0;  // CPU time, if the process is `timed`
 };
 
 class Scene {

@@ -1,14 +1,20 @@
 #pragma once
 
+#include "base/clock.h"
 #include "sim/sim_machine.h"
 
 namespace rdt::sim {
 
+// The CPU time that the simulation and its engines have really used, or 0 if no one measures it.
+inline uint64_t real_cpu_ns(const Process& process) {
+    return process.timed ? now_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
+}
+
 // One system call. Its time passes first, and its effect is then instant.
 class Call {
 public:
-    explicit Call(Process& process, uint64_t ns) : process_(process) {
-        if (process.timed) start_ = std::chrono::steady_clock::now();
+    explicit Call(Process& process, uint64_t ns)
+        : process_(process), start_ns_(real_cpu_ns(process)) {
         World& world = process.world;
         if (process.stall_odds != 0 && world.one_in(process.stall_odds)) {
             const uint64_t stall_ns = world.between(30 * kMillisecond, 3 * kSecond);
@@ -26,9 +32,7 @@ public:
     explicit Call(Process& process) : Call(process, process.call_ns) {}
     Call(const Call&) = delete;
     Call& operator=(const Call&) = delete;
-    ~Call() {
-        if (process_.timed) process_.time_in_calls += std::chrono::steady_clock::now() - start_;
-    }
+    ~Call() { process_.real_ns_in_calls += real_cpu_ns(process_) - start_ns_; }
 
     [[nodiscard]] Result<> open_file() const {
         if (!process_.dead &&
@@ -40,7 +44,7 @@ public:
 
 private:
     Process& process_;
-    std::chrono::steady_clock::time_point start_;
+    uint64_t start_ns_;
 };
 
 std::unique_ptr<Clock> make_sim_clock(Process& process);

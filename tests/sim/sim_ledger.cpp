@@ -78,6 +78,7 @@ public:
     // Its time passes afterwards, so that it sees the same instant as the snapshot before it.
     Result<WaitCharges> list_open_waits() override {
         process_.listed_threads_under_lock |= process_.resctrl.locks.contains(process_.pid);
+        const uint64_t start_ns = real_cpu_ns(process_);
         world_.update_clocks();
         world_.run_program(0, bpf_, [&] {
             for (Task& task : world_.tasks) {
@@ -85,9 +86,10 @@ public:
                 bpf_.list_open_waits(&context);
             }
         });
+        process_.real_ns_in_calls += real_cpu_ns(process_) - start_ns;
         WaitCharges open = wait_pages().take_open();
         if (process_.on_waits_listed) process_.on_waits_listed();
-        TRY(Call(process_).open_file());
+        TRY(Call(process_, visit_threads()).open_file());
         return open;
     }
     std::optional<CpuQuota> describe_quota(const wait_holder& quota) override {
@@ -131,7 +133,7 @@ public:
     }
 
     Result<std::vector<ledger_thread>> threads(bool everyone) override {
-        const Call call(process_);
+        const Call call(process_, visit_threads());
         TRY(call.open_file());
         process_.listed_threads_under_lock |= process_.resctrl.locks.contains(process_.pid);
         seq_file file;
@@ -195,6 +197,12 @@ private:
         bpf_.read_perf_event = [this](uint32_t index, bpf_perf_event_value& value) {
             return perf_->read(index, value);
         };
+    }
+
+    // Returns how long a call takes that visits every thread.
+    uint64_t visit_threads() {
+        process_.threads_visited += world_.tasks.size();
+        return process_.call_ns + (process_.thread_visit_ns * world_.tasks.size());
     }
 
     WaitPages wait_pages() {

@@ -23,7 +23,7 @@ void WaitPages::empty(size_t writer, uint32_t side, WaitCharges& charges) {
     const size_t size = entries_.size() / cpus_.size() / 2;
     const auto used =
         entries_.subspan(((writer * 2) + side) * size, std::exchange(cpus_[writer].used[side], 0));
-    charges.entries.insert(charges.entries.end(), used.begin(), used.end());
+    if (!used.empty()) charges.pages.emplace_back(used);
     charges.lost += std::atomic_ref(cpus_[writer].lost).load();
 }
 

@@ -51,7 +51,7 @@ struct OneSlot : testing::Test, CounterReader {
             if (share.monitor == monitor) meter.add(share);
         meter.close_round();
         Sample sample;
-        meter.take_interval(sample, {}, domains);
+        meter.take_interval(sample, {{}, domains});
         return sample;
     }
 
@@ -104,7 +104,7 @@ TEST_F(OneSlot, RemoteAllowsForTrafficDuringItsOwnReadUntilTheNext) {
     EXPECT_EQ(round(0, {kInSlot}).remote,
               (Figure{200, 136, 200, Quality::kEstimated, Reason::kReadSkew}));
     Sample summary;
-    meter.summarize(summary, {}, domains);
+    meter.summarize(summary, {{}, domains});
     EXPECT_EQ(summary.remote, Figure::exact(400));
 }
 

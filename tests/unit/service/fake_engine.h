@@ -28,6 +28,8 @@ public:
         return last_;
     }
 
+    void abridge(RunId /*run*/) override {}
+
     [[nodiscard]] int fd() const override { return wake_.get(); }
 
     Result<> work() override {

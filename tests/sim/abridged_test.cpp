@@ -1,0 +1,117 @@
+// The run that a server leaves open: what it leaves out, and what it puts off.
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "sim/scene.h"
+
+namespace rdt::sim {
+namespace {
+
+using testing::ElementsAre;
+
+class Abridged : public testing::Test {
+protected:
+    Abridged() {
+        // The checkers expect every L3 in a sample. These tests compare with a whole run instead.
+        scene.checks = false;
+    }
+
+    Task& start(const std::string& path, int cpu, const Load& load = {}) {
+        Task& task = world.spawn(load, nullptr, &world.make_cgroup(path));
+        task.cpus = {cpu};
+        world.start(task);
+        return task;
+    }
+
+    Client& open(bool abridged) {
+        Client& client = scene.open(scene.declare({.patterns = {{.glob = "pods/*"}},
+                                                   .interval_ns = abridged ? kSecond : 0,
+                                                   .cpu_times = true}));
+        if (abridged) tracer.engine->abridge(client.run);
+        return client;
+    }
+
+    Scene scene{1, {.cpus = 8, .domains = 4}};
+    World& world = scene.world;
+    Tracer& tracer = scene.add_tracer();
+};
+
+std::vector<int> l3s_of(const Sample& sample) {
+    std::vector<int> l3s;
+    std::ranges::transform(sample.domains, std::back_inserter(l3s), &DomainUsage::l3);
+    return l3s;
+}
+
+TEST_F(Abridged, ASampleLacksOnlyTheL3sWhereItsMonitorHasNeverRun) {
+    Client& whole = open(false);
+    Client& abridged = open(true);
+    Task& task =
+        start("pods/web", 2, {.bytes_per_ns = 1, .run_ns = kMillisecond, .sleep_ns = kMillisecond});
+    world.pass(1500 * kMillisecond);
+    task.cpus = {6};
+    world.pass(2 * kSecond);
+    world.stop(task);
+    world.pass(100 * kMillisecond);
+    scene.close(whole);
+    scene.close(abridged);
+
+    const std::vector<Sample> samples = abridged.samples("pods/web");
+    const Sample& full = whole.summary("pods/web");
+    ASSERT_EQ(full.domains.size(), 4U);
+    const int first = full.domains[1].l3;
+    const int second = full.domains[3].l3;
+    EXPECT_THAT(l3s_of(samples.front()), ElementsAre(first));
+    EXPECT_THAT(l3s_of(samples.back()), ElementsAre(first, second));
+    const Sample& brief = abridged.summary("pods/web");
+    ASSERT_THAT(l3s_of(brief), ElementsAre(first, second));
+    EXPECT_GT(full.domains[3].total.value().low, 0U);
+    EXPECT_EQ(brief.total, full.total);
+    EXPECT_EQ(brief.cpu_times, full.cpu_times);
+    EXPECT_EQ(brief.domains[0].total, full.domains[1].total);
+    EXPECT_EQ(brief.domains[1].total, full.domains[3].total);
+    EXPECT_EQ(brief.domains[1].occupancy.value().peak, full.domains[3].occupancy.value().peak);
+}
+
+TEST_F(Abridged, AStarvingThreadShowsWithinTenSecondsHoweverDearAListingIs) {
+    tracer.process.thread_visit_ns = 30 * kMillisecond;
+    world.set_quota(world.make_cgroup("pods/web"), kMillisecond, 60 * kSecond);
+    start("pods/web", 0);
+    Client& client = open(true);
+    world.pass(35 * kSecond);
+
+    uint64_t waited_ns = 0;
+    int listings = 0;
+    for (const Sample& sample : client.samples("pods/web")) {
+        waited_ns += sample.wait_ns.value();
+        listings += sample.wait_ns > 0 ? 1 : 0;
+        const uint64_t lived_ns = sample.end_ns - client.start_ns;
+        EXPECT_LE(waited_ns, lived_ns + (100 * kMillisecond));
+        EXPECT_GE(waited_ns + (11 * kSecond), lived_ns);
+    }
+    EXPECT_EQ(listings, 3);
+}
+
+TEST_F(Abridged, ThreadsAreNotListedForEachCgroupThatComesOrGoes) {
+    start("pods/web", 0);
+    for (int thread = 0; thread < 1000; thread++) world.spawn({});
+    tracer.process.thread_visit_ns = 5000;
+    Client& client = open(true);
+    const uint64_t visited_before = tracer.process.threads_visited;
+    for (int job = 0; job < 100; job++) {
+        const std::string path = fmt::format("pods/job{}", job);
+        Task& task = start(path, 1);
+        world.pass(100 * kMillisecond);
+        world.kill(task);
+        world.remove_cgroup(*world.cgroups.at(path));
+    }
+    // That is one listing a second for plans, one in three for waits, and the first few plans.
+    EXPECT_LE((tracer.process.threads_visited - visited_before) / world.tasks.size(), 25U);
+    scene.close(client);
+    for (int job = 0; job < 100; job++)
+        EXPECT_NEAR(static_cast<double>(client.summary(fmt::format("pods/job{}", job)).busy_ns),
+                    100e6, 10e6);
+}
+
+}  // namespace
+}  // namespace rdt::sim
