@@ -143,10 +143,15 @@ int main(int argc, char** argv) {
         }
         accuracy("177 on 59 RMIDs, Zipf 1.5, steady", {.monitors = 177, .skew = 1.5});
     } else if (row == "scale" && argc == 3) {
-        if (const char* n = getenv("N")) { print("x", [&](uint64_t seed) { return scale(seed, atoi(n), atoi(getenv("I")) * rdt::kSecond, argv[2]); }, 1); return 0; }
         for (const int monitors : {1000, 10'000})
-            print(fmt::format("512 CPUs, 32 L3s, 59 RMIDs, {} cgroups of 100 threads", monitors),
-                  [&](uint64_t seed) { return scale(seed, monitors, rdt::kSecond, argv[2]); });
+            for (const uint64_t seconds : {1, 5})
+                print(
+                    fmt::format("512 CPUs, 32 L3s, 59 RMIDs, {} cgroups of 100 threads, -I {}000",
+                                monitors, seconds),
+                    [&](uint64_t seed) {
+                        return scale(seed, monitors, seconds * rdt::kSecond, argv[2]);
+                    },
+                    3);
     } else if (row == "sizes") {
         Score all;
         for (uint64_t seed = kFirstScene; seed < kFirstScene + kScenes; seed++)
