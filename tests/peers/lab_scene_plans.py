@@ -2,7 +2,8 @@
 
 A scene says only who runs where, and who is meant to do harm. How much harm there is, and through
 what, is measured by the emulator. The scenes were written without reading src/analysis. Their kinds
-are interleaved, so that the first few are already a fair sample.
+are interleaved, so that the first few are already a fair sample. Each busy CPU costs the host time,
+so no scene has more than two busy neighbours.
 """
 
 from dataclasses import dataclass, replace
@@ -14,8 +15,8 @@ PACED_CPUS = (OWN, SIBLING, NEAR, NEAR_TOO, FAR)
 # At a higher clock, one of the host's cores could not keep up with a scene. At a lower one, the
 # kernel's timer interrupts would take much of each CPU.
 MHZ = 20
-# Each L3 has 2 MiB.
-STREAM_BYTES = 6 << 20
+# Each L3 has two of these.
+MIB = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -75,38 +76,58 @@ def sysbench_memory(size: str, operation: str, order: str = "seq") -> str:
     )
 
 
+def search(size: int, passes: int = 1, rest_seconds: float = 0) -> str:
+    """Reads a string of this size so many times, rests, and begins again."""
+    return f"""perl -e '$m = "a"; $m x= {size}; while (1) {{ index($m, "b") for 1 .. {passes};
+        select(undef, undef, undef, {rest_seconds}) }}'"""
+
+
 CLI = "redis-cli -s socket"
-LOAD = "redis-benchmark -q -s socket -c 4"
-# These values fill half of the L3.
-FILL = f"{CLI} ping && {LOAD} -r 128 -d 8000 -n 600 -t set"
-SYSBENCH_CPU = "sysbench cpu --time=0 run"
-
-VALUES = redis(FILL, f"{LOAD} -r 128 -n 2000000000 -t get")
-BURSTS = redis(FILL, f"while {LOAD} -r 128 -n 500 -t get; do sleep 0.4; done")
-COUNTERS = redis(f"{CLI} ping", f"{LOAD} -r 100 -n 2000000000 -t incr")
-BITMAP = redis(f"{CLI} setrange map 750000 x", f"{CLI} -r -1 -i 0.02 bitcount map")
-# It runs for about 5 ms in 200.
-MOSTLY_IDLE = redis(f"{CLI} setrange map 100000 x", f"{CLI} -r -1 -i 0.2 bitpos map 1")
-PAGES = nginx(1000, "off")
-GZIP = nginx(8000, "on")
-CROWDED = nginx(8000, "on", workers=4, connections=32)
-PRIMES = Victim("primes", SYSBENCH_CPU)
-LOOKUPS = Victim("lookups", sysbench_memory("1M", "read", "rnd"))
-SCAN = Victim("scan", sysbench_memory("8M", "read"))
-
-SEARCH = """perl -e '$m = "a"; $m x= %d; while (1) { index($m, "b") for 1 .. %d;
-    select(undef, undef, undef, %g) }'"""
+LOAD = "redis-benchmark -q -s socket"
 STRESS = "stress-ng --timeout 0"
-BACKUP = Neighbour("backup", SEARCH % (STREAM_BYTES, 1, 0), NEAR)
-FITFUL_BACKUP = Neighbour("backup", SEARCH % (STREAM_BYTES, 4, 1), NEAR)
-EXPORT = Neighbour("export", sysbench_memory("8M", "write"), NEAR)
-REINDEX = Neighbour("reindex", f"{STRESS} --vm 1 --vm-bytes 8M --vm-keep --vm-method read64", NEAR)
-SOLVER = Neighbour("solver", f"{STRESS} --cpu 1 --cpu-method gcd", NEAR_TOO)
-FITFUL_SOLVER = replace(SOLVER, script=f"{SOLVER.script} --cpu-load 50 --cpu-load-slice 100")
-MINER = Neighbour("miner", SYSBENCH_CPU, NEAR_TOO)
-CRON = Neighbour("cron", "while :; do head -c 100000 /dev/zero | sha256sum; done", OWN)
-LOGSHIP = Neighbour("logship", SEARCH % (32_000, 1, 0.05), NEAR_TOO, light=True)
-FAR_STREAM = Neighbour("archive", SEARCH % (STREAM_BYTES, 1, 0), FAR)
+HASH = "md5sum /dev/zero"
+
+
+def values(count: int, size: int) -> Victim:
+    return redis(
+        f"{CLI} ping && {LOAD} -c 2 -r {count} -d {size} -n {4 * count} -t set",
+        f"{LOAD} -c 2 -r {count} -n 2000000000 -t get",
+    )
+
+
+def bitmap(size: int, client: str) -> Victim:
+    return redis(f"{CLI} setrange map {size} x", client)
+
+
+# These need the cache.
+SESSIONS = values(90, 13_000)
+VISITORS = bitmap(900_000, f"{CLI} -r -1 -i 0.05 bitcount map")
+FLAGS = bitmap(550_000, f"{CLI} -r -1 -i 0.08 bitcount map")
+REPORTS = bitmap(1_000_000, f"while {CLI} -r 4 bitcount map; do sleep 0.6; done")  # In bursts.
+SEATS = bitmap(160_000, f"{CLI} -r -1 -i 0.25 bitpos map 1")  # It is mostly idle.
+TALLY = Victim("tally", sysbench_memory("1M", "write", "rnd"))
+# These need memory bandwidth.
+GREP = Victim("grep", search(5 * MIB))
+COLUMNS = Victim("columns", sysbench_memory("4M", "read"))
+# These need little but a CPU.
+MEMBERS = redis(f"{CLI} ping", f"{LOAD} -c 2 -r 40 -n 2000000000 -t sadd")
+ASSETS = nginx(2500, "off", connections=2)
+ARTICLES = nginx(12_000, "on", connections=2)
+OVERSTAFFED = nginx(12_000, "on", workers=3, connections=18)
+DIGEST = Victim("digest", HASH)
+
+SNAPSHOT = Neighbour("snapshot", search(4 * MIB), NEAR)
+SCRUB = Neighbour("scrub", search(5 * MIB, passes=5, rest_seconds=0.7), NEAR)
+DUMP = Neighbour("dump", sysbench_memory("4M", "write"), NEAR)
+COMPACT = Neighbour("compact", f"{STRESS} --vm 1 --vm-bytes 5M --vm-keep --vm-method read64", NEAR)
+VERIFY = Neighbour("verify", HASH, NEAR_TOO)
+SIEVE = Neighbour("sieve", "sysbench cpu --time=0 --cpu-max-prime=3000 run", NEAR_TOO)
+RENDER = Neighbour(
+    "render", f"{STRESS} --cpu 1 --cpu-method gcd --cpu-load 65 --cpu-load-slice 300", NEAR_TOO
+)
+BUILD = Neighbour("build", "while :; do head -c 400000 /dev/zero | md5sum; sleep 0.2; done", OWN)
+METRICS = Neighbour("metrics", search(48_000, rest_seconds=0.2), NEAR_TOO, light=True)
+MIRROR = Neighbour("mirror", search(4 * MIB), FAR)
 
 
 def hog(neighbour: Neighbour, cpu: int = NEAR) -> Neighbour:
@@ -121,46 +142,53 @@ def twins(neighbour: Neighbour) -> tuple[Neighbour, Neighbour]:
     return hog(neighbour), hog(replace(neighbour, name=f"{neighbour.name}2"), NEAR_TOO)
 
 
+# Only the scenes with odd numbers have the cpu controller, which a quota needs.
 SCENES = (
-    Scene("a streamer starts", VALUES, (late(hog(EXPORT)), LOGSHIP)),
-    Scene("a steady CPU hog", GZIP, (hog(SOLVER, OWN), LOGSHIP)),
-    Scene("a steady streamer", VALUES, (hog(BACKUP), LOGSHIP)),
-    Scene("a streamer starts beside a victim that needs no cache", PRIMES, (late(BACKUP),)),
-    Scene("a steady SMT sibling", GZIP, (hog(MINER, SIBLING), LOGSHIP)),
-    Scene("a streamer starts beside a victim that streams", SCAN, (late(hog(BACKUP)), LOGSHIP)),
-    Scene("two equal, steady streamers", BITMAP, twins(BACKUP)),
-    Scene("a mostly idle victim, and a steady streamer", MOSTLY_IDLE, (hog(EXPORT), LOGSHIP)),
-    Scene("a streamer and a CPU hog start", BITMAP, (late(hog(BACKUP)), late(hog(MINER, OWN)))),
-    Scene("a streamer starts on the other L3", VALUES, (late(FAR_STREAM), LOGSHIP)),
-    Scene("a bursty victim, and a streamer starts", BURSTS, (late(hog(REINDEX)), LOGSHIP)),
-    Scene("an SMT sibling starts", COUNTERS, (late(hog(SOLVER, SIBLING)), LOGSHIP)),
-    Scene("the victim's workers share one CPU", CROWDED, (MINER,), harms_itself=True),
-    Scene("two equal streamers start", VALUES, tuple(map(late, twins(EXPORT)))),
-    Scene("a quota", GZIP, (LOGSHIP, FAR_STREAM), harms_itself=True, quota_percent=40),
-    Scene("a steady streamer among decoys", LOOKUPS, (hog(BACKUP), MINER, FAR_STREAM)),
-    Scene("a bursty CPU hog", COUNTERS, (hog(FITFUL_SOLVER, OWN), LOGSHIP)),
-    Scene("a bursty victim, and no harm", BURSTS, (LOGSHIP,)),
-    Scene("a steady streamer beside a victim that streams", SCAN, (hog(REINDEX), LOGSHIP)),
+    Scene("an SMT sibling starts", ARTICLES, (late(hog(VERIFY, SIBLING)), METRICS)),
+    Scene("a steady streamer", VISITORS, (hog(SNAPSHOT), METRICS)),
+    Scene("a CPU hog starts", SESSIONS, (late(hog(VERIFY, OWN)), METRICS)),
+    Scene("a bursty victim, and a streamer starts on the other L3", REPORTS, (late(MIRROR),)),
+    Scene("a writer starts beside a victim that streams", GREP, (late(hog(DUMP)), METRICS)),
+    Scene("a mostly idle victim, and a bursty streamer", SEATS, (hog(SCRUB), METRICS)),
     Scene(
-        "an SMT sibling, and a streamer starts", VALUES, (hog(MINER, SIBLING), late(hog(BACKUP)))
+        "a quota, and a decoy starts", MEMBERS, (late(MIRROR),), harms_itself=True, quota_percent=55
     ),
-    Scene("a mostly idle victim, and a streamer starts", MOSTLY_IDLE, (late(hog(BACKUP)), LOGSHIP)),
-    Scene("a CPU hog, and a second starts", PRIMES, (hog(MINER, OWN), late(hog(SOLVER, OWN)))),
-    Scene("a spinner starts on another core", VALUES, (late(MINER), LOGSHIP)),
-    Scene("streamers start on both L3s", BITMAP, (late(hog(REINDEX)), late(FAR_STREAM))),
-    Scene("a bursty streamer", VALUES, (hog(FITFUL_BACKUP), LOGSHIP)),
-    Scene("short-lived CPU hogs", PAGES, (hog(CRON, OWN), LOGSHIP)),
-    Scene("a streamer starts outside the partition", BITMAP, (late(BACKUP),), partitioned=True),
-    Scene("a bursty victim, and a steady SMT sibling", BURSTS, (hog(SOLVER, SIBLING), FAR_STREAM)),
-    Scene("a mostly idle victim among decoys", MOSTLY_IDLE, (SOLVER, FAR_STREAM)),
-    Scene("a streamer starts on the SMT sibling", LOOKUPS, (late(hog(EXPORT, SIBLING)), LOGSHIP)),
+    Scene("a CPU hog, and a streamer starts", FLAGS, (hog(VERIFY, OWN), late(hog(SNAPSHOT)))),
+    Scene("a streamer and a harmless spinner start", TALLY, (late(hog(SNAPSHOT)), late(VERIFY))),
+    Scene("a steady streamer beside a victim that needs no cache", DIGEST, (SNAPSHOT, METRICS)),
+    Scene("two equal, steady streamers", FLAGS, twins(SNAPSHOT)),
+    Scene("a bursty victim, and short-lived CPU hogs", REPORTS, (hog(BUILD, OWN), METRICS)),
+    Scene("a bursty SMT sibling", MEMBERS, (hog(RENDER, SIBLING), METRICS)),
+    Scene("a streamer starts", SESSIONS, (late(hog(SNAPSHOT, NEAR_TOO)),)),
+    Scene("a mostly idle victim, and a spinner starts", SEATS, (late(VERIFY), METRICS)),
+    Scene("a steady streamer beside a victim that streams", COLUMNS, (hog(SNAPSHOT), METRICS)),
+    Scene("a bursty victim, and steady streamers on both L3s", REPORTS, (hog(SNAPSHOT), MIRROR)),
+    Scene("the victim's workers share one CPU", OVERSTAFFED, (METRICS,), harms_itself=True),
+    Scene("a CPU hog and an SMT sibling", DIGEST, (hog(BUILD, OWN), hog(VERIFY, SIBLING))),
+    Scene("a mostly idle victim, and a writer starts", SEATS, (late(hog(DUMP)), METRICS)),
+    Scene("a steady streamer outside the partition", FLAGS, (SNAPSHOT,), partitioned=True),
+    Scene("a steady SMT sibling", TALLY, (hog(SIEVE, SIBLING), METRICS)),
+    Scene("a bursty streamer beside a victim that streams", GREP, (hog(SCRUB), METRICS)),
+    Scene("a steady and a bursty CPU hog", ASSETS, (hog(VERIFY, OWN), hog(RENDER, OWN))),
+    Scene("a bursty victim, and a writer starts", REPORTS, (late(hog(DUMP)), METRICS)),
+    Scene("a busy victim, and only a light neighbour", ASSETS, (METRICS,)),
+    Scene("a mostly idle victim, and a steady streamer", SEATS, (hog(COMPACT), METRICS)),
+    Scene("two unlike streamers start", VISITORS, (late(hog(SNAPSHOT, NEAR_TOO)), late(hog(DUMP)))),
+    Scene("a CPU hog, and a harmless streamer starts", DIGEST, (hog(SIEVE, OWN), late(SNAPSHOT))),
+    Scene("a bursty victim, and an SMT sibling starts", REPORTS, (late(hog(VERIFY, SIBLING)),)),
 )
 
 # These follow the thirty, and are for trying a change without learning anything about those.
+EXPORT = Neighbour("export", sysbench_memory("8M", "write"), NEAR)
+LOGSHIP = Neighbour("logship", search(32_000, rest_seconds=0.05), NEAR_TOO, light=True)
+SOLVER = Neighbour("solver", f"{STRESS} --cpu 1 --cpu-method gcd", NEAR_TOO)
+BACKUP = Neighbour("backup", search(6 * MIB), NEAR)
+BITMAP = bitmap(750_000, f"{CLI} -r -1 -i 0.02 bitcount map")
+MOSTLY_IDLE = bitmap(100_000, f"{CLI} -r -1 -i 0.2 bitpos map 1")
 PRACTICE = (
-    Scene("practice: a streamer starts", LOOKUPS, (late(hog(REINDEX)), FAR_STREAM)),
-    Scene("practice: a steady streamer", BURSTS, (hog(EXPORT, NEAR_TOO),)),
-    Scene("practice: a steady CPU hog", VALUES, (hog(MINER, OWN), FAR_STREAM)),
+    Scene("practice: two equal, steady streamers", BITMAP, twins(BACKUP)),
+    Scene("practice: a steady CPU hog", nginx(8000, "on"), (hog(SOLVER, OWN), LOGSHIP)),
+    Scene("practice: a mostly idle victim, and a streamer", MOSTLY_IDLE, (hog(EXPORT), LOGSHIP)),
 )
 
 
