@@ -1,5 +1,5 @@
-// verdict_bench [held-out|tuning|tuning-2 FIRST_SEED COUNT]: how often `why` is right on the scenes
-// of sim/answers/field.h. With arguments, it also describes each wrong answer, on standard error.
+// verdict_bench [held-out|tuning FIRST_SEED COUNT]: how often `why` is right on the scenes of
+// sim/answers/field.h. With arguments, it also describes each wrong answer, on standard error.
 #include <fmt/core.h>
 
 #include <map>
@@ -75,13 +75,12 @@ int main(int argc, char** argv) {
     using namespace rdt::sim;
     rdt::keep_freed_memory();
     const std::map<std::string_view, SceneSet> sets = {{"held-out", SceneSet::kHeldOut},
-                                                       {"tuning", SceneSet::kTuning},
-                                                       {"tuning-2", SceneSet::kSecondTuning}};
+                                                       {"tuning", SceneSet::kTuning}};
     const auto set = sets.find(argc == 4 ? argv[1] : "held-out");
     const auto first_seed = argc == 4 ? rdt::parse_number(argv[2]) : kFirstSeed;
     const auto scenes = argc == 4 ? rdt::parse_number(argv[3]) : kScenes;
     if ((argc != 1 && argc != 4) || set == sets.end() || !first_seed || !scenes) {
-        fmt::print(stderr, "usage: verdict_bench [held-out|tuning|tuning-2 FIRST_SEED COUNT]\n");
+        fmt::print(stderr, "usage: verdict_bench [held-out|tuning FIRST_SEED COUNT]\n");
         return 2;
     }
     measure(set->second, *first_seed, *scenes, argc == 4);

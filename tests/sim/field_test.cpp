@@ -2,7 +2,10 @@
 #include <gmock/gmock.h>
 
 #include <array>
+#include <map>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "sim/answers/field_score.h"
 
@@ -57,8 +60,13 @@ TEST(HeldOutScenes, HaveTheSourcesThatTheirKindsName) {
 
 TEST(Field, ADecoyIsInnocentAndAHogIsNot) {
     const FieldCase field(static_cast<uint64_t>(Plot::kCache));
-    EXPECT_TRUE(field.truth().is_innocent("pods/logship"));
-    EXPECT_FALSE(field.truth().is_innocent("pods/backup"));
+    std::map<std::string, bool> planted;
+    for (const FieldScene::Thread& it : field.scene().threads) planted[it.cgroup] = it.planted;
+    planted.erase(kVictim);
+    EXPECT_THAT(planted, testing::Contains(testing::Pair(testing::_, true)));
+    EXPECT_THAT(planted, testing::Contains(testing::Pair(testing::_, false)));
+    for (const auto& [cgroup, is_hog] : planted)
+        EXPECT_NE(field.truth().is_innocent(cgroup), is_hog) << cgroup;
 }
 
 // Judges the first few scenes of each kind, and describes the wrong answers in `faults`.

@@ -1,7 +1,6 @@
-// Seeded scenes as an on-call engineer meets them, on which `why` is judged. There are three sets.
-// The analysis is developed on those of field_draw.cpp and field_second_draw.cpp. Those of
-// field_held_out.cpp give the published figures, so change neither them nor the analysis to suit
-// the other.
+// Seeded scenes as an on-call engineer meets them, on which `why` is judged. There are two sets.
+// The analysis is developed on those of field_tuning.cpp. Those of field_held_out.cpp give the
+// published figures, so change neither them nor the analysis to suit the other.
 //
 // field.cpp plays a scene, field_truth.h says who is to blame in it, and field_score.h holds a
 // verdict to that. docs/verdict-scenes.md states the rules.
@@ -98,13 +97,10 @@ struct FieldScene {
     uint64_t probe_work_ns = 0;
 };
 
+namespace tuning {
 Setting draw_setting(uint64_t seed);
 FieldScene draw_scene(const Setting& setting, uint64_t attempt);
-
-namespace second_draw {
-Setting draw_setting(uint64_t seed);
-FieldScene draw_scene(const Setting& setting, uint64_t attempt);
-}  // namespace second_draw
+}  // namespace tuning
 
 namespace held_out {
 Setting draw_setting(uint64_t seed);

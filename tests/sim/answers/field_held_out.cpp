@@ -1,14 +1,18 @@
-// The scenes that give the published figures. They were written without sight of the analysis, of
-// the two development sets, or of any verdict. Do not change them to suit the analysis.
+// The scenes that give the published figures. They were written without sight of the analysis or of
+// any verdict. Do not change them to suit the analysis.
 //
-// The victim runs on L3 0. L3 1 shares its memory, and L3 2 is in the other package. No expression
-// draws twice, except in braces, because compilers evaluate operands in different orders.
+// A scene is a host: a victim on L3 0, whatever harms it, and the other pods. L3 1 shares the
+// victim's memory, and L3 2 is in the other package. No expression draws twice, except in braces,
+// because compilers evaluate operands in different orders.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
+#include <iterator>
 #include <random>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -18,8 +22,19 @@
 namespace rdt::sim::held_out {
 namespace {
 
-constexpr double kMiB = 1 << 20;
+constexpr int kL3s = 3;
+constexpr int kCpusInL3 = 16;
+constexpr int kOwnL3 = 0;
+constexpr int kNextL3 = 1;
+constexpr int kFarL3 = 2;
+constexpr double kMebibyte = 1 << 20;
 
+struct Range {
+    double low = 0;
+    double high = 0;
+};
+
+// The standard distributions differ between libraries, so these are written out.
 class Dice {
 public:
     Dice(uint64_t seed, uint64_t stream) {
@@ -28,344 +43,418 @@ public:
     }
 
     uint64_t bits() { return random_(); }
-    double real(double low, double high) {
-        return low + ((high - low) * std::ldexp(static_cast<double>(bits() >> 11), -53));
-    }
-    // Each doubling within the range is as likely as any other.
-    double scale(double low, double high) { return low * std::pow(high / low, real(0, 1)); }
-    uint64_t ms(double low, double high) {
-        return static_cast<uint64_t>(scale(low, high) * kMillisecond);
-    }
+    double in(Range it) { return it.low + ((it.high - it.low) * unit()); }
+    // Each doubling within the range is equally likely.
+    double scale(Range it) { return it.low * std::pow(it.high / it.low, unit()); }
     int count(int low, int high) { return low + static_cast<int>(bits() % (high - low + 1)); }
-    bool chance(double share) { return real(0, 1) < share; }
-
-    Schedule schedule() {
-        const double when = real(0, 1);
-        const Timing changing = when < 0.75 ? Timing::kLate : Timing::kBursts;
-        return {when < 0.3 ? Timing::kSteady : changing, real(0, 1), chance(0.25), bits()};
-    }
-    // It runs for `run_ns` at a time, and for a share of all time that lies in this range.
-    Load duty(uint64_t run_ns, double low, double high) {
-        const double sleep_ns = static_cast<double>(run_ns) * ((1 / scale(low, high)) - 1);
-        return {0, run_ns, static_cast<uint64_t>(sleep_ns)};
-    }
+    bool chance(double odds) { return unit() < odds; }
+    const auto& one_of(const auto& items) { return items[bits() % std::size(items)]; }
 
 private:
+    double unit() { return std::ldexp(static_cast<double>(bits() >> 11), -53); }
+
     std::mt19937_64 random_;
 };
 
+// A kind of program. The rates are those of Habit, for each thread.
 struct Program {
-    std::string name;
-    Habit habit;
-    Load load;
+    const char* name = "";
+    int fewest_threads = 1;
+    int most_threads = 1;
+    Range set_mib;  // Its threads divide this among them.
+    bool smooth = true;
+    Range reuse;
+    Range stream;
+    Range stall;
+    Range ipc;
+    // A victim's pace replaces these two.
+    Range busy{0.85, 0.99};  // The share of the time for which a thread wants to run,
+    Range run_ms{40, 400};   // and for how long at a time.
 };
 
-// An index is followed by pointers, and lives on the cache. A column store scans, and lives on
-// memory. A database does some of each, and an API server mostly computes.
-enum class Service : uint8_t { kIndex, kColumns, kDatabase, kApi };
+// clang-format off
+// Victims whose data fits in the cache, as long as they can keep it there.
+constexpr auto kCachedServices = std::to_array<Program>({
+    // name        threads  set_mib    smooth  reuse       stream        stall        ipc
+    {"sessions",   1, 2,    {10, 22},  true,   {1.5, 4},   {0.01, 0.06}, {0.45, 0.8}, {1, 1.6}},
+    {"ranker",     1, 3,    {12, 24},  false,  {3, 8},     {0.02, 0.15}, {0.2, 0.35}, {2.2, 3.2}},
+    {"routes",     1, 2,    {14, 26},  true,   {0.8, 2},   {0, 0.03},    {0.7, 1.2},  {1.2, 1.8}},
+    {"checkout",   2, 4,    {8, 18},   true,   {1.5, 3},   {0.1, 0.35},  {0.35, 0.6}, {1.1, 1.7}}});
+// Victims that wait for memory even when they are alone.
+constexpr auto kMemoryServices = std::to_array<Program>({
+    {"graph",      1, 3,    {200, 900}, true,  {0.5, 1.2}, {0, 0.05},    {0.6, 1.1},  {1, 1.5}},
+    {"broker",     1, 2,    {1, 3},    true,   {0.5, 1},   {1.2, 2.6},   {0.22, 0.4}, {1.3, 2}},
+    {"vectors",    1, 2,    {3, 6},    false,  {1, 2},     {1.5, 3},     {0.2, 0.35}, {2, 3}}});
+// Victims that need little but a CPU.
+constexpr auto kComputeServices = std::to_array<Program>({
+    {"ingress",    2, 4,    {0.5, 2},  true,   {0.3, 1},   {0.01, 0.06}, {0.25, 0.4}, {1.8, 2.8}},
+    {"pricing",    1, 3,    {0.2, 1},  false,  {0.2, 0.8}, {0, 0.02},    {0.3, 0.5},  {2, 3.2}}});
 
-Habit service_habit(Dice& dice, Service service) {
-    // The set, in MiB, is that of all its threads.
-    struct Ranges {
-        std::pair<double, double> set, reuse, stream, stall;
-    };
-    constexpr std::array<Ranges, 4> kRanges = {{{{8, 22}, {0.8, 2.5}, {0.005, 0.06}, {0.45, 1}},
-                                                {{0.5, 3}, {0.1, 0.5}, {0.7, 1.6}, {0.35, 0.7}},
-                                                {{7, 18}, {0.7, 2}, {0.3, 0.8}, {0.45, 0.9}},
-                                                {{1, 6}, {0.1, 0.8}, {0.01, 0.15}, {0.3, 0.7}}}};
-    const Ranges& it = kRanges.at(static_cast<size_t>(service));
-    const auto in = [&](const auto& range) { return dice.scale(range.first, range.second); };
-    return {.set_bytes = in(it.set) * kMiB,
-            .reuse = in(it.reuse),
-            .stream = in(it.stream),
-            .smooth = dice.chance(0.65),
-            .remote = dice.chance(0.3) ? dice.real(0, 0.08) : 0,
-            .stall_ns_per_byte = in(it.stall),
-            .sibling_cost = dice.real(0.35, 0.75),
-            .ipc = dice.real(1, 2.8)};
+// Jobs that fill a cache.
+constexpr auto kCacheFillers = std::to_array<Program>({
+    {"compaction", 1, 2,   {2, 6},    true,   {0.5, 1},   {4, 9},       {0.08, 0.15}, {1.4, 2.2}},
+    {"shuffle",    1, 3,   {40, 160}, false,  {2, 5},     {0.2, 0.8},   {0.15, 0.3},  {1.3, 2}},
+    {"heap-gc",    2, 4,   {80, 300}, true,   {1.2, 3},   {0.1, 0.4},   {0.3, 0.55},  {0.9, 1.4}},
+    {"training",   1, 2,   {26, 56},  false,  {4, 10},    {0.3, 1},     {0.1, 0.2},   {2.2, 3.4}}});
+// Jobs that load the memory.
+constexpr auto kMemoryMovers = std::to_array<Program>({
+    {"checkpoint", 2, 3,    {0.5, 1},  false,  {0.1, 0.3}, {6, 14},      {0.06, 0.11}, {0.8, 1.4}},
+    {"stencil",    3, 6,    {2, 6},    false,  {1, 2},     {2.5, 5},     {0.1, 0.18},  {1.8, 2.8}},
+    {"llm",        2, 3,    {1, 4},    true,   {0.5, 1.5}, {7, 16},      {0.06, 0.1},  {2, 3}}});
+// Jobs that compute.
+constexpr auto kCrunchers = std::to_array<Program>({
+    {"transcode",  1, 3,    {1, 4},    true,   {0.5, 1.5}, {0.02, 0.1},  {0.1, 0.2},   {2.2, 3.2}},
+    {"risk",       1, 3,    {0.1, 0.5}, false, {0.1, 0.5}, {0, 0.01},    {0.3, 0.4},   {2, 3.4}},
+    {"ci-runner",  1, 3,    {1, 4},    true,   {0.4, 1.2}, {0.02, 0.08}, {0.4, 0.7},   {1, 1.6},
+     {0.55, 0.9}, {60, 600}},
+    {"thumbnails", 1, 2,    {0.5, 2},  true,   {0.5, 1.5}, {0.03, 0.12}, {0.15, 0.3},  {1.8, 2.8},
+     {0.4, 0.75}, {10, 60}}});
+
+// It holds much of a cache, and moves little.
+constexpr Program kResident =
+    {"catalogue",  1, 2,    {14, 28},  true,   {2, 5},     {0.01, 0.08}, {0.3, 0.6},   {1.2, 2},
+     {0.4, 0.9}, {20, 80}};
+constexpr Program kWebApp =
+    {"webapp",     1, 2,    {1, 4},    true,   {0.5, 2},   {0.02, 0.15}, {0.35, 0.6},  {1, 1.8},
+     {0.1, 0.5}, {8, 40}};
+constexpr Program kSmallPod =
+    {"pod",        1, 1,    {0.1, 0.8}, true,  {0.3, 1.5}, {0.01, 0.3},  {0.3, 0.7},   {0.8, 1.8},
+     {0.005, 0.06}, {3, 20}};
+constexpr Program kSidecar =
+    {"sidecar",    1, 1,    {0.1, 0.4}, true,  {0.3, 1},   {0.02, 0.2},  {0.3, 0.7},   {0.8, 1.4},
+     {0.002, 0.01}, {0.3, 1.5}};
+// clang-format on
+
+using Harms = std::vector<Plot>;
+
+bool has(const Harms& harms, Plot harm) { return std::ranges::find(harms, harm) != harms.end(); }
+
+bool is_mishap(Plot harm) {
+    return harm == Plot::kRemote || harm == Plot::kClock || harm == Plot::kQuota ||
+           harm == Plot::kOwnWork;
 }
 
-Load service_load(Dice& dice, VictimPace pace) {
-    if (pace == VictimPace::kIdle) return dice.duty(dice.ms(1.5, 6), 0.015, 0.08);
-    if (pace == VictimPace::kBursty) return dice.duty(dice.ms(30, 300), 0.2, 0.55);
-    return dice.duty(dice.ms(3, 25), 0.55, 0.95);
+// These depend on the seed alone, so that drawing a scene again does not favour the easy ones.
+Harms harms_of(uint64_t seed, Plot plot) {
+    using enum Plot;
+    Dice dice(seed, 0);
+    if (plot == kNoHarm) return {};
+    if (plot == kTwoHogs) return {kCache, kCache};
+    if (plot == kCrowd) return {dice.one_of(std::array{kCache, kCache, kBandwidth, kCpu, kSmt})};
+    if (plot == kCpu) return Harms(dice.one_of(std::array{1U, 1U, 2U, 3U}), kCpu);
+    if (plot != kSeveral) return {plot};
+    const std::vector<Harms> mixtures = {
+        {kCache, kCpu},     {kCache, kSmt},  {kCache, kBandwidth}, {kBandwidth, kCpu},
+        {kBandwidth, kSmt}, {kCpu, kSmt},    {kCpu, kClock},       {kCache, kClock},
+        {kSmt, kQuota},     {kCpu, kRemote}, {kCache, kCpu, kSmt}, {kBandwidth, kCpu, kClock}};
+    return dice.one_of(mixtures);
 }
 
-// The prefetchers hide most of its misses.
-Program scanner(Dice& dice) {
-    constexpr auto kNames = std::to_array({"etl", "snapshot", "compactor", "inference"});
-    return {kNames.at(dice.count(0, 3)),
-            {.stream = dice.scale(1.8, 4.5),
-             .stall_ns_per_byte = dice.real(0.08, 0.2),
-             .ipc = dice.real(1.2, 3)},
-            dice.duty(dice.ms(15, 120), 0.75, 0.98)};
+Schedule draw_schedule(Dice& dice) {
+    const double which = dice.in({0, 1});
+    const Timing changing = which < 0.78 ? Timing::kLate : Timing::kBursts;
+    return {.timing = which < 0.38 ? Timing::kSteady : changing,
+            .lateness = dice.in({0, 1}),
+            .ends = dice.chance(0.25),
+            .seed = dice.bits()};
 }
 
-// It probes a table that is about as large as the L3, or larger.
-Program joiner(Dice& dice) {
-    return {dice.chance(0.5) ? "hash-join" : "graph-rank",
-            {.set_bytes = dice.scale(20, 90) * kMiB,
-             .reuse = dice.scale(1, 3),
-             .stream = dice.real(0, 0.3),
-             .smooth = dice.chance(0.4),
-             .stall_ns_per_byte = dice.real(0.2, 0.45),
-             .ipc = dice.real(0.9, 2)},
-            dice.duty(dice.ms(10, 80), 0.7, 0.97)};
+// A mishap happens once, and a quota has to be there from the start.
+Schedule fit_to_mishap(Schedule schedule, Plot harm) {
+    if (schedule.timing == Timing::kBursts) schedule.timing = Timing::kLate;
+    if (harm == Plot::kQuota) schedule.timing = Timing::kSteady;
+    return schedule;
 }
 
-Program cruncher(Dice& dice, double least_duty) {
-    constexpr auto kNames = std::to_array({"ci-runner", "transcode", "gzip", "tls-proxy"});
-    return {kNames.at(dice.count(0, 3)),
-            {.set_bytes = dice.scale(0.1, 0.6) * kMiB,
-             .reuse = dice.scale(0.05, 0.4),
-             .stream = dice.scale(0.001, 0.015),
-             .ipc = dice.real(1.8, 3.4)},
-            dice.duty(dice.ms(4, 60), least_duty, 0.98)};
+Load load_of(double busy, double run_ms) {
+    const double run_ns = run_ms * kMillisecond;
+    return {0, static_cast<uint64_t>(run_ns), static_cast<uint64_t>(run_ns * (1 - busy) / busy)};
 }
 
-Program sidecar(Dice& dice, double most_duty) {
-    constexpr auto kNames = std::to_array({"exporter", "envoy", "fluent-bit", "webhook", "cron"});
-    return {kNames.at(dice.count(0, 4)),
-            {.set_bytes = dice.scale(0.05, 0.5) * kMiB,
-             .reuse = dice.scale(0.05, 0.5),
-             .stream = dice.scale(0.003, 0.05),
-             .ipc = dice.real(0.7, 1.8)},
-            dice.duty(dice.ms(0.5, 5), most_duty / 10, most_duty)};
-}
-
-class Author {
+class Host {
 public:
-    Author(const Setting& setting, uint64_t attempt)
-        : setting_(setting), story_(setting.seed, 1), dice_(setting.seed, 2 + attempt) {}
+    Host(const Setting& setting, uint64_t attempt)
+        : setting_(setting),
+          harms_(harms_of(setting.seed, setting.plot)),
+          dice_(setting.seed, 2 + attempt) {
+        scene_.setting = setting;
+    }
 
-    FieldScene write() && {
-        scene_.setting = setting_;
-        scene_.probe_work_ns = dice_.ms(3, 30);
-        const std::vector<Plot> harms = choose_harms();
-        add_victim(choose_service(harms));
-        // Further causes mostly have nothing to do with the first, and so keep their own time.
-        Schedule when = setting_.schedule;
-        for (const Plot harm : harms) {
-            add_harm(harm, when);
-            if (story_.chance(0.6)) when = story_.schedule();
+    FieldScene populate() && {
+        add_victim();
+        deal_cpus();
+        // Half of the further causes come with the first, as the parts of one batch job would.
+        for (bool first = true; const Plot harm : harms_) {
+            const bool together = std::exchange(first, false) || dice_.chance(0.5);
+            add_harm(harm, together ? setting_.schedule : draw_schedule(dice_));
         }
-        add_decoys(harms);
+        add_decoys();
+        add_small_pods();
+        scene_.probe_work_ns = static_cast<uint64_t>(dice_.scale({3, 50}) * kMillisecond);
         return std::move(scene_);
     }
 
 private:
-    std::vector<Plot> choose_harms() {
-        std::vector<Plot> pool = {Plot::kCache, Plot::kBandwidth, Plot::kCpu};
-        if (setting_.smt) pool.push_back(Plot::kSmt);
-        const auto take = [&] {
-            const Plot it = pool.at(story_.bits() % pool.size());
-            std::erase(pool, it);
-            return it;
-        };
-        if (setting_.plot == Plot::kNoHarm) return {};
-        if (setting_.plot == Plot::kTwoHogs) return {Plot::kCache, Plot::kCache};
-        if (setting_.plot == Plot::kCrowd) return {take()};
-        if (setting_.plot != Plot::kSeveral) return {setting_.plot};
-        pool.push_back(Plot::kClock);
-        if (story_.chance(0.25)) return {take(), take(), take()};
-        return {take(), take()};
+    using Threads = std::span<FieldScene::Thread>;
+    using Victim = std::span<Contention::Tenant* const>;
+
+    // Returns the new threads, which are valid until more are added.
+    Threads add(const std::string& cgroup, const Program& program, const std::vector<int>& cpus,
+                const Schedule& schedule) {
+        const auto threads = static_cast<double>(cpus.size());
+        const Habit habit{.set_bytes = dice_.scale(program.set_mib) * kMebibyte / threads,
+                          .reuse = dice_.in(program.reuse),
+                          .stream = dice_.in(program.stream),
+                          .smooth = program.smooth,
+                          .remote = dice_.chance(0.3) ? dice_.in({0.01, 0.08}) : 0,
+                          .stall_ns_per_byte = dice_.in(program.stall),
+                          .sibling_cost = dice_.in({0.4, 0.8}),
+                          .ipc = dice_.in(program.ipc)};
+        const double busy = dice_.in(program.busy);
+        const Load load = load_of(busy, dice_.scale(program.run_ms));
+        const double by = setting_.wanders_by_half ? 0.5 : dice_.in({0.05, 0.2});
+        const Wander wander{by, by, static_cast<uint64_t>(dice_.scale({100, 2000}) * kMillisecond)};
+        // A program that stalls little is prefetched, and the PMU counts fewer of its lines.
+        const double counted =
+            dice_.in(habit.stall_ns_per_byte < 0.2 ? Range{0.3, 0.8} : Range{0.7, 1.15});
+        for (const int cpu : cpus)
+            scene_.threads.push_back({cgroup, cpu, habit, load, schedule, wander, counted});
+        return Threads(scene_.threads).last(cpus.size());
     }
 
-    Service choose_service(const std::vector<Plot>& harms) {
-        const auto has = [&](Plot it) { return std::ranges::count(harms, it) > 0; };
-        const auto any = static_cast<Service>(story_.count(0, 3));
-        const bool needs_memory = has(Plot::kBandwidth) || has(Plot::kRemote);
-        if (has(Plot::kRemote)) return Service::kColumns;
-        if (!needs_memory && !has(Plot::kCache)) return any;
-        if (any == Service::kDatabase || (needs_memory && has(Plot::kCache)))
-            return Service::kDatabase;
-        return needs_memory ? Service::kColumns : Service::kIndex;
+    // A name says nothing about guilt.
+    Threads add_pod(const Program& program, const std::vector<int>& cpus, const Schedule& when) {
+        std::string cgroup;
+        do {
+            cgroup = fmt::format("pods/{}-{:03x}", program.name, dice_.bits() % 0x1000);
+        } while (std::ranges::count(scene_.threads, cgroup, &FieldScene::Thread::cgroup) > 0);
+        return add(cgroup, program, cpus, when);
     }
 
-    // Each of its threads has a core to itself.
-    void add_victim(Service service) {
-        const int threads = dice_.count(1, 4);
-        for (int i = 0; i < threads; i++) victim_cpus_.push_back(2 * i);
-        Program it{"", service_habit(dice_, service), service_load(dice_, setting_.pace)};
-        // A service with few requests touches less of its data.
-        it.habit.set_bytes /= threads * (setting_.pace == VictimPace::kIdle ? 2 : 1);
-        add_threads(kVictim, it, victim_cpus_, {}, false);
+    // Once an L3's CPUs are all taken, the neighbours begin to share them.
+    Threads add_pod_in(int l3, const Program& program, const Schedule& when) {
+        std::vector<int> cpus(dice_.count(program.fewest_threads, program.most_threads));
+        std::vector<int>& deck = decks_.at(l3);
+        for (int& cpu : cpus) {
+            cpu = deck.front();
+            std::ranges::rotate(deck, deck.begin() + 1);
+        }
+        return add_pod(program, cpus, when);
+    }
+
+    // The victim's cores are left out.
+    void deal_cpus() {
+        const int reserved = (victim_cpus_.back() | 1) + 1;
+        for (int cpu = reserved; cpu < kL3s * kCpusInL3; cpu++) {
+            std::vector<int>& deck = decks_.at(cpu / kCpusInL3);
+            deck.insert(deck.begin() + dice_.count(0, static_cast<int>(deck.size())), cpu);
+        }
+    }
+
+    std::span<const Program> suitable_victims() {
+        if (has(harms_, Plot::kCache)) return kCachedServices;
+        if (has(harms_, Plot::kBandwidth) || has(harms_, Plot::kRemote)) return kMemoryServices;
+        const double which = dice_.in({0, 1});
+        if (which < 0.45) return kCachedServices;
+        if (which < 0.65) return kMemoryServices;
+        return kComputeServices;
+    }
+
+    void add_victim() {
+        const std::span<const Program> programs = suitable_victims();
+        Program program = dice_.one_of(programs);
+        victim_only_computes_ = programs.data() == kComputeServices.data();
+        Schedule schedule;
+        program.busy = {0.5, 0.95};
+        program.run_ms = {4, 25};
+        if (setting_.pace == VictimPace::kIdle) {
+            // Few requests keep little data warm.
+            program.set_mib = {program.set_mib.low / 3, program.set_mib.high / 3};
+            program.busy = {0.015, 0.1};
+            program.run_ms = {1, 6};
+        } else if (setting_.pace == VictimPace::kBursty) {
+            // Some drain a queue for seconds at a time. Such a victim could sleep through all the
+            // time before a mishap, and nothing would then show it.
+            if (std::ranges::none_of(harms_, is_mishap) && dice_.chance(0.35)) {
+                schedule = {.timing = Timing::kBursts, .seed = dice_.bits()};
+            } else {
+                program.busy = {0.2, 0.5};
+                program.run_ms = {25, 250};
+            }
+        }
+        // Some pods are given whole cores, and run on both threads of each.
+        const bool keeps_apart = has(harms_, Plot::kSmt) || has(harms_, Plot::kCpu) ||
+                                 has(harms_, Plot::kOwnWork) || dice_.chance(0.7);
+        const int threads = dice_.count(program.fewest_threads, program.most_threads);
+        for (int i = 0; i < threads; i++) victim_cpus_.push_back(keeps_apart ? 2 * i : i);
+        add(kVictim, program, victim_cpus_, schedule);
+    }
+
+    // At least half of the victim's CPUs or of their siblings. The probe runs on the first.
+    std::vector<int> beside_victim(int offset) {
+        const int all = static_cast<int>(victim_cpus_.size());
+        std::vector<int> cpus = victim_cpus_;
+        cpus.resize(dice_.count((all + 1) / 2, all));
+        for (int& cpu : cpus) cpu += offset;
+        return cpus;
+    }
+
+    // Most are in the victim's package. A few are in the other, with their memory in the victim's.
+    Threads add_memory_hog(const Schedule& when) {
+        const Program& program = dice_.one_of(kMemoryMovers);
+        const double where = dice_.in({0, 1});
+        if (where < 0.25 && !has(harms_, Plot::kCache)) return add_pod_in(kOwnL3, program, when);
+        if (where < 0.9) return add_pod_in(kNextL3, program, when);
+        const Threads threads = add_pod_in(kFarL3, program, when);
+        const double remote = dice_.in({0.8, 1});
+        for (FieldScene::Thread& it : threads) it.habit.remote = remote;
+        return threads;
+    }
+
+    Threads add_hog(Plot harm, const Schedule& when) {
+        if (harm == Plot::kCache) return add_pod_in(kOwnL3, dice_.one_of(kCacheFillers), when);
+        if (harm == Plot::kBandwidth) return add_memory_hog(when);
+        const Program& program = dice_.one_of(kCrunchers);
+        return add_pod(program, beside_victim(harm == Plot::kSmt ? 1 : 0), when);
     }
 
     void add_harm(Plot harm, const Schedule& when) {
-        const auto plant = [&](const Program& it, const std::vector<int>& cpus) {
-            add(it, cpus, when, true);
-        };
-        if (harm == Plot::kCache) {
-            const bool scans = story_.chance(0.55);
-            const std::vector<int> cpus = spare_cpus(0, dice_.count(1, scans ? 3 : 2));
-            plant(scans ? scanner(dice_) : joiner(dice_), cpus);
-        } else if (harm == Plot::kBandwidth) {
-            const std::vector<int> cpus = spare_cpus(1, dice_.count(3, 7));
-            plant(scanner(dice_), cpus);
-        } else if (harm == Plot::kCpu) {
-            const int jobs = setting_.plot == Plot::kCpu ? story_.count(1, 3) : 1;
-            for (int i = 0; i < jobs; i++) {
-                const std::vector<int> cpus = beside_victim(0);
-                plant(cruncher(dice_, 0.25), cpus);
-            }
-        } else if (harm == Plot::kSmt) {
-            const std::vector<int> cpus = beside_victim(1);
-            plant(cruncher(dice_, 0.55), cpus);
-        } else {
+        if (is_mishap(harm)) {
             scene_.mishap = mishap(harm);
-            if (harm != Plot::kQuota && when.timing != Timing::kSteady)
-                scene_.mishap->schedule = {Timing::kLate, when.lateness};
+            scene_.mishap->schedule = fit_to_mishap(when, harm);
+            return;
         }
+        for (FieldScene::Thread& it : add_hog(harm, when)) it.planted = true;
     }
 
-    FieldScene::Mishap mishap(Plot harm) {
-        const auto to_each_thread = [](Cause cause, bool waits, auto change) {
-            return FieldScene::Mishap{cause, waits, {}, [change](Stage&, auto victim) {
-                                          for (Contention::Tenant* it : victim) change(*it);
-                                      }};
-        };
-        if (harm == Plot::kClock)  // A power cap, or a failed fan.
-            return {Cause::kClock, false, {}, [share = dice_.real(0.55, 0.82)](Stage& stage, auto) {
-                        stage.contention.set_clock(0, share);
-                    }};
-        if (harm == Plot::kRemote)  // Its node is full, so new pages come from the other.
-            return to_each_thread(Cause::kNuma, false, [share = dice_.real(0.55, 1)](auto& it) {
-                it.habit.remote = share;
-            });
-        if (harm == Plot::kQuota) return quota();
-        if (setting_.pace != VictimPace::kIdle && story_.chance(0.35))  // Its cpuset shrinks.
-            return to_each_thread(Cause::kSelf, true,
-                                  [](auto& it) { it.task->cpus = {it.task->cpus.at(0) / 4 * 4}; });
-        // A query loses its index, and scans.
-        return to_each_thread(Cause::kSelf, false, [more = dice_.scale(0.4, 1.6)](auto& it) {
-            it.habit.stream += more;
-        });
-    }
-
-    // The limit was set near the average use, which bursts exceed.
-    FieldScene::Mishap quota() {
-        constexpr uint64_t kPeriodNs = 100 * kMillisecond;
-        const Load& load = scene_.threads.front().load;
-        const double usual_ns = static_cast<double>(victim_cpus_.size() * kPeriodNs * load.run_ns) /
-                                static_cast<double>(load.run_ns + load.sleep_ns);
-        const double share =
-            setting_.pace == VictimPace::kBusy ? dice_.real(0.6, 0.9) : dice_.real(0.9, 1.6);
-        const auto quota_ns = static_cast<uint64_t>(share * usual_ns / kMillisecond) * kMillisecond;
-        return {Cause::kSelf, true, {}, [quota_ns](Stage& stage, auto victim) {
-                    stage.world.set_quota(*victim.front()->task->in, quota_ns, kPeriodNs);
+    static FieldScene::Mishap on_each_thread(Cause cause, bool makes_it_wait, auto change) {
+        return {cause, makes_it_wait, {}, [change](Stage& /*stage*/, Victim victim) {
+                    for (Contention::Tenant* it : victim) change(*it);
                 }};
     }
 
-    void add_decoys(const std::vector<Plot>& harms) {
-        const bool quiet = harms.empty();
-        // One deployment often starts several jobs, so some decoys begin with the harm.
-        const auto decoy = [&](int l3, int most_threads, const Program& it) {
-            const std::vector<int> cpus = spare_cpus(l3, dice_.count(1, most_threads));
-            return add(it, cpus, dice_.chance(0.35) ? setting_.schedule : dice_.schedule(), false);
-        };
-        if (story_.chance(quiet ? 0.8 : 0.55) && setting_.plot != Plot::kRemote)
-            decoy(2, 4, scanner(dice_));
-        if (story_.chance(0.5)) decoy(0, 2, cruncher(dice_, 0.4));
-        if (story_.chance(0.3)) decoy(1, 1, joiner(dice_));
-        if (story_.chance(0.5)) {
-            const Program it{"api", service_habit(dice_, Service::kApi),
-                             service_load(dice_, VictimPace::kBusy)};
-            const int l3 = dice_.count(0, 1);
-            add(it, spare_cpus(l3, 1), {}, false);
+    FieldScene::Mishap mishap(Plot harm) {
+        if (harm == Plot::kQuota) return quota();
+        if (harm == Plot::kOwnWork) return own_work();
+        if (harm == Plot::kRemote) {
+            const double share = dice_.in({0.55, 1});
+            return on_each_thread(Cause::kNuma, false,
+                                  [share](Contention::Tenant& it) { it.habit.remote = share; });
         }
-        // Either the scanner is fenced in, or the victim is protected from everyone.
-        if (setting_.rdt && story_.chance(quiet ? 0.5 : 0.2)) {
-            const std::string fenced = decoy(0, 1, scanner(dice_));
-            const bool protects =
-                story_.chance(0.5) && std::ranges::count(harms, Plot::kCache) == 0;
-            scene_.partition = {protects ? kVictim : fenced, protects ? "ff8" : "003",
-                                protects ? "007" : "ffc"};
+        // A power cap, or a package that is too hot.
+        const double share = dice_.in({0.5, 0.85});
+        return {Cause::kClock, false, {}, [share](Stage& stage, Victim /*victim*/) {
+                    stage.contention.set_clock(0, share);
+                }};
+    }
+
+    // A limit below what the victim wants while it is at work.
+    FieldScene::Mishap quota() {
+        const Load& load = scene_.threads.front().load;
+        const double busy =
+            static_cast<double>(load.run_ns) / static_cast<double>(load.run_ns + load.sleep_ns);
+        const double wanted = std::max(busy, 0.6) * static_cast<double>(victim_cpus_.size());
+        const uint64_t period_ms = dice_.chance(0.85) ? 100 : 50;
+        const auto quota_ms =
+            static_cast<uint64_t>(dice_.in({0.45, 0.9}) * wanted * static_cast<double>(period_ms));
+        return {Cause::kSelf, true, {}, [quota_ms, period_ms](Stage& stage, Victim victim) {
+                    stage.world.set_quota(*victim.front()->task->in, quota_ms * kMillisecond,
+                                          period_ms * kMillisecond);
+                }};
+    }
+
+    // Its threads are pinned to one CPU by mistake, its data outgrows the cache, or a query that
+    // has lost its index reads whole tables.
+    FieldScene::Mishap own_work() {
+        const double which = dice_.in({0, 1});
+        if (which < 0.35 && victim_cpus_.size() > 1)
+            return on_each_thread(Cause::kSelf, true,
+                                  [](Contention::Tenant& it) { it.task->cpus = {0}; });
+        if (which < 0.7) {
+            const double times = dice_.scale({2.5, 8});
+            return on_each_thread(Cause::kSelf, false,
+                                  [times](Contention::Tenant& it) { it.habit.set_bytes *= times; });
         }
-        // An agent may wake on the victim's own CPU, or on its sibling.
-        if (story_.chance(0.4)) {
-            const int cpu = dice_.count(0, 1);
-            add(sidecar(dice_, 0.01), {cpu}, {}, false);
+        const double more = dice_.scale({0.4, 2});
+        return on_each_thread(Cause::kSelf, false,
+                              [more](Contention::Tenant& it) { it.habit.stream += more; });
+    }
+
+    // Jobs that start on the hour start together, whether or not they do harm.
+    Schedule decoy_schedule() {
+        return dice_.chance(0.25) ? setting_.schedule : draw_schedule(dice_);
+    }
+
+    void maybe_add(double odds, int l3, const Program& program) {
+        if (dice_.chance(odds)) add_pod_in(l3, program, decoy_schedule());
+    }
+
+    void add_decoys() {
+        maybe_add(0.3, kFarL3, dice_.one_of(kMemoryMovers));
+        maybe_add(0.25, kFarL3, dice_.one_of(kCacheFillers));
+        maybe_add(0.35, kNextL3, kResident);
+        maybe_add(0.4, kOwnL3, dice_.one_of(kCrunchers));
+        maybe_add(0.4, kOwnL3, kWebApp);
+        if (dice_.chance(0.3)) add_pod(kSidecar, {dice_.count(0, 1)}, {});
+        // A job can fill the victim's cache without harm, if the victim hardly uses it or has a
+        // partition.
+        if (victim_only_computes_) {
+            maybe_add(0.5, kOwnL3, dice_.one_of(kCacheFillers));
+        } else if (setting_.rdt && !has(harms_, Plot::kCache) && dice_.chance(0.25)) {
+            scene_.partition = {kVictim, "ff8", "007"};
+            maybe_add(0.8, kOwnL3, dice_.one_of(kCacheFillers));
         }
-        const int pods = setting_.plot == Plot::kCrowd ? story_.count(24, 48) : story_.count(1, 6);
+    }
+
+    void add_small_pods() {
+        const int fewest = setting_.short_of_rmids ? 7 : 2;
+        const bool crowded = setting_.plot == Plot::kCrowd;
+        const int pods = crowded ? dice_.count(24, 50) : dice_.count(fewest, fewest + 4);
         for (int i = 0; i < pods; i++) {
-            const std::vector<int> cpus = spare_cpus(dice_.count(0, 2), 1);
-            const Program it = sidecar(dice_, 0.2);
-            add(it, cpus, dice_.chance(0.2) ? dice_.schedule() : Schedule(), false);
+            const int l3 = dice_.count(0, kL3s - 1);
+            const Program& program = dice_.chance(0.12) ? kWebApp : kSmallPod;
+            add_pod_in(l3, program, dice_.chance(0.15) ? draw_schedule(dice_) : Schedule());
         }
-    }
-
-    // The first eight CPUs are left to the victim and its siblings. The rest are given out in turn.
-    std::vector<int> spare_cpus(int l3, int count) {
-        const int first = l3 == 0 ? 8 : 16 * l3;
-        std::vector<int> cpus(count);
-        for (int& cpu : cpus) cpu = first + (given_.at(l3)++ % (l3 == 0 ? 8 : 16));
-        return cpus;
-    }
-
-    // Some of the victim's CPUs, or with an offset of 1 their siblings. The first serves the probe.
-    std::vector<int> beside_victim(int offset) {
-        std::vector<int> cpus;
-        for (const int cpu : victim_cpus_)
-            if (cpus.empty() || dice_.chance(0.65)) cpus.push_back(cpu + offset);
-        return cpus;
-    }
-
-    // The number in a name is drawn, so that the order of the names says nothing about guilt.
-    std::string add(const Program& it, const std::vector<int>& cpus, const Schedule& when,
-                    bool planted) {
-        std::string cgroup =
-            fmt::format("pods/{}-{}{:02}", it.name, dice_.count(100, 999), scene_.threads.size());
-        add_threads(cgroup, it, cpus, when, planted);
-        return cgroup;
-    }
-
-    void add_threads(const std::string& cgroup, const Program& it, const std::vector<int>& cpus,
-                     const Schedule& when, bool planted) {
-        const double by = setting_.wanders_by_half ? 0.5 : dice_.real(0.08, 0.25);
-        const Wander wander{by, by, dice_.ms(80, 1200)};
-        // The PMU does not count what the prefetchers fetch, which is much of a scan.
-        const double counted = it.habit.stream > 1 ? dice_.real(0.35, 0.9) : dice_.real(0.7, 1.1);
-        for (const int cpu : cpus)
-            scene_.threads.push_back(
-                {cgroup, cpu, it.habit, it.load, when, wander, counted, planted});
     }
 
     const Setting& setting_;
-    Dice story_;  // It falls alike in every attempt, so that drawing again favours no story.
+    Harms harms_;
     Dice dice_;
     FieldScene scene_;
     std::vector<int> victim_cpus_;
-    std::array<int, 3> given_{};
+    bool victim_only_computes_ = false;
+    std::array<std::vector<int>, kL3s> decks_;  // The CPUs for neighbours, in the order of use.
 };
 
 }  // namespace
 
 Setting draw_setting(uint64_t seed) {
-    Dice dice(seed, 0);
-    Setting it{.seed = seed, .plot = static_cast<Plot>(seed % kPlotNames.size())};
-    const double sources = dice.real(0, 1);
-    it.pmu = sources < 0.8;
-    it.rdt = sources >= 0.25 && sources < 0.9;
-    it.smt = dice.chance(0.65) || it.plot == Plot::kSmt;
-    it.short_of_rmids = dice.chance(0.35) && it.rdt;
-    it.cpu_controller = dice.chance(0.8) || it.plot == Plot::kQuota;
-    it.probe = dice.chance(0.3);
-    const double pace = dice.real(0, 1);
-    if (pace >= 0.5) it.pace = VictimPace::kBursty;
-    if (pace >= 0.78 && it.plot != Plot::kQuota) it.pace = VictimPace::kIdle;
-    it.wanders_by_half = dice.chance(0.55);
-    it.schedule = dice.schedule();
-    // A mishap does not come in bursts, and a quota is there from the start.
-    const bool mishap =
-        it.plot == Plot::kRemote || it.plot == Plot::kClock || it.plot == Plot::kOwnWork;
-    if (mishap && it.schedule.timing == Timing::kBursts) it.schedule.timing = Timing::kLate;
-    if (it.plot == Plot::kQuota) it.schedule.timing = Timing::kSteady;
+    Dice dice(seed, 1);
+    Setting it;
+    it.seed = seed;
+    it.plot = static_cast<Plot>(seed % kPlotNames.size());
+    const Harms harms = harms_of(seed, it.plot);
+
+    // Bare metal has both, a virtual machine a PMU at most, and some hosts lock perf away.
+    const double sources = dice.in({0, 1});
+    it.pmu = sources < 0.75;
+    it.rdt = sources < 0.5 || sources >= 0.88;
+    it.short_of_rmids = dice.chance(0.33) && it.rdt;
+    it.smt = dice.chance(0.7) || has(harms, Plot::kSmt);
+    it.cpu_controller = dice.chance(0.75) || has(harms, Plot::kQuota);
+    it.probe = dice.chance(0.35);
+
+    const double pace = dice.in({0, 1});
+    if (pace < 0.3) it.pace = VictimPace::kBursty;
+    if (pace >= 0.8 && !has(harms, Plot::kQuota)) it.pace = VictimPace::kIdle;
+    it.wanders_by_half = dice.chance(0.5);
+    it.schedule = draw_schedule(dice);
+    if (is_mishap(it.plot)) it.schedule = fit_to_mishap(it.schedule, it.plot);
     return it;
 }
 
 FieldScene draw_scene(const Setting& setting, uint64_t attempt) {
-    return Author(setting, attempt).write();
+    return Host(setting, attempt).populate();
 }
 
 }  // namespace rdt::sim::held_out

@@ -28,10 +28,8 @@ struct Generator {
     FieldScene (*scene)(const Setting& setting, uint64_t attempt);
 };
 // In the order of SceneSet.
-constexpr std::array<Generator, 3> kGenerators = {
-    {{draw_setting, draw_scene},
-     {second_draw::draw_setting, second_draw::draw_scene},
-     {held_out::draw_setting, held_out::draw_scene}}};
+constexpr std::array<Generator, 2> kGenerators = {
+    {{tuning::draw_setting, tuning::draw_scene}, {held_out::draw_setting, held_out::draw_scene}}};
 
 // What one run can learn, from the machine's sources and from how the scene unfolds.
 struct Means {

@@ -31,7 +31,7 @@ struct Judgement {
     std::string faults;  // If anything was wrong, this has the scene, the truth and the verdict.
 };
 
-enum class SceneSet : uint8_t { kTuning, kSecondTuning, kHeldOut };
+enum class SceneSet : uint8_t { kTuning, kHeldOut };
 
 class FieldCase {
 public:
