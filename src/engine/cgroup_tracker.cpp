@@ -69,6 +69,7 @@ void CgroupTracker::detach_cgroup(const std::string& path, uint64_t time_ns) {
         Monitor& monitor = monitors_[id];
         if (const auto left = labels_.live_paths(monitor); !left.empty()) {
             monitor.target.path = left.back();
+            labels_.reconsider(monitor);
         } else if (monitor.origin && (!monitor.origin->outlives_cgroup || monitor.hidden())) {
             monitor.end_ns = time_ns;
             if (!monitors_.run(monitor.run).abridged) schedule_.read_after_end(time_ns);

@@ -60,7 +60,8 @@ public:
     [[nodiscard]] Monitors monitors_of(TaskLabels labels) const;
     // This number changes whenever the meaning of a label may have changed.
     [[nodiscard]] uint64_t version() const { return version_; }
-    // Call this when a monitor has been named or shown, or another pattern has come to match it.
+    // Call this when a monitor has been named or shown, has lost one of its cgroups, or has been
+    // matched by another pattern.
     void reconsider(const Monitor& monitor);
     // Changes of tags and scopes reach BPF only when this is called.
     Result<> flush();

@@ -146,7 +146,7 @@ void Reporter::send_sample(Monitor& monitor) {
     Sample sample{.start_ns = std::max(monitor.start_ns, from_birth ? 0 : run.interval_start_ns)};
     sample.end_ns = end_of(monitor, sample.start_ns);
     monitor.meter.take_interval(sample, {run.request.events, cpus_.domains(), run.abridged});
-    send(sample, monitor);
+    send(std::move(sample), monitor);
 }
 
 // A summary ends when its target did, so that its rates are the target's.
@@ -159,11 +159,11 @@ void Reporter::send_summary(Monitor& monitor) {
         sample.end_ns = std::min(sample.end_ns, monitor.last_ran_ns);
     monitor.meter.revise(cells_.membership(), 0, time_.now_ns());
     monitor.meter.summarize(sample, {run.request.events, cpus_.domains(), run.abridged});
-    send(sample, monitor);
+    send(std::move(sample), monitor);
 }
 
 // Adds all that a sample and a summary have in common, and moves it to the outbox.
-void Reporter::send(Sample& sample, Monitor& monitor) {
+void Reporter::send(Sample&& sample, Monitor& monitor) {
     Run& run = monitors_.run(monitor.run);
     sample.monitor = monitor.info.name;
     sample.kind = monitor.info.kind;

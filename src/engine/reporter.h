@@ -39,7 +39,7 @@ private:
     [[nodiscard]] Tick tick_of(const Run& run, uint64_t start_ns) const;
     void send_sample(Monitor& monitor);
     void send_summary(Monitor& monitor);
-    void send(Sample& sample, Monitor& monitor);
+    void send(Sample&& sample, Monitor& monitor);
     void send_owners(Run& run);
     void report_missed_ticks(RunId id);
 

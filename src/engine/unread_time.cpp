@@ -25,10 +25,14 @@ UnreadTime::Entry& UnreadTime::add(const Charge& charge, int stand_in,
 }
 
 void UnreadTime::take_if(const std::function<bool(Entry&)>& take) {
-    std::erase_if(entries_, take);
     indexes_.clear();
-    for (const Entry& entry : entries_)
-        indexes_.try_emplace({std::bit_cast<uint64_t>(entry.key), entry.cpu}, indexes_.size());
+    size_t kept = 0;
+    for (Entry& entry : entries_) {
+        if (take(entry)) continue;
+        indexes_.try_emplace({std::bit_cast<uint64_t>(entry.key), entry.cpu}, kept);
+        std::swap(entries_[kept++], entry);
+    }
+    entries_.resize(kept);
 }
 
 }  // namespace rdt

@@ -52,8 +52,10 @@ void add_bins(std::array<uint64_t, WAIT_BINS>& sums, const wait_entry& entry) {
 }  // namespace
 
 void WaitMeter::add(Obstacles& obstacles, Blame blame) {
+    // Most intervals have fewer than this, and so are merged only once. More would cost memory.
+    constexpr size_t kUnmerged = 256;
     interval_.push_back(blame);
-    if (interval_.size() < (2 * merged_) + kRemembered) return;
+    if (interval_.size() < (2 * merged_) + kUnmerged) return;
     obstacles.merge(interval_);
     merged_ = interval_.size();
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "recording/unused_l3s.h"
 #include "records/json.h"
 
 namespace rdt {
@@ -18,6 +19,7 @@ FileEncoder::FileEncoder(Header header, uint64_t interval_ns, Gzip::Effort effor
     : effort_(effort) {
     header.interval_ns = std::max(header.interval_ns, interval_ns);
     write(to_json(std::move(header)));
+    write(kAbridgedLine);
 }
 
 void FileEncoder::add(const Records& interval) {

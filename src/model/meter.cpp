@@ -18,6 +18,14 @@ void describe_tally(const Tally& tally, const Events& events, Usage& usage) {
     if (events.remote) usage.remote = tally.remote();
 }
 
+// After a gap, the monitor may have run there unseen. A mere upper bound shows nothing, because it
+// comes with every slot that the monitor has held, in whichever domain others had used that.
+bool shows_presence(const Tally& tally) {
+    return tally.enabled_ns > 0 || tally.conflict_ns > 0 ||
+           std::ranges::any_of(tally.bytes,
+                               [](const Count& it) { return it.low > 0 || !it.bounded; });
+}
+
 // Whether a rate rests on enough time or bytes to revise an estimate with. If a cell hardly ran in
 // its turn, a single counter step would look like a huge rate. Higher thresholds reject more of
 // that noise, but leave more estimates of light cells unrevised.
@@ -85,9 +93,7 @@ void Meter::close_round() {
         interval_.tallies[domain].append(tally);
         for (Count& count : tally.bytes) count.low += count.refund;
         life_.tallies[domain].append(tally);
-        if (tally.enabled_ns > 0 || tally.conflict_ns > 0 || tally.bytes[kTotal].low > 0 ||
-            tally.bytes[kLocal].low > 0)
-            present_.insert(domain);
+        if (shows_presence(tally)) present_.insert(domain);
     }
     round_.clear();
 }

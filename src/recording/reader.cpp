@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "recording/unused_l3s.h"
 #include "records/json.h"
 
 namespace rdt {
@@ -61,6 +62,12 @@ Result<std::optional<Record>> RecordingReader::next() {
         const auto* tick = std::get_if<Tick>(&*record);
         if (tick != nullptr && omits_idle_) restored_ = idle_.omitted_before(*tick);
         if (tick != nullptr || std::holds_alternative<Header>(*record)) omits_idle_ = false;
+        if (const auto* header = std::get_if<Header>(&*record)) {
+            l3s_ = header->domains;
+            abridged_ = false;
+        }
+        if (auto* sample = std::get_if<Sample>(&*record); sample != nullptr && abridged_)
+            restore_unused_l3s(*sample, l3s_);
         idle_.note(*record);
         owner_names_.split_owners(*record);
         if (restored_.empty()) return record;
@@ -102,6 +109,7 @@ Result<std::optional<Record>> RecordingReader::next_as_written() {
             return std::move(*record);
         }
         omits_idle_ = omits_idle_ || line == kIdleLine;
+        abridged_ = abridged_ || line == kAbridgedLine;
         if (record.failed_with(ErrorKind::kUnknownRecord)) continue;
         if (TRY(next_line()).empty()) return std::nullopt;
         return fail(EBADMSG, "line {} is damaged ({}); `head -n {}` keeps what comes before it",

@@ -59,6 +59,8 @@ private:
     IdleRestorer idle_;
     bool omits_idle_ = false;  // The current interval has left out the samples of idle monitors.
     Records restored_;         // Those samples and their Tick, with the next one at the back.
+    std::vector<DomainInfo> l3s_;  // Those of the current run.
+    bool abridged_ = false;        // Its samples may leave some of them out.
     uint64_t line_number_ = 0;
     uint64_t bytes_read_ = 0;
     bool begun_ = false;

@@ -70,6 +70,12 @@ std::optional<Occupancy> SampleSum::Level::summary() const {
     return summary;
 }
 
+SampleSum::Level SampleSum::Level::emptied() const {
+    Level empty;
+    empty.ns_ = ns_;
+    return empty;
+}
+
 void SampleSum::extend(uint64_t start_ns, uint64_t end_ns) {
     sum_.start_ns = std::exchange(begun_, true) ? std::min(sum_.start_ns, start_ns) : start_ns;
     sum_.end_ns = std::max(sum_.end_ns, end_ns);
@@ -96,9 +102,10 @@ void SampleSum::add(const Sample& sample) {
     lacks_waits_ = lacks_waits_ || !sample.wait_ns;
     const uint64_t duration_ns = sample.end_ns - sample.start_ns;
     add_traffic(sum_, sample);
-    level_.add(sample.occupancy, duration_ns);
     for (const DomainUsage& domain : sample.domains) {
-        auto& [usage, level] = domains_[domain.l3];
+        const auto [place, added] = domains_.try_emplace(domain.l3);
+        auto& [usage, level] = place->second;
+        if (added) level = level_.emptied();  // The earlier samples had nothing in this L3.
         usage.l3 = domain.l3;
         usage.package = domain.package;
         usage.cap = domain.cap;
@@ -108,6 +115,7 @@ void SampleSum::add(const Sample& sample) {
         add_traffic(usage, domain);
         level.add(domain.occupancy, duration_ns);
     }
+    level_.add(sample.occupancy, duration_ns);
     for (const auto& [name, figure] : sample.core) {
         Figure& total = sum_.core.try_emplace(name, Figure::exact(0)).first->second;
         total = total + figure;

@@ -29,6 +29,8 @@ private:
     public:
         void add(const std::optional<Occupancy>& reading, uint64_t duration_ns);
         [[nodiscard]] std::optional<Occupancy> summary() const;
+        // A level that was 0 for as long as this one was known.
+        [[nodiscard]] Level emptied() const;
 
     private:
         std::optional<Occupancy> last_;

@@ -27,7 +27,7 @@ struct ServerSettings {
     bool sums_l3s = false;  // The metrics of a monitor are sums over all L3s.
     // If this is set, it is called when the server starts, and the sink gets the server's records.
     std::function<Result<std::unique_ptr<RecordSink>>()> open_history;
-    std::function<void(Header&)> complete_header;  // If this is set, the sink gets its result.
+    std::function<void(Header&)> complete_header;  // If set, this edits the sink's Header.
     bool allow_users = false;  // Users other than root may monitor their own processes.
     uint32_t user_quota = 8;   // Each of those users may have this many monitors.
     bool stay_up = false;      // If the server cannot start, it keeps trying.
