@@ -27,7 +27,7 @@ or null with a reason
 The same record tells how long each monitor waited for a CPU, and behind whom.
 That needs no RDT, so on a machine without it, such as most virtual machines, why, stat, trace, top,
 record and serve measure the rest and say what is missing.
-Only size, pqos, audit and an RDT event that is asked for by name fail there.
+Only size, pqos, audit and a run that asks for an RDT event, a resctrl group or pqos\-csv fail there.
 .PP
 Monitoring needs root, or a running
 .BR "rdt\-trace serve \-\-allow\-users" .
