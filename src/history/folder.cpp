@@ -159,6 +159,12 @@ void HistoryFolder::remove(HistoryFile file) {
     shelf(file.detail).sizes.erase(file);
 }
 
+bool HistoryFolder::fills_its_share(const HistoryFile& file) const {
+    const auto& sizes = shelves_.at(static_cast<size_t>(file.detail)).sizes;
+    const auto found = sizes.find(file);
+    return found != sizes.end() && found->second >= limit_bytes_ / (kWeightOfMinutes + 2);
+}
+
 std::optional<HistoryFile> HistoryFolder::newest(Detail detail) const {
     const auto& sizes = shelves_.at(static_cast<size_t>(detail)).sizes;
     return sizes.empty() ? std::nullopt : std::optional(sizes.rbegin()->first);

@@ -26,6 +26,8 @@ public:
     // Writes a whole file. A reader sees all of it or nothing.
     Result<> replace(const HistoryFile& file, std::string_view bytes);
 
+    // Whether this one file takes all the room that its kind is meant to have.
+    [[nodiscard]] bool fills_its_share(const HistoryFile& file) const;
     [[nodiscard]] std::optional<HistoryFile> newest(Detail detail) const;
     [[nodiscard]] uint64_t next_number() const;
     [[nodiscard]] Result<Fd> open_to_read(const HistoryFile& file) const;

@@ -82,7 +82,9 @@ void HistoryKeeper::write_interval(const Records& interval, uint64_t offset_ns) 
     for (const Record& record : interval) follow_monitors(record);
     period_->sum(interval);
     report(written);
-    if (!written || ends_step(header_, tick, kPeriodNs)) end_period();
+    // A file cannot be deleted until it has been summed, so a large one would push out the sums.
+    if (!written || ends_step(header_, tick, kPeriodNs) || folder_.fills_its_share(period_->file))
+        end_period();
 }
 
 void HistoryKeeper::begin_period(uint64_t start_ns, uint64_t offset_ns) {

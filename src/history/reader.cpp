@@ -1,6 +1,10 @@
 #include "history/reader.h"
 
 #include <algorithm>
+#include <iterator>
+#include <set>
+#include <string>
+#include <string_view>
 #include <utility>
 
 namespace rdt {
@@ -32,6 +36,32 @@ Sample life_of(const MonitorInfo& monitor, uint64_t start_ns) {
             .end_ns = start_ns};
 }
 
+// A file gives the samples of idle monitors last, so the rows of a table would change places. A
+// monitor that comes or goes in this interval stays where it is, between its other records.
+void sort_samples(Records& interval) {
+    std::set<std::string> changing;
+    for (const Record& record : interval) {
+        if (const auto* it = std::get_if<Event>(&record); it != nullptr && changes_monitors(*it))
+            changing.insert(it->monitor);
+        if (const auto* it = std::get_if<Sample>(&record); it != nullptr && it->summary)
+            changing.insert(it->monitor);
+    }
+    std::vector<Sample*> places;
+    for (Record& record : interval)
+        if (auto* it = std::get_if<Sample>(&record);
+            it != nullptr && !changing.contains(it->monitor))
+            places.push_back(it);
+    std::vector<Sample*> order = places;
+    std::ranges::stable_sort(order, {}, [](const Sample* it) {
+        return std::pair<bool, std::string_view>(it->monitor == kOtherMonitor, it->monitor);
+    });
+    if (order == places) return;
+    std::vector<Sample> sorted;
+    sorted.reserve(order.size());
+    for (Sample* it : order) sorted.push_back(std::move(*it));
+    for (size_t i = 0; i < places.size(); i++) *places[i] = std::move(sorted[i]);
+}
+
 }  // namespace
 
 Result<std::optional<Record>> HistoryReader::next() {
@@ -60,6 +90,7 @@ bool HistoryReader::next_run() {
 
 Result<> HistoryReader::open_next_file() {
     file_.reset();
+    end_interval();
     const std::vector<HistoryFile>& files = runs_.at(run_).files;
     if (next_file_ == files.size()) {
         if (!offset_ns_) return fail(ENODATA, "its files for that time have just been deleted");
@@ -121,7 +152,13 @@ void HistoryReader::deliver(Record record) {
         else if (const auto life = alive_.find(sample->monitor); life != alive_.end())
             life->second.end_ns = sample->end_ns;
     }
-    ready_.push_back(std::move(record));
+    if (std::holds_alternative<Tick>(interval_.emplace_back(std::move(record)))) end_interval();
+}
+
+void HistoryReader::end_interval() {
+    sort_samples(interval_);
+    std::ranges::move(interval_, std::back_inserter(ready_));
+    interval_.clear();
 }
 
 }  // namespace rdt

@@ -35,6 +35,7 @@ private:
     void begin_run(Header header);
     void continue_run(const Header& header);
     void deliver(Record record);
+    void end_interval();
 
     Archive& archive_;
     std::vector<HistoryRun> runs_;
@@ -47,6 +48,7 @@ private:
     int64_t shift_ns_ = 0;  // From the open file's monotonic clock to the run's.
     uint64_t latest_ns_ = 0;
     std::map<std::string, Sample> alive_;  // For each monitor, a summary with only its times.
+    Records interval_;                     // The records since the last Tick.
     std::deque<Record> ready_;
 };
 

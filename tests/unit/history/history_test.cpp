@@ -205,7 +205,7 @@ TEST_F(Histories, AreOneRunThoughTheClockIsSetBackSlightly) {
 }
 
 TEST_F(Histories, StayWithinTheirSizeAndGiveUpDetailFirst) {
-    constexpr uint64_t kLimitBytes = 12 * 4096;
+    constexpr uint64_t kLimitBytes = 24 * 4096;
     put("notes.txt", "not ours");
     start(kLimitBytes);
     for (int minute = 0; minute < 7; minute++) {
@@ -220,6 +220,28 @@ TEST_F(Histories, StayWithinTheirSizeAndGiveUpDetailFirst) {
     EXPECT_THAT(logged, ElementsAre());
     EXPECT_THAT(read(select_files(archive, archive.list().value(), kThreeAm, UINT64_MAX)),
                 ElementsAre(HasSeconds(420)));
+}
+
+TEST_F(Histories, KeepTheirSumsThoughOneMinuteInDetailExceedsTheirSize) {
+    start(40 * 4096);
+    std::mt19937_64 random(1);
+    for (int second = 0; second < 120; second++) {
+        Conflict conflict;  // The sums leave conflicts out.
+        while (conflict.comm.size() < 6000) conflict.comm += std::to_string(random());
+        give(conflict);
+        pass(1);
+    }
+    EXPECT_THAT(read(files(Detail::kMinute)), ElementsAre(HasSeconds(120)));
+    EXPECT_THAT(logged, ElementsAre());
+}
+
+TEST_F(Histories, KeepTheOrderOfSamplesWhenAMonitorIsIdle) {
+    pass(3, {"idle", "web"});
+    HistoryReader reader(archive, runs_in(archive, files(Detail::kFull)).value());
+    std::vector<std::string> names;
+    while (const std::optional<Record> record = reader.next().value())
+        if (const auto* it = std::get_if<Sample>(&*record)) names.push_back(it->monitor);
+    EXPECT_THAT(names, ElementsAre("idle", "web", "idle", "web", "idle", "web"));
 }
 
 TEST_F(Histories, GoOnAfterADiskHasRefusedThem) {
