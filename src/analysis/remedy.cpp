@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/crowd.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "records/identity.h"
@@ -45,6 +46,22 @@ bool is_in_pod(const std::vector<std::string>& levels) {
     return !levels.empty() && !identify(levels.back()).pod_uid.empty();
 }
 
+// Nothing needs doing about a culprit whose cgroup has gone.
+bool has_gone(const Collector& collector, const std::string& name) {
+    return collector.info(name) == nullptr && !collector.is_bare_task(name);
+}
+
+// Whether most of the waiting is behind a crowd, and would outlast a remedy for each culprit.
+bool is_lost_in_crowd(const Collector& collector, const Finding& finding, const Verdict& verdict) {
+    if (verdict.cause != Cause::kCpu || !crowd_in(finding)) return false;
+    std::vector<std::string> culprits;
+    for (size_t i = 0; i < std::min(verdict.suspects.size(), kMostListed); i++)
+        if (const Accused& it = verdict.suspects[i];
+            it.confirmed.value_or(true) && !has_gone(collector, it.monitor))
+            culprits.push_back(it.monitor);
+    return 2 * share_behind(finding, culprits) < 1;
+}
+
 class Adviser {
 public:
     Adviser(const Collector& collector, const Finding& finding, const MonitorInfo& victim)
@@ -83,8 +100,7 @@ public:
     }
 
     void against_neighbour(const std::string& name) {
-        // Nothing needs doing about a culprit whose cgroup has gone.
-        if (collector_.info(name) == nullptr && !collector_.is_bare_task(name)) return;
+        if (has_gone(collector_, name)) return;
         const std::vector<std::string> theirs = levels_of(collector_.info(name));
         if (is_in_pod(levels_)) {
             // A request counts only against other pods.
@@ -95,6 +111,14 @@ public:
         if (!is_in_pod(theirs) && move(name, spare_cpus())) return;
         if (!is_in_pod(levels_) && raise_weight(theirs)) return;
         cap(name, theirs);
+    }
+
+    // Only a setting of the victim's own also holds against neighbours that are yet to come.
+    void against_crowd() {
+        if (is_in_pod(levels_))
+            raise_request();
+        else
+            raise_weight({});
     }
 
     void against_sibling(const std::string& name) {
@@ -233,9 +257,11 @@ std::vector<Remedy> remedies_for(const Collector& collector, const Finding& find
     if (victim == nullptr) return {};
     Adviser adviser(collector, finding, *victim);
     if (finding.delay == Delay::kQuota) adviser.against_quota();
+    const bool crowded = is_lost_in_crowd(collector, finding, verdict);
+    if (crowded) adviser.against_crowd();
     for (size_t i = 0; i < std::min(verdict.suspects.size(), kMostListed); i++) {
         const Accused& it = verdict.suspects[i];
-        if (!it.confirmed.value_or(true)) continue;
+        if (!it.confirmed.value_or(true) || (crowded && it.cause == Cause::kCpu)) continue;
         if (it.cause == Cause::kCpu)
             adviser.against_neighbour(it.monitor);
         else if (it.cause == Cause::kSmt)

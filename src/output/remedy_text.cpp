@@ -16,8 +16,13 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::string_view kCgroupRoot = "/sys/fs/cgroup";
+// The command may be run on another machine, and a host with cgroup v1 mounts v2 elsewhere.
+constexpr std::string_view kCgroupRoot = R"sh("$(findmnt -fnt cgroup2 -o TARGET)")sh";
 constexpr std::string_view kEnableController = "echo +cpu > ";
+
+std::string in_cgroups(const std::string& path) {
+    return std::string(kCgroupRoot) + shell_word(path);
+}
 
 std::string in_cpus(double cpus) { return fmt::format("{:g} CPU{}", cpus, cpus == 1 ? "" : "s"); }
 
@@ -38,15 +43,15 @@ std::vector<std::string> set_cpu_file(const std::string& cgroup, bool needs_cont
     if (const std::string unit = identify(cgroup).unit; !unit.empty())
         return {set_property(unit, property)};
     std::vector<std::string> commands;
-    std::string folder(kCgroupRoot);
+    std::string folder;
     for (const std::string_view name : split(cgroup, "/")) {
         if (needs_controller)
             commands.push_back(std::string(kEnableController) +
-                               shell_word(folder + "/cgroup.subtree_control"));
+                               in_cgroups(folder + "/cgroup.subtree_control"));
         folder += fmt::format("/{}", name);
     }
     commands.push_back(fmt::format("echo {} > {}", shell_word(value),
-                                   shell_word(fmt::format("{}/{}", folder, file))));
+                                   in_cgroups(fmt::format("{}/{}", folder, file))));
     return commands;
 }
 
@@ -117,12 +122,10 @@ Advice advise(const MoveCulprit& it) {
     const std::string each = " | xargs -rn1 taskset -pc " + cpus;
     if (culprit.kind == TargetKind::kCgroup) {
         const std::string unit = identify(culprit.target).unit;
-        advice.commands = {
-            !unit.empty()
-                ? set_property(unit, "AllowedCPUs=" + cpus)
-                : fmt::format(
-                      R"sh(find "$(findmnt -fnt cgroup2 -o TARGET)"{} -name cgroup.threads -exec cat {{}} +{})sh",
-                      shell_word('/' + culprit.target), each)};
+        advice.commands = {!unit.empty()
+                               ? set_property(unit, "AllowedCPUs=" + cpus)
+                               : fmt::format("find {} -name cgroup.threads -exec cat {{}} +{}",
+                                             in_cgroups('/' + culprit.target), each)};
     } else if (culprit.kind == TargetKind::kComm) {
         advice.commands = {"pgrep -wx -- " + shell_word(escape_regex(culprit.target)) + each};
     } else {

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <functional>
 
+#include "analysis/crowd.h"
+#include "analysis/thresholds.h"
 #include "base/text.h"
 #include "output/evidence_text.h"
 #include "output/grid.h"
@@ -37,6 +39,7 @@ public:
         text.push_back(describe_doubts(conclusion_));
         text.push_back(describe_sources(conclusion_));
 
+        text.push_back(reach_of_advice());
         const Advice advice = advice_for(conclusion_.remedies);
         text.push_back("Next: " + (advice.commands.empty() ? next_step() : advice.what + ':'));
         for (const std::string& line : advice.commands) text.push_back("  " + line);
@@ -158,6 +161,34 @@ private:
                 text += fmt::format(" It {} also {}.", verb, more);
         }
         return text;
+    }
+
+    // Says so if dealing with single neighbours cannot end the waiting.
+    [[nodiscard]] std::string reach_of_advice() const {
+        if (cause_ != Cause::kCpu || finding_.delay != Delay::kNeighbour) return {};
+        std::vector<std::string> curbed;
+        bool strengthens_victim = false;
+        for (const Remedy& remedy : conclusion_.remedies) {
+            const auto* quota = std::get_if<SetQuota>(&remedy);
+            if (const auto* move = std::get_if<MoveCulprit>(&remedy))
+                curbed.push_back(move->culprit.name);
+            else if (quota != nullptr && quota->culprit)
+                curbed.push_back(*quota->culprit);
+            else
+                strengthens_victim = true;
+        }
+        if (!curbed.empty()) {
+            const double share = share_behind(finding_, curbed);
+            if (strengthens_victim || share >= 1 - kMinorShare) return {};
+            return fmt::format("The next step deals with only {} of its waiting behind others.",
+                               percent(share));
+        }
+        const std::optional<Crowd> crowd = crowd_in(finding_);
+        if (!crowd) return {};
+        return fmt::format(
+            "{} of its waiting behind others was spread over many small or short-lived "
+            "neighbours{}, so moving one or two would not cure it.",
+            percent(crowd->share), crowd->parent.empty() ? "" : ", mostly in " + crowd->parent);
     }
 
     // `size` finds the ways that the victim needs and, given the hogs too, confines or caps those.

@@ -39,6 +39,10 @@ WaitPart quota(const std::string& by, const std::string& path, uint64_t ns) {
     return {WaitCause::kQuota, by, ns, CpuQuota{path, 20 * kMs, 100 * kMs}};
 }
 
+std::string into(const std::string& value, const std::string& file) {
+    return "echo " + value + R"sh( > "$(findmnt -fnt cgroup2 -o TARGET)")sh" + file;
+}
+
 // The first monitor is the victim, which runs on CPU 0 of four.
 struct Waiting : testing::Test {
     using Step = std::function<void(Sample& victim, uint64_t second)>;
@@ -151,8 +155,7 @@ TEST_F(Waiting, AQuotaIsRaisedWhereItIsSet) {
     EXPECT_THAT(commands, ElementsAre("systemctl set-property system.slice CPUQuota=120%"));
     monitors = {cgroup("web", "my web")};
     steady(200 * kMs, {quota("my web/app", "my web/app", 800 * kMs)});
-    EXPECT_THAT(commands,
-                ElementsAre("echo '120000 100000' > '/sys/fs/cgroup/my web/app/cpu.max'"));
+    EXPECT_THAT(commands, ElementsAre(into("'120000 100000'", "'/my web/app/cpu.max'")));
     monitors = {pod("web", 'a', "kubepods/pod")};
     monitors[0].container = "app";
     steady(200 * kMs, {quota("shop/web", monitors[0].target, 800 * kMs)});
@@ -204,6 +207,25 @@ TEST_F(Waiting, ABystanderIsNotSingledOutOfACrowd) {
     steady(400 * kMs, {behind("(other)", 400 * kMs), behind("hog.service", 15 * kMs)});
     EXPECT_EQ(verdict.cause, Cause::kCpu);
     EXPECT_THAT(verdict.suspects, IsEmpty());
+}
+
+TEST_F(Waiting, AgainstACrowdTheVictimIsStrengthenedAndNoMinorCulpritIsMoved) {
+    monitors = {cgroup("web", "web"), cgroup("db", "db")};
+    weight.reset();
+    const auto beside_jobs = [&](int jobs) {
+        std::vector<WaitPart> parts = {behind("db", 150 * kMs)};
+        for (int job = 0; job < jobs; job++)
+            parts.push_back(behind("ci/job-" + std::to_string(job), 25 * kMs));
+        steady(400 * kMs, parts);
+    };
+    beside_jobs(14);
+    EXPECT_THAT(accused, Contains("db"));
+    EXPECT_THAT(text, HasSubstr("70% of its waiting behind others was spread over many small or "
+                                "short-lived neighbours, mostly in ci, so"));
+    EXPECT_THAT(commands, ElementsAre(HasSubstr("+cpu"), HasSubstr("/web/cpu.weight")));
+    beside_jobs(4);
+    EXPECT_THAT(text, HasSubstr("The next step deals with only 60% of its waiting"));
+    EXPECT_THAT(commands, ElementsAre(HasSubstr("/db -name cgroup.threads")));
 }
 
 TEST_F(Waiting, TwoEqualSpinnersAreBothNamedWithTheirOwnStarts) {
@@ -423,8 +445,7 @@ TEST_F(Waiting, TheWeightIsRaisedWhereTheTwoAreSiblings) {
     EXPECT_THAT(commands, ElementsAre("systemctl set-property system.slice CPUWeight=1000"));
     monitors[0] = cgroup("web", "batch/it's $(web)");
     beside("batch");
-    EXPECT_THAT(commands,
-                ElementsAre(R"(echo 1000 > '/sys/fs/cgroup/batch/it'\''s $(web)/cpu.weight')"));
+    EXPECT_THAT(commands, ElementsAre(into("1000", R"('/batch/it'\''s $(web)/cpu.weight')")));
 }
 
 TEST_F(Waiting, WithoutAUsableWeightTheCulpritIsMovedOrLimited) {
@@ -439,12 +460,12 @@ TEST_F(Waiting, WithoutAUsableWeightTheCulpritIsMovedOrLimited) {
     EXPECT_THAT(commands, ElementsAre(R"(pgrep -wx -- 'g\+\+ x' | xargs -rn1 taskset -pc 1-3)"));
     victims_cpus = {0, 1, 2, 3};
     beside("hog");
-    EXPECT_THAT(commands, ElementsAre("echo +cpu > /sys/fs/cgroup/cgroup.subtree_control",
-                                      "echo 1000 > /sys/fs/cgroup/web/cpu.weight"));
+    EXPECT_THAT(commands, ElementsAre(into("+cpu", "/cgroup.subtree_control"),
+                                      into("1000", "/web/cpu.weight")));
     weight = 10'000;
     others["hog"].cpu_weight = 100;
     beside("hog");
-    EXPECT_THAT(commands, ElementsAre("echo '150000 100000' > /sys/fs/cgroup/hog/cpu.max"));
+    EXPECT_THAT(commands, ElementsAre(into("'150000 100000'", "/hog/cpu.max")));
 }
 
 TEST_F(Waiting, APodRaisesItsRequestAndLearnsWhetherTheCulpritTookMoreThanItsOwn) {
