@@ -46,6 +46,11 @@ std::string telling_bounds(const Figure& figure, double scale, uint64_t ceiling)
     return low ? format_bounds({.low = figure.low}, scale) : "";
 }
 
+std::string place_of(const Row& row) {
+    if (row.l3) return fmt::format(" in L3 {}", *row.l3);
+    return row.package ? fmt::format(" on socket {}", *row.package) : "";
+}
+
 }  // namespace
 
 void Footnotes::meet(const MonitorInfo& monitor) {
@@ -54,14 +59,15 @@ void Footnotes::meet(const MonitorInfo& monitor) {
 }
 
 void Footnotes::add_row(Note& note, const Header& header, const Sample& sample,
-                        const Usage& usage) const {
+                        const Row& usage) const {
     const auto add_bounds = [&](const auto& figure, std::string_view what, double scale,
                                 uint64_t ceiling) {
         if (!figure || figure->reason != note.reason || !doubt_shows(*figure, scale)) return;
         const std::string bounds = telling_bounds(*figure, scale, ceiling);
         if (bounds.empty()) return;
         if (note.bounds.size() < kMaxNamed)
-            note.bounds.push_back(fmt::format("{} of {} is {}", what, sample.monitor, bounds));
+            note.bounds.push_back(
+                fmt::format("{} of {}{} is {}", what, sample.monitor, place_of(usage), bounds));
         else
             note.more_bounds++;
     };
@@ -80,7 +86,7 @@ void Footnotes::add_row(Note& note, const Header& header, const Sample& sample,
     }
 }
 
-std::string Footnotes::mark(const Header& header, const Sample& sample, const Usage& usage) {
+std::string Footnotes::mark(const Header& header, const Sample& sample, const Row& usage) {
     std::set<size_t> numbers;
     for (const Reason reason : reasons_of(header, sample, usage)) {
         const bool remainder = sample.monitor == kOtherMonitor && !is_fault(reason);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "output/rows.h"
 #include "records/records.h"
 
 namespace rdt {
@@ -14,7 +15,7 @@ public:
     // Call this for each monitor, so that no remedy offers to pin one that is pinned already.
     void meet(const MonitorInfo& monitor);
     // Returns the marks for a row, such as "[1][3]". `usage` is `sample` or a part of it.
-    std::string mark(const Header& header, const Sample& sample, const Usage& usage);
+    std::string mark(const Header& header, const Sample& sample, const Row& usage);
     [[nodiscard]] bool explains(Reason reason) const;
 
     // Returns the notes for the rows so far. `tick` says how many RMIDs the run has.
@@ -33,7 +34,7 @@ private:
         bool only_other = true;
     };
 
-    void add_row(Note& note, const Header& header, const Sample& sample, const Usage& usage) const;
+    void add_row(Note& note, const Header& header, const Sample& sample, const Row& usage) const;
     [[nodiscard]] std::string fix(const Note& note, const Header& header, const Tick& tick) const;
 
     std::vector<Note> notes_;

@@ -120,8 +120,10 @@ Explanation explain(Reason reason) {
         case Reason::kCounterError:
             return {"The hardware reported an error for a counter", "run `rdt-trace doctor`"};
         case Reason::kRecordsLost:
-            return {"The kernel's record of who ran where overflowed, or a recording lacks samples",
-                    "use a shorter -I, or fewer monitors"};
+            return {
+                "Samples are missing, as for a time when the server was not running, or the "
+                "kernel's record of who ran where overflowed",
+                "only if there is a records-lost event, use a shorter -I or fewer monitors"};
         case Reason::kMsrWrite:
             return {"A program set a CPU's RMID without going through the kernel",
                     "find it with `rdt-trace audit`; run pqos with -I"};

@@ -197,6 +197,16 @@ TEST(Repeats, KeepALowerBoundOneUnlessARunIsEstimated) {
     EXPECT_THAT(repeated({nearly_two, guess, nearly_two}), HasSubstr(" ~2.00 "));
 }
 
+TEST(Table, TheNoteOfARowSaysWhichL3ItsBoundsAreOf) {
+    Sample it = summary({"web"});
+    DomainUsage second;
+    second.l3 = 1;
+    second.occupancy = Occupancy{{0, 0, 1 << 20, Quality::kLowerBound, Reason::kLateAttach}};
+    it.domains = {second};
+    EXPECT_THAT(render(make_table(Split::kDomain), {header(), it, end()}),
+                ContainsRegex("of web in L3[ \n]+1 is 0"));
+}
+
 TEST(Table, ExplainsEveryReason) {
     for (size_t i = 1; i < names_of(Reason{}).size(); ++i) {
         const auto reason = static_cast<Reason>(i);
