@@ -18,10 +18,12 @@ struct When {
     // By its kind, this counts from the start, back from now, from 1970 or from midnight.
     uint64_t ns = 0;
     bool utc = false;
+    bool bare = false;  // It is an offset that was typed without a unit.
 };
 
-// Parses "90s", "15m ago", "now", "14:05", "14:05:30" or "2026-03-01 14:05". A clock time is in the
-// local zone, unless "Z" or "UTC" follows it. One with a date may also end in a zone like "+02:00".
+// Parses "90s", "15m ago", "now", "now-15m", "14:05", "14:05:30", "2026-03-01 14:05", or the
+// seconds or milliseconds since 1970. A clock time is in the local zone, unless "Z" or "UTC"
+// follows it. One with a date may also end in a zone like "+02:00".
 Result<When> parse_when(std::string_view text);
 
 // Returns the range as offsets into the run. A time of day means its first occurrence in the run.

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "commands/values.h"
+#include "history/compressed_recording.h"
 #include "history/reader.h"
 #include "history/remote.h"
 #include "history/selection.h"
@@ -80,11 +80,9 @@ Result<> Past::choose_runs(const Question& question, const std::vector<HistoryFi
     const std::vector<HistoryFile> files =
         select_files(*archive_, all, range_.from_ns - std::min(lead_ns, range_.from_ns),
                      range_.to_ns + trail_ns);
-    const std::string victim = name_of_path(question.victim);
     runs_ = TRY(runs_in(*archive_, files, [&](const Header& header) {
-        for (const MonitorInfo& it : header.monitors)
-            if (!question.victim.empty() && it.name.find(victim) != std::string::npos)
-                similar_names_.insert(it.name);
+        if (question.victim.empty()) return;
+        for (const MonitorInfo& it : header.monitors) monitors_.try_emplace(it.name, it);
     }));
     const uint64_t most_ns = runs_.empty() ? 0 : overlap_with(runs_[main_run()]);
     if (most_ns == 0)
@@ -96,6 +94,22 @@ Result<> Past::choose_runs(const Question& question, const std::vector<HistoryFi
         const uint64_t needed_ns = std::min({run.interval_ns, run.end_ns - run.start_ns, most_ns});
         return overlap_with(run) < std::max<uint64_t>(needed_ns, 1);
     });
+    return {};
+}
+
+// The sum of a minute has the same announcements as its finer files, and is quicker to read.
+Result<> Past::find_brief_monitors() {
+    const auto search = [&](const HistoryFile& file) -> Result<bool> {
+        const std::optional<OpenedFile> opened = TRY(open_with_header(*archive_, file));
+        if (!opened) return false;
+        for (auto record = opened->rest->next(); record && *record; record = opened->rest->next())
+            if (const auto* event = std::get_if<Event>(&**record); event != nullptr && event->added)
+                monitors_.try_emplace(event->added->name, *event->added);
+        return true;
+    };
+    for (const HistoryRun& run : runs_)
+        for (const HistoryFile& file : run.files)
+            if (!TRY(search(file.with(Detail::kMinute)))) TRY(search(file));
     return {};
 }
 

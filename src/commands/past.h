@@ -1,9 +1,9 @@
 // Opens the part of a server's history that --from and --to ask for.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -35,8 +35,10 @@ public:
     [[nodiscard]] const std::vector<HistoryRun>& runs() const { return runs_; }
     // Returns the place of the run that has most of the range. Of equal ones, it is the last.
     [[nodiscard]] size_t main_run() const;
-    // The names of the monitors that the victim's name is a part of.
-    [[nodiscard]] const std::set<std::string>& similar_names() const { return similar_names_; }
+    // If there is a victim, these are the monitors that were alive when one of the files began.
+    [[nodiscard]] const std::map<std::string, MonitorInfo>& monitors() const { return monitors_; }
+    // Adds those that came later in a file, which takes reading the files.
+    Result<> find_brief_monitors();
 
 private:
     Result<> choose_range(const Question& question, const std::vector<HistoryFile>& all);
@@ -47,7 +49,7 @@ private:
     std::string name_;
     ClockRange range_;
     std::vector<HistoryRun> runs_;
-    std::set<std::string> similar_names_;
+    std::map<std::string, MonitorInfo> monitors_;
 };
 
 }  // namespace rdt

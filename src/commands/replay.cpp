@@ -1,9 +1,13 @@
 #include "commands/replay.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
+#include <set>
 #include <utility>
 
 #include "base/text.h"
+#include "base/time.h"
 #include "commands/monitor_filter.h"
 #include "commands/past.h"
 #include "commands/printer.h"
@@ -12,28 +16,130 @@
 #include "io/messages.h"
 #include "output/plan_text.h"
 #include "output/units.h"
+#include "records/identity.h"
 
 namespace rdt {
 namespace {
 
-// Returns the monitor that `typed` names, or the only one that it is short for. If no such monitor
-// is known yet, the name is taken for that of a cgroup which appears later.
-Result<std::string> victim_in(const Header& header, std::set<std::string> names,
-                              const std::string& typed) {
-    for (const MonitorInfo& it : header.monitors) names.insert(it.name);
-    std::string name = printable(trim(typed));
-    if (names.contains(name)) return name;
-    name = name_of_path(typed);
-    if (names.contains(name)) return name;
-    std::vector<std::string> longer;
-    for (const std::string& it : names)
-        if (it == name + ".service" || it.ends_with('/' + name) ||
-            it.ends_with('/' + name + ".service"))
-            longer.push_back(it);
-    if (longer.size() > 1)
-        return fail_usage("'{}' could be {} or {}; give the whole name", name, longer[0],
-                          longer[1]);
-    return longer.empty() ? name : longer.front();
+using Monitors = std::map<std::string, MonitorInfo>;
+
+bool is_short_form(const std::string& typed, const std::string& name) {
+    return is_short_for(typed, name) || name.ends_with('/' + typed + ".service");
+}
+
+// Returns the monitors that `typed` names in the most exact way in which it names any.
+std::vector<std::string> monitors_named(const Monitors& monitors, const std::string& typed) {
+    const std::string path = name_of_path(typed);
+    for (const std::string& name : {printable(trim(typed)), path})
+        if (monitors.contains(name)) return {name};
+    const auto ways = std::to_array<std::function<bool(const MonitorInfo&)>>({
+        [&](const MonitorInfo& it) { return is_short_form(path, it.name); },
+        // The recording may be of a machine that mounts its cgroups elsewhere than this one.
+        [&](const MonitorInfo& it) {
+            return it.kind == TargetKind::kCgroup &&
+                   (it.target == path || "unified/" + it.target == path);
+        },
+        [&](const MonitorInfo& it) { return is_short_form(lowercase(path), lowercase(it.name)); },
+    });
+    std::vector<std::string> names;
+    for (const auto& fits : ways) {
+        for (const auto& [name, monitor] : monitors)
+            if (fits(monitor)) names.push_back(name);
+        if (!names.empty()) break;
+    }
+    return names;
+}
+
+// If no monitor that `typed` names is known yet, it is taken for a cgroup which appears later.
+Result<std::string> victim_in(const Header& header, Monitors monitors, const std::string& typed) {
+    for (const MonitorInfo& it : header.monitors) monitors.try_emplace(it.name, it);
+    const std::vector<std::string> names = monitors_named(monitors, typed);
+    if (names.size() > 1)
+        return fail_usage("'{}' could be {} or {}; give the whole name", name_of_path(typed),
+                          names[0], names[1]);
+    return names.empty() ? name_of_path(typed) : names.front();
+}
+
+// Remembers the names of a recording's monitors, to suggest one in place of a name that it lacks.
+class NameHints {
+public:
+    void observe(const Record& record) {
+        if (const auto* header = std::get_if<Header>(&record))
+            for (const MonitorInfo& it : header->monitors) add(it.name);
+        if (const auto* event = std::get_if<Event>(&record); event != nullptr && event->added)
+            add(event->added->name);
+    }
+
+    [[nodiscard]] Result<> added_to(Result<> found, const std::string& victim) const {
+        if (found) return found;
+        std::vector<Identity> others;
+        for (const std::string& name : names_)
+            if (name != victim) others.push_back({.path = name});
+        const std::string hint = suggest({PatternKind::kCgroup, victim}, others);
+        std::string& message = found.error().message;
+        if (!hint.empty())
+            message.insert(std::min(message.rfind("; "), message.size()), "; " + hint);
+        return found;
+    }
+
+private:
+    // More names would give a better hint in a recording with much churn, and cost memory.
+    static constexpr size_t kMostNames = 20'000;
+
+    void add(const std::string& name) {
+        if (names_.size() < kMostNames) names_.insert(name);
+    }
+
+    std::set<std::string> names_;
+};
+
+// Finds the times within a range of one run for which a history has no intervals.
+class Gaps {
+public:
+    Gaps(const Header& header, TimeRange range)
+        : start_ns_(header.time_ns), realtime_ns_(header.realtime_ns), range_(range) {}
+
+    void observe(const Record& record) {
+        const auto* tick = std::get_if<Tick>(&record);
+        if (tick == nullptr || tick->start_ns < start_ns_) return;
+        const uint64_t from_ns = std::max(reached_ns_, range_.from_ns);
+        const uint64_t to_ns = std::min(tick->start_ns - start_ns_, range_.to_ns);
+        reached_ns_ = std::max(reached_ns_, tick->end_ns - start_ns_);
+        if (from_ns >= to_ns) return;
+        if (count_++ == 0) first_ = {from_ns, to_ns};
+        missing_ns_ += to_ns - from_ns;
+    }
+
+    void tell() const {
+        if (count_ == 0) return;
+        say(fmt::format(
+            "the history lacks {}, {}from {} to {}: the server was not running or could not write, "
+            "or the clock was set forward; sums and rates over that time are too low",
+            format_duration(missing_ns_),
+            count_ > 1 ? fmt::format("in {} gaps, the first ", count_) : "",
+            format_clock(realtime_ns_ + first_.from_ns),
+            format_clock(realtime_ns_ + first_.to_ns)));
+    }
+
+private:
+    uint64_t start_ns_;
+    uint64_t realtime_ns_;
+    TimeRange range_;
+    uint64_t reached_ns_ = 0;  // This counts from the run's start, as the ranges do.
+    TimeRange first_;
+    size_t count_ = 0;
+    uint64_t missing_ns_ = 0;
+};
+
+// A history has no start of its own, so the reader of a table cannot know what TIME counts from.
+void tell_origin_of_times(const Header& header, const PrintPlan& plan) {
+    if (plan.summary_only || plan.output.has_pictures() ||
+        plan.output.format_or_table() != FormatName::kTable)
+        return;
+    std::string clock = format_clock(header.realtime_ns);
+    clock.insert(clock.rfind(' '),
+                 fmt::format(".{:03}", header.realtime_ns % kSecond / kMillisecond));
+    say("TIME is in seconds since " + clock);
 }
 
 Result<> check_traffic(const Header& header, const PrintPlan& plan, const std::string& source) {
@@ -44,6 +150,23 @@ Result<> check_traffic(const Header& header, const PrintPlan& plan, const std::s
         "a verdict needs memory traffic, which {} does not hold; add mbm_total_bytes to the "
         "server's -e",
         source);
+}
+
+Result<> read_run(RecordingFile& file, const Header& header, const ReplayPlan& plan,
+                  const RecordingFile::Visitor& visitor) {
+    const TimeRange range = TRY(range_in(header, plan.from, plan.to));
+    Gaps gaps(header, range);
+    RecordingFile::Visitor watching = visitor;
+    if (plan.of_history) {
+        tell_origin_of_times(header, plan.print);
+        watching.observe = [&](const Record& record) {
+            visitor.observe(record);
+            gaps.observe(record);
+        };
+    }
+    TRY(file.read_run(header, range, watching));
+    gaps.tell();
+    return {};
 }
 
 bool shows_one_run(const PrintPlan& plan) {
@@ -71,7 +194,7 @@ Result<> replay(RecordingFile file, ReplayPlan plan) {
         return fail_usage("--run: the last run of {} is number {}", file.name(), file.runs_begun());
     if (!plan.print.victim.empty()) {
         TRY(check_traffic(*header, plan.print, file.name()));
-        plan.print.victim = TRY(victim_in(*header, plan.later_names, plan.print.victim));
+        plan.print.victim = TRY(victim_in(*header, plan.later_monitors, plan.print.victim));
     }
 
     MonitorFilter filter(plan.monitors, plan.print.victim);
@@ -85,14 +208,19 @@ Result<> replay(RecordingFile file, ReplayPlan plan) {
         filter.apply(records);
         return printer->print(std::move(records));
     };
+    NameHints hints;
     const RecordingFile::Visitor visitor = {
-        .observe = [&](const Record& record) { printer->observe(record); },
+        .observe =
+            [&](const Record& record) {
+                printer->observe(record);
+                hints.observe(record);
+            },
         .take = print,
         .needs_intervals = !plan.print.victim.empty(),
         .show_progress = !printer->on_terminal() || plan.print.summary_only};
     while (header) {
         if (plan.capacity) header->capacity = plan.capacity;
-        TRY(file.read_run(*header, TRY(range_in(*header, plan.from, plan.to)), visitor));
+        TRY(read_run(file, *header, plan, visitor));
         header = plan.run ? std::nullopt : TRY(file.next_run());
         if (header && shows_one_run(plan.print)) {
             say(fmt::format("{} has several runs, and only the first is {}", file.name(),
@@ -102,7 +230,7 @@ Result<> replay(RecordingFile file, ReplayPlan plan) {
         }
         if (header) TRY(printer->start_next_run());
     }
-    TRY(printer->check_victim());
+    TRY(hints.added_to(printer->check_victim(), plan.print.victim));
     if (!replanner.has_planned() && (plan.limits.any() || !plan.print.output.emit.empty()))
         return fail(ENODATA,
                     "{} has no curve to plan from; make one with `rdt-trace size NAME -j -o FILE`",
@@ -115,14 +243,17 @@ Result<> replay(RecordingFile file, ReplayPlan plan) {
 }
 
 Result<> replay_history(const std::string& folder, ReplayPlan plan, uint64_t usual_ns) {
-    const Past past = TRY(Past::open({.folder = folder,
-                                      .from = plan.from,
-                                      .to = plan.to,
-                                      .usual_ns = usual_ns,
-                                      .victim = plan.print.victim}));
+    Past past = TRY(Past::open({.folder = folder,
+                                .from = plan.from,
+                                .to = plan.to,
+                                .usual_ns = usual_ns,
+                                .victim = plan.print.victim}));
     plan.from = past.from();
     plan.to = past.to();
-    plan.later_names = past.similar_names();
+    plan.of_history = true;
+    if (!plan.print.victim.empty() && monitors_named(past.monitors(), plan.print.victim).empty())
+        TRY(past.find_brief_monitors());
+    plan.later_monitors = past.monitors();
     if (!plan.run && past.runs().size() > 1 && shows_one_run(plan.print)) {
         plan.run = static_cast<uint32_t>(past.main_run() + 1);
         say(describe_choice(past, plan.print));

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -22,8 +22,10 @@ struct ReplayPlan {
     std::optional<uint32_t> run;        // The runs of a recording are counted from 1.
     std::optional<uint64_t> capacity;
     SizeLimitOptions limits;
-    std::set<std::string> later_names;  // The run has these monitors, if not from its start.
-    std::string comparison;             // This is a table to put on the page of --html.
+    // The run has these monitors, if not from its start.
+    std::map<std::string, MonitorInfo> later_monitors;
+    bool of_history = false;
+    std::string comparison;  // This is a table to put on the page of --html.
 };
 
 Result<> replay(RecordingFile file, ReplayPlan plan);

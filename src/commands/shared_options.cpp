@@ -99,8 +99,9 @@ FlagGroup target_flags(TargetOptions& options) {
                         "A monitor per Kubernetes pod, like shop/web or '*'")
                     .with_details("A glob without a slash matches pods in any namespace."),
                 pattern(options, PatternKind::kContainer, "--container",
-                        "A monitor per container or libvirt machine, by name or id")
-                    .with_details("The start of an id is enough."),
+                        "A monitor per container or virtual machine, like web or '*'")
+                    .with_details(
+                        "Either goes by its name. A container also goes by the start of its id."),
                 pattern(options, PatternKind::kCgroup, "--for-each-cgroup",
                         "A monitor per matching cgroup, as they come and go")
                     .with_details("Each monitor is named by its cgroup's path.")

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <filesystem>
 #include <map>
+#include <utility>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -18,9 +19,18 @@ Result<uint64_t> parse_duration(std::string_view text, uint64_t unit_ns) {
     constexpr uint64_t kMinute = 60 * kSecond;
     constexpr uint64_t kDay = kMinute * 60 * 24;
     constexpr uint64_t kMaxDays = 3650;
-    const std::map<std::string, uint64_t> units = {
-        {"", unit_ns},  {"us", 1000},     {"ms", kMillisecond}, {"s", kSecond}, {"sec", kSecond},
-        {"m", kMinute}, {"min", kMinute}, {"h", 60 * kMinute},  {"d", kDay}};
+    std::map<std::string, uint64_t> units = {{"", unit_ns},  {"us", 1000},   {"ms", kMillisecond},
+                                             {"s", kSecond}, {"m", kMinute}, {"h", 60 * kMinute},
+                                             {"d", kDay},    {"w", 7 * kDay}};
+    for (const auto& [word, unit] : {std::pair("sec", "s"),
+                                     {"second", "s"},
+                                     {"min", "m"},
+                                     {"minute", "m"},
+                                     {"hr", "h"},
+                                     {"hour", "h"},
+                                     {"day", "d"},
+                                     {"week", "w"}})
+        units[word] = units[std::string(word) + 's'] = units.at(unit);
     text = trim(text);
     double number = 0;
     const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
@@ -42,9 +52,11 @@ Result<uint32_t> parse_count(std::string_view text) {
 
 Result<uint64_t> parse_size(std::string_view text) {
     constexpr double kMost = 1e15;
-    const std::map<std::string, double> units = {{"mb", 1e6},    {"gb", 1e9},     {"tb", 1e12},
-                                                 {"m", 1 << 20}, {"mi", 1 << 20}, {"mib", 1 << 20},
-                                                 {"g", 1 << 30}, {"gi", 1 << 30}, {"gib", 1 << 30}};
+    const std::map<std::string, double> units = {
+        {"", 1},          {"kb", 1e3},    {"k", 1 << 10},  {"ki", 1 << 10},  {"kib", 1 << 10},
+        {"mb", 1e6},      {"gb", 1e9},    {"tb", 1e12},    {"m", 1 << 20},   {"mi", 1 << 20},
+        {"mib", 1 << 20}, {"g", 1 << 30}, {"gi", 1 << 30}, {"gib", 1 << 30}, {"t", 0x1p40},
+        {"ti", 0x1p40},   {"tib", 0x1p40}};
     text = trim(text);
     double number = 0;
     const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
@@ -105,6 +117,12 @@ Result<ChosenEvents> parse_events(const std::vector<std::string>& lists) {
 std::string name_of_path(std::string_view path) {
     std::string name =
         (std::filesystem::path("/" + std::string(trim(path))) / "").lexically_normal();
+    // Beside cgroup v1, systemd mounts v2 here. On other hosts, this could be a cgroup.
+    constexpr std::string_view kHybridMount = "/sys/fs/cgroup/unified/";
+    if (std::error_code unknown;
+        name.starts_with(kHybridMount) &&
+        !std::filesystem::exists("/sys/fs/cgroup/cgroup.controllers", unknown))
+        name.erase(0, kHybridMount.size() - 1);
     for (const std::string_view mount : {"/sys/fs/cgroup/", "/sys/fs/resctrl/"})
         if (name.starts_with(mount)) name.erase(0, mount.size() - 1);
     const size_t first = name.find_first_not_of('/');

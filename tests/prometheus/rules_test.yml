@@ -124,8 +124,8 @@ tests:
           - exp_labels: {severity: warning, node: n1, monitor: shop/web, by: etl/hog}
             exp_annotations:
               summary: shop/web is 50% slower, because it waits for a CPU behind etl/hog on n1
-              command: rdt-trace why --from 1970-01-01T00:05Z --to 1970-01-01T00:20Z -- 'shop/web'
+              command: rdt-trace why --from 1970-01-01T00:05:00Z --to 1970-01-01T00:20:00Z -- 'shop/web'
           - exp_labels: {severity: warning, instance: b, monitor: "a'; $(id)", by: "[cc1]"}
             exp_annotations:
               summary: a'; $(id) is 300% slower, because it waits for a CPU behind [cc1] on b
-              command: rdt-trace why --from 1970-01-01T00:05Z --to 1970-01-01T00:20Z -- 'a'\''; $(id)'
+              command: rdt-trace why --from 1970-01-01T00:05:00Z --to 1970-01-01T00:20:00Z -- 'a'\''; $(id)'

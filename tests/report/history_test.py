@@ -55,6 +55,7 @@ class History(unittest.TestCase):
         minutes: int,
         hog: str = "",
         victim: str = "shop/web",
+        announced: bool = False,
         **header: Any,
     ) -> None:
         """Adds files of sums over 10 s. The victim waits behind `hog`, if there is one."""
@@ -93,6 +94,19 @@ class History(unittest.TestCase):
                     **header,
                 }
             ]
+            if announced:
+                added = records[0]["monitors"].pop(0)
+                records.append(
+                    {
+                        "type": "event",
+                        "kind": "monitor-added",
+                        "monitor": victim,
+                        "time_ns": self.uptime * SECOND,
+                        "detail": "",
+                        "holder": "",
+                        "added": added,
+                    }
+                )
             for _ in range(6):
                 span = {
                     "start_ns": self.uptime * SECOND,
@@ -159,6 +173,8 @@ class History(unittest.TestCase):
             ("2026-03-01T03:00:00.000Z", "2026-03-01T03:05:00.000Z"),
             ("2026-03-01T05:00:00+02:00", "2026-02-28 22:05 -0500"),
             ("08:30", "08:35"),
+            (f"{at('03:00')}000", f"{at('03:05')}000"),
+            (f"@{at('03:00')}", f"{at('03:05')}"),
         ]:
             found = self.suspects("web", "--from", start, "--to", end, zone="IST-5:30")
             self.assertEqual(found, ["hog"], start)
@@ -174,6 +190,47 @@ class History(unittest.TestCase):
         self.serve(at("03:00"), 2, victim="shop/db")
         self.serve(at("03:02"), 5, "hog")
         self.assertEqual(self.suspects("web", "--from", "03:00"), ["hog"])
+
+    def test_a_monitor_that_no_header_has_is_found_as_people_type_it(self) -> None:
+        self.serve(at("03:00"), 1, "hog", "ci/job-3", announced=True)
+        for name in ("job-3", "JOB-3", "/sys/fs/cgroup/unified/ci/job-3"):
+            self.assertEqual(self.suspects(name), ["hog"], name)
+        said = self.run_tool("why", "jbo-3", status=2).stderr
+        self.assertIn("the nearest is ci/job-3", said)
+
+    def test_times_count_back_from_now_in_words_and_as_in_grafana(self) -> None:
+        now = int(time.time())
+        self.serve(now - 600, 6, "earlier")
+        self.serve(now - 240, 4, "hog")
+        for start in ("2 minutes ago", "now-2m", "NOW - 2 min"):
+            self.assertEqual(self.suspects("web", "--from", start), ["hog"], start)
+
+    def test_mistaken_times_are_refused_but_a_night_is_not(self) -> None:
+        self.serve(at("23:50"), 25, "hog")
+        for start, end in [("23:50", "00:10"), ("10:00", "00:10"), ("23:55", "01:00")]:
+            found = self.suspects("web", "--from", start, "--to", end)
+            self.assertEqual(found, ["hog"], start)
+        for flags, cause in [
+            ("--from 00:10 --to 00:05", "swap them"),
+            ("--from 00:10 --to 22:00", ""),
+            ("--from 23:58 --to 21:00", "swap them"),
+            ("--from 2215", "2215 has no unit"),
+            ("--from 2026-02-30T03:00", "no such day"),
+            ("--from now-1M", "months"),
+        ]:
+            done = self.run_tool("why", "web", *flags.split(), status=2 if cause else 0)
+            self.assertIn(cause, done.stderr)
+
+    def test_a_report_says_when_the_server_was_not_running(self) -> None:
+        self.serve(at("03:00"), 2)
+        self.serve(at("03:05"), 2)
+        said = self.run_tool("report").stderr
+        self.assertIn("TIME is in seconds since 2026-03-01 03:00:00.000 UTC", said)
+        self.assertIn(
+            "03:02:00 UTC to 2026-03-01 03:05:00 UTC: the server was not running", said
+        )
+        whole = self.run_tool("report", "--summary", "--from", "03:05")
+        self.assertEqual(whole.stderr, "")
 
     def test_why_judges_the_run_that_has_most_of_the_time(self) -> None:
         self.serve(at("02:55"), 25, "first")

@@ -144,9 +144,11 @@ Result<> report(const ReportOptions& options) {
 
 Flags selection_flags(ReportOptions& options) {
     return {
-        time_flag("--from", "Start so long in, like 90s, or at a clock time, like 14:05",
+        time_flag("--from", "Start at 90s or 14:05; without FILE, in the server's history",
                   options.from)
-            .with_details("The part that is shown gets summaries of its own."),
+            .with_details("The part that is shown gets summaries of its own. '15m ago', now-15m, a "
+                          "date and milliseconds since 1970 work too. In a history, 90s means so "
+                          "long before its end."),
         time_flag("--to", "Stop at this time, given in the same way", options.to),
         list_flag("--monitor", "GLOB,..", "Only these monitors", options.monitors),
         positive_flag("--run", "Only this run of a recording that was made with -r", options.run),
@@ -171,23 +173,26 @@ public:
             split_flags(output) +
             Flags{html_flag(output), file_flag("--perfetto", "Write a trace for the Perfetto UI",
                                                output.perfetto_path)};
-        return {.name = "report",
-                .summary = "Print or draw a recording; needs neither root nor RDT",
-                .details =
-                    "FILE may be the folder of a history. With --from or --to and no FILE, "
-                    "the running server is asked for its history.",
-                .operands = Operands::kFile,
-                .operand = &options_.input,
-                .groups = {{"Selection", selection_flags(options_)},
-                           {"Planning again from the curves of `size`",
-                            size_limit_flags(options_.limits) + Flags{emit_flag(output)}},
-                           {"Output", printing}},
-                .examples =
-                    "  rdt-trace report night.rdt --summary --from 2h --to 3h\n"
-                    "  rdt-trace report night.rdt --victim system.slice/nginx.service --html "
-                    "night.html\n"
-                    "  rdt-trace report after.rdt --compare before.rdt --monitor 'pods/*'\n"
-                    "  rdt-trace report build.rdt --perfetto build.pftrace\n"};
+        return {
+            .name = "report",
+            .summary = "Print or draw a recording or a server's history; needs no RDT",
+            .details =
+                "A recording needs no root. FILE may be the folder of a history. With --from or "
+                "--to and no FILE, "
+                "the running server is asked for its history.",
+            .operands = Operands::kFile,
+            .operand = &options_.input,
+            .groups = {{"Selection", selection_flags(options_)},
+                       {"Planning again from the curves of `size`",
+                        size_limit_flags(options_.limits) + Flags{emit_flag(output)}},
+                       {"Output", printing}},
+            .examples =
+                "  rdt-trace report night.rdt --summary --from 2h --to 3h\n"
+                "  rdt-trace report --summary --from 03:00 --to 03:20    # the server's history\n"
+                "  rdt-trace report night.rdt --victim system.slice/nginx.service --html "
+                "night.html\n"
+                "  rdt-trace report after.rdt --compare before.rdt --monitor 'pods/*'\n"
+                "  rdt-trace report build.rdt --perfetto build.pftrace\n"};
     }
 
     [[nodiscard]] Result<> check() const override {

@@ -88,7 +88,9 @@ public:
         const Flags looking_back = {
             time_flag("--from",
                       "Judge the server's history from this time, like 03:00 or '15m ago'",
-                      options_.from),
+                      options_.from)
+                .with_details("now-15m, a date such as '2026-03-01 03:00' and milliseconds since "
+                              "1970 work too."),
             time_flag("--to", "Up to this time, given in the same way", options_.to),
             text_flag("--history", "DIR", "Read the history from its folder, not from the server",
                       options_.history)

@@ -17,7 +17,7 @@ groups:
             {{ $labels.by }} on {{ or $labels.node $labels.instance }}
           # Run this on that node. It names the quarter of an hour before the alert, whenever it is read.
           command: >-
-            {{ define "clock" }}{{ query . | first | value | humanizeTimestamp | reReplaceAll `^(\S+) (\d+:\d+).*` "${1}T${2}Z" }}{{ end -}}
+            {{ define "clock" }}{{ query . | first | value | humanizeTimestamp | reReplaceAll `^(\S+) (\d+:\d+:\d+).*` "${1}T${2}Z" }}{{ end -}}
             rdt-trace why --from {{ template "clock" "vector(time() - 900)" }} --to {{ template "clock" "vector(time())" }}
             -- '{{ reReplaceAll "'" `'\''` $labels.monitor }}'
 
