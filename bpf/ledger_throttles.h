@@ -232,6 +232,10 @@ __noinline int find_throttles(__u32 writer, __u64 task_entity) {
         if (quiet->total_ns != own_total_ns)
             *quiet = (struct wait_quiet_total){own_total_ns, cursor->until_ns};
     }
+    /* The listing has no lock. If a throttle ended meanwhile, the wait is left to its own end. */
+    if (writer == cpu_count && (throttled_total(queue, false) != total_ns ||
+                                (began_ns && !BPF_CORE_READ(queue, throttle_count))))
+        cursor->from_ns = cursor->until_ns;
     if (known->count > WAIT_THROTTLES)
         known->known_since_ns = known->ring[known->count % WAIT_THROTTLES].start_ns;
     if (began_ns && began_ns < known->known_since_ns) known->known_since_ns = began_ns;
