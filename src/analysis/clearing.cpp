@@ -44,6 +44,14 @@ bool is_masked(const NullResult& it) {
            });
 }
 
+// A core is no freer for the pause of one sibling if another takes its place.
+bool is_replaced_on_core(const NullResult& it, const std::string& name) {
+    const IntervalStats& with = it.contrast.with();
+    const double shared = shared_core_with(with, name);
+    const double freed = with.sibling.value() - it.contrast.without().sibling.value();
+    return shared > kHarmful && kClearFactor * freed < shared;
+}
+
 // Without a probe or a PMU, harm shows only as a change in traffic. A sibling changes too little of
 // that, more misses can cancel out slower ones, and a miss may cost twice what is typical.
 bool needs_speed(const NullResult& it, const std::string& name) {
@@ -89,6 +97,7 @@ std::optional<TestObstacle> obstacle_to_clearing(const NullResult& result,
     if (std::ranges::any_of(result.finding.culprits, held_its_cpus))
         return TestObstacle::kWaitedBehind;
     if (needs_speed(result, name)) return TestObstacle::kNoSpeed;
+    if (is_replaced_on_core(result, name)) return TestObstacle::kMasked;
     if (!may_evict(result, result.contrast.with(), name)) return std::nullopt;
     if (!result.recovered) return TestObstacle::kPauseTooShort;
     if (is_masked(result)) return TestObstacle::kMasked;

@@ -107,16 +107,26 @@ std::string tail(const WaitLengths& lengths) {
                        format_duration(*p99_ns), longest);
 }
 
+bool is_stall(Cause cause) {
+    return cause == Cause::kCache || cause == Cause::kBandwidth || cause == Cause::kSmt ||
+           cause == Cause::kNuma || cause == Cause::kClock;
+}
+
 std::string describe_delay(const Conclusion& conclusion) {
     const IntervalStats& during = conclusion.finding.period;
     const std::optional<Slowdown>& slowdown = conclusion.verdict.slowdown;
     if (!slowdown) return {};
     const bool starved = during.delays.harm() > kStarvedSlowdown * during.busy;
+    // Stalls are part of the time for which it ran, so these two times would leave them out.
+    const bool stalls = std::ranges::any_of(slowdown->parts, is_stall, &Slowdown::Part::cause);
+    const std::string times = fmt::format(": it ran for {} and lost {}",
+                                          duration(during.busy - during.delays.in_cpu_time()),
+                                          duration(during.delays.harm()));
     return fmt::format(
-        "{}, it {}: it ran for {} and lost {}.{}{}{}", when(conclusion),
+        "{}, it {}{}.{}{}{}", when(conclusion),
         starved ? "got next to no CPU time" : "was " + how_slow(conclusion, *slowdown),
-        duration(during.busy - during.delays.in_cpu_time()), duration(during.delays.harm()),
-        breakdown(conclusion, *slowdown), bursts(conclusion), tail(during.delays.lengths));
+        stalls ? "" : times, breakdown(conclusion, *slowdown), bursts(conclusion),
+        tail(during.delays.lengths));
 }
 
 // Brief waits can fill much of a WAIT column, so a verdict that passes over them says so.
@@ -312,7 +322,8 @@ std::string describe_doubts(const Conclusion& conclusion) {
                             : "its instructions were not counted (that needs a PMU)"));
     if (const auto& candidates = conclusion.verdict.candidates; !candidates.empty())
         sentences.push_back(
-            fmt::format("{} kept the memory busy too, and may do more harm than watching can show.",
+            fmt::format("{} kept the memory busy too, and may do more harm than watching can show; "
+                        "a live `why --confirm` tests that.",
                         listed(candidates)));
     return fmt::to_string(fmt::join(sentences, " "));
 }

@@ -351,6 +351,16 @@ TEST_F(Confirm, AHogThatMayNotBePausedKeepsAnotherFromBeingCleared) {
     for (const ControlModel::Pause& it : kernel.pauses) EXPECT_EQ(it.cgroup, "pods/hog");
 }
 
+TEST_F(Confirm, ASiblingThatMayNotBePausedKeepsAnotherFromBeingCleared) {
+    stage.pmu = true;
+    add("hog", 1, {}, {});
+    add("kept", 1, {}, {});
+    plan.exclude = {"kept"};
+    run();
+    EXPECT_THAT(with(TestOutcome::kInconclusive), ElementsAre("hog")) << text();
+    EXPECT_THAT(text(), HasSubstr("could not be paused may hide its effect"));
+}
+
 TEST_F(Confirm, WithoutAPmuOrAProbeASiblingIsNotCleared) {
     add("sibling", 1, {});
     run();
