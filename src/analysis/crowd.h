@@ -12,8 +12,8 @@ namespace rdt {
 // Shares are of all the victim's waiting behind neighbours.
 struct Crowd {
     double share = 0;
-    std::string
-        parent;  // What the names of most of them have before their last slash, if anything.
+    // What the names of most of them have before their last slash, if anything.
+    std::string parent;
 };
 
 std::optional<Crowd> crowd_in(const Finding& finding);

@@ -1,9 +1,6 @@
 #include "commands/replay.h"
 
 #include <algorithm>
-#include <array>
-#include <functional>
-#include <set>
 #include <utility>
 
 #include "base/text.h"
@@ -13,85 +10,13 @@
 #include "commands/printer.h"
 #include "commands/replanner.h"
 #include "commands/values.h"
+#include "commands/victim_name.h"
 #include "io/messages.h"
 #include "output/plan_text.h"
 #include "output/units.h"
-#include "records/identity.h"
 
 namespace rdt {
 namespace {
-
-using Monitors = std::map<std::string, MonitorInfo>;
-
-bool is_short_form(const std::string& typed, const std::string& name) {
-    return is_short_for(typed, name) || name.ends_with('/' + typed + ".service");
-}
-
-// Returns the monitors that `typed` names in the most exact way in which it names any.
-std::vector<std::string> monitors_named(const Monitors& monitors, const std::string& typed) {
-    const std::string path = name_of_path(typed);
-    for (const std::string& name : {printable(trim(typed)), path})
-        if (monitors.contains(name)) return {name};
-    const auto ways = std::to_array<std::function<bool(const MonitorInfo&)>>({
-        [&](const MonitorInfo& it) { return is_short_form(path, it.name); },
-        // The recording may be of a machine that mounts its cgroups elsewhere than this one.
-        [&](const MonitorInfo& it) {
-            return it.kind == TargetKind::kCgroup &&
-                   (it.target == path || "unified/" + it.target == path);
-        },
-        [&](const MonitorInfo& it) { return is_short_form(lowercase(path), lowercase(it.name)); },
-    });
-    std::vector<std::string> names;
-    for (const auto& fits : ways) {
-        for (const auto& [name, monitor] : monitors)
-            if (fits(monitor)) names.push_back(name);
-        if (!names.empty()) break;
-    }
-    return names;
-}
-
-// If no monitor that `typed` names is known yet, it is taken for a cgroup which appears later.
-Result<std::string> victim_in(const Header& header, Monitors monitors, const std::string& typed) {
-    for (const MonitorInfo& it : header.monitors) monitors.try_emplace(it.name, it);
-    const std::vector<std::string> names = monitors_named(monitors, typed);
-    if (names.size() > 1)
-        return fail_usage("'{}' could be {} or {}; give the whole name", name_of_path(typed),
-                          names[0], names[1]);
-    return names.empty() ? name_of_path(typed) : names.front();
-}
-
-// Remembers the names of a recording's monitors, to suggest one in place of a name that it lacks.
-class NameHints {
-public:
-    void observe(const Record& record) {
-        if (const auto* header = std::get_if<Header>(&record))
-            for (const MonitorInfo& it : header->monitors) add(it.name);
-        if (const auto* event = std::get_if<Event>(&record); event != nullptr && event->added)
-            add(event->added->name);
-    }
-
-    [[nodiscard]] Result<> added_to(Result<> found, const std::string& victim) const {
-        if (found) return found;
-        std::vector<Identity> others;
-        for (const std::string& name : names_)
-            if (name != victim) others.push_back({.path = name});
-        const std::string hint = suggest({PatternKind::kCgroup, victim}, others);
-        std::string& message = found.error().message;
-        if (!hint.empty())
-            message.insert(std::min(message.rfind("; "), message.size()), "; " + hint);
-        return found;
-    }
-
-private:
-    // More names would give a better hint in a recording with much churn, and cost memory.
-    static constexpr size_t kMostNames = 20'000;
-
-    void add(const std::string& name) {
-        if (names_.size() < kMostNames) names_.insert(name);
-    }
-
-    std::set<std::string> names_;
-};
 
 // Finds the times within a range of one run for which a history has no intervals.
 class Gaps {

@@ -178,8 +178,7 @@ public:
             .summary = "Print or draw a recording or a server's history; needs no RDT",
             .details =
                 "A recording needs no root. FILE may be the folder of a history. With --from or "
-                "--to and no FILE, "
-                "the running server is asked for its history.",
+                "--to and no FILE, the running server is asked for its history.",
             .operands = Operands::kFile,
             .operand = &options_.input,
             .groups = {{"Selection", selection_flags(options_)},

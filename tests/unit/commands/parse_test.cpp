@@ -131,7 +131,8 @@ TEST(CommandLine, Times) {
     EXPECT_EQ(planned({"stat", "-I", "1"}).request.interval_ns, kMillisecond);
     EXPECT_EQ(planned({"stat", "-I", "2s"}).request.interval_ns, 2 * kSecond);
     EXPECT_EQ(planned({"stat", "--duration", " 1.5 Min"}).duration_ns, 90 * kSecond);
-    for (const char* text : {"", "s", "-1", "nan", "inf", "1e30", "1,5s", "3 weeks"})
+    EXPECT_EQ(parse_duration("2 minutes", kSecond), 120 * kSecond);
+    for (const char* text : {"", "s", "-1", "nan", "inf", "1e30", "1,5s", "3 moons"})
         EXPECT_FALSE(parse_duration(text, kSecond)) << text;
 }
 
