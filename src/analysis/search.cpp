@@ -4,8 +4,8 @@
 #include <iterator>
 #include <utility>
 
-#include "analysis/attribution.h"
 #include "analysis/clearing.h"
+#include "analysis/joint_harm.h"
 #include "base/ensure.h"
 #include "records/quantities.h"
 
@@ -382,7 +382,7 @@ void Search::release_cleared() {
         return trials_.outcome_of(it) == TestOutcome::kCleared;
     };
     if (std::ranges::none_of(held_, is_cleared)) return;
-    const Monitors partners = Attribution(history_, held_, trials_).partners();
+    const Monitors partners = JointHarm(history_, held_, trials_).partners();
     std::erase_if(held_, [&](const std::string& it) {
         return is_cleared(it) && std::ranges::count(partners, it) == 0;
     });
@@ -415,7 +415,7 @@ Trials Search::finish() {
                 it.obstacle = all.empty() ? TestObstacle::kTooLittleData : TestObstacle::kTooNoisy;
         }
     }
-    Attribution(history_, held_, trials_).finish();
+    JointHarm(history_, held_, trials_).finish();
     trials_.cut_short = std::ranges::any_of(groups_, [&](const Group& group) {
         return std::ranges::any_of(group.names, [&](const std::string& it) {
             return trials_.outcome_of(it) != TestOutcome::kConfirmed;

@@ -8,7 +8,7 @@
 // would each do all the harm, although pausing either alone changes nothing. It also clears a
 // fellow victim, which fills the cache only because a hog keeps evicting its lines.
 //
-// analysis/attribution.h then shares out the harm that no single suspect accounts for.
+// analysis/joint_harm.h then shares out the harm that no single suspect accounts for.
 #pragma once
 
 #include <cstddef>

@@ -59,7 +59,8 @@ void NameHints::observe(const Record& record) {
 void NameHints::add(const std::string& name) {
     // More names would give a better hint in a recording with much churn, and cost memory.
     constexpr size_t kMostBytes = 256 << 10;
-    if (bytes_ < kMostBytes && names_.insert(name).second) bytes_ += sizeof name + name.size();
+    constexpr size_t kBytesPerEntry = 64;
+    if (bytes_ < kMostBytes && names_.insert(name).second) bytes_ += kBytesPerEntry + name.size();
 }
 
 Result<> NameHints::added_to(Result<> found, const std::string& victim) const {

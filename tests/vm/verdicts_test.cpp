@@ -142,6 +142,7 @@ TEST_F(RedisOnCache, SizeFindsItsHotKey) {
     EXPECT_NEAR(curve["recommended_ways"].real(), 4, 1) << curve;
     EXPECT_EQ(Group().read("schemata"), usual);
 
+    ASSERT_THAT(curve["commands"].items(), Not(testing::IsEmpty())) << report.of_type("plan").at(0);
     for (const Json& line : curve["commands"].items()) shell(line.text());
     EXPECT_THAT(Group("for-redis.service").read("schemata"), testing::HasSubstr("L3:0="));
     EXPECT_THAT(Group("for-redis.service").tasks(), Not(testing::IsEmpty()));

@@ -1,4 +1,4 @@
-#include "analysis/attribution.h"
+#include "analysis/joint_harm.h"
 
 #include <algorithm>
 #include <utility>
@@ -19,28 +19,28 @@ void confirm_as_partner(Trial& it, const HarmEstimate& harm, std::map<Cause, dou
 
 }  // namespace
 
-Activity Attribution::activity(const std::string& name) const {
+Activity JointHarm::activity(const std::string& name) const {
     return activity_of(history_.collector().header(), trials_.together.with(), name);
 }
 
-double Attribution::traffic_share(const std::string& name) const {
+double JointHarm::traffic_share(const std::string& name) const {
     double all = 0;
     for (const std::string& it : held_) all += activity(it).traffic;
     return Ratio{activity(name).traffic, all}.value();
 }
 
-std::map<Cause, double> Attribution::causes_of(const Contrast& contrast, double harm,
-                                               const Monitors& names) const {
+std::map<Cause, double> JointHarm::causes_of(const Contrast& contrast, double harm,
+                                             const Monitors& names) const {
     if (!miss_cycles_) miss_cycles_ = cycles_per_miss(history_, trials_.together);
     return split_by_cause(contrast, harm, names, *miss_cycles_);
 }
 
-bool Attribution::is_of_bandwidth(double harm) const {
+bool JointHarm::is_of_bandwidth(double harm) const {
     return largest_cause(causes_of(trials_.together, harm, held_)) == Cause::kBandwidth;
 }
 
 // Returns what all the suspects together surely do to the victim, unless that may be only waits.
-std::optional<HarmEstimate> Attribution::harm_of_stalls() const {
+std::optional<HarmEstimate> JointHarm::harm_of_stalls() const {
     std::vector<HarmEstimate> all = trials_.together.estimates(kReportedTails);
     // Waits have their own culprits, and a probe does not say how much of its time they took. Nor
     // can it be compared with a culprit's harm to the speed, since it sees only one thread.
@@ -56,7 +56,7 @@ std::optional<HarmEstimate> Attribution::harm_of_stalls() const {
 }
 
 // Returns the slowdown that is left of this one without what each culprit does alone.
-double Attribution::remainder_of(const HarmEstimate& harm) const {
+double JointHarm::remainder_of(const HarmEstimate& harm) const {
     double rest = 1 + harm.value;
     for (const Trial& it : trials_.suspects)
         if ((it.confirmed() || it.probable()) && it.harm) rest /= 1 + (it.duty * it.harm->value);
@@ -66,7 +66,7 @@ double Attribution::remainder_of(const HarmEstimate& harm) const {
 // The latency of memory rises ever faster with its load, so several hogs can do together what none
 // does alone. Returns the harm that is theirs in common: all of it if memory is slow, or else the
 // part that no single culprit explains, if that is the larger one.
-std::optional<HarmEstimate> Attribution::joint_harm() const {
+std::optional<HarmEstimate> JointHarm::joint_harm() const {
     const std::optional<HarmEstimate> most = harm_of_stalls();
     if (!most || remainder_of(*most) < kHarmless / 2) return std::nullopt;
     if (is_of_bandwidth(most->value)) return most;
@@ -82,7 +82,7 @@ std::optional<HarmEstimate> Attribution::joint_harm() const {
     return 2 * rest > 1 ? std::optional(share_of(*most, rest)) : std::nullopt;
 }
 
-Monitors Attribution::partners() const {
+Monitors JointHarm::partners() const {
     const double joint = joint_harm().value_or(HarmEstimate()).value;
     Monitors names = held_;
     std::erase_if(names,
@@ -92,7 +92,7 @@ Monitors Attribution::partners() const {
 
 // A probe can confirm a suspect in rounds in which the victim itself hardly ran. The pauses of all
 // then say more about the cause.
-void Attribution::describe_own_tests() {
+void JointHarm::describe_own_tests() {
     const Header& header = history_.collector().header();
     const bool only = std::ranges::count_if(trials_.suspects, &Trial::confirmed) == 1;
     for (Trial& it : trials_.suspects) {
@@ -109,7 +109,7 @@ void Attribution::describe_own_tests() {
 }
 
 // Every byte loads the memory alike, so the joint harm is shared out by traffic.
-void Attribution::confirm_jointly() {
+void JointHarm::confirm_jointly() {
     const std::optional<HarmEstimate> joint = joint_harm();
     if (!joint) return;
     const bool open = std::ranges::any_of(held_, [&](const std::string& name) {
@@ -141,7 +141,7 @@ void Attribution::confirm_jointly() {
 // does little while the others are paused, and much beside one that raises the other. What the
 // culprits do not explain therefore goes to those who surely do a little harm alone. One that was
 // tested only in a group must also have much of the traffic.
-void Attribution::confirm_by_remainder() {
+void JointHarm::confirm_by_remainder() {
     const std::optional<HarmEstimate> all = harm_of_stalls();
     if (!all || all->measure > Measure::kSpeed ||
         std::ranges::none_of(trials_.suspects, &Trial::confirmed))
@@ -170,7 +170,7 @@ void Attribution::confirm_by_remainder() {
 }
 
 // Returns how hard a suspect presses on a resource, as a share of the one that presses hardest.
-double Attribution::pressure_of(const std::string& name, Cause cause) const {
+double JointHarm::pressure_of(const std::string& name, Cause cause) const {
     const auto pressure = [&](const std::string& monitor) {
         if (cause == Cause::kSmt) return shared_core_with(trials_.together.with(), monitor);
         const Activity it = activity(monitor);
@@ -185,7 +185,7 @@ double Attribution::pressure_of(const std::string& name, Cause cause) const {
 
 // Harm that surely comes from the suspects, and from none of those who were decided, is that of the
 // others. It is shared out as watching would do it, so they are accused but not confirmed.
-void Attribution::accuse_by_elimination() {
+void JointHarm::accuse_by_elimination() {
     const std::optional<HarmEstimate> all = harm_of_stalls();
     if (!all) return;
     const double remainder = remainder_of(*all);
@@ -217,7 +217,7 @@ void Attribution::accuse_by_elimination() {
 }
 
 // The scheduler says exactly behind whom the victim waited between the pauses, as in a watch.
-void Attribution::accuse_by_waits() {
+void JointHarm::accuse_by_waits() {
     const IntervalStats& running = trials_.together.with();
     if (running.delays.total(Delay::kQuota).seconds > kHarmless * running.busy) return;
     for (Trial& it : trials_.suspects) {
@@ -232,7 +232,7 @@ void Attribution::accuse_by_waits() {
 
 // Without a measure of speed, what extra misses cost is only a guess, and may be twice as much.
 // Beside a proven culprit, that is enough to accuse a suspect that surely causes some.
-void Attribution::accuse_by_misses() {
+void JointHarm::accuse_by_misses() {
     if (std::ranges::none_of(trials_.suspects, &Trial::confirmed)) return;
     for (Trial& it : trials_.suspects)
         if (it.obstacle == TestObstacle::kNoSpeed && it.harm &&
@@ -241,7 +241,7 @@ void Attribution::accuse_by_misses() {
             it.causes = {{Cause::kCache, it.harm->value}};
 }
 
-void Attribution::finish() {
+void JointHarm::finish() {
     describe_own_tests();
     accuse_by_waits();
     accuse_by_misses();

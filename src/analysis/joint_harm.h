@@ -16,10 +16,10 @@
 
 namespace rdt {
 
-class Attribution {
+class JointHarm {
 public:
     // `held` are the suspects that were still being paused. All three must outlive it.
-    Attribution(const History& history, const Monitors& held, Trials& trials)
+    JointHarm(const History& history, const Monitors& held, Trials& trials)
         : history_(history), held_(held), trials_(trials) {}
 
     // Returns those of the held who may have a part in harm that none does alone.

@@ -1,4 +1,4 @@
-#include "analysis/attribution.h"
+#include "analysis/joint_harm.h"
 
 #include <gmock/gmock.h>
 
@@ -39,7 +39,7 @@ struct Attributing : testing::Test {
     void finish(const Trial& large, const Trial& small) {
         trials = {.suspects = {large, small}, .together = against_pauses(running)};
         const Monitors held = {"large", "small"};
-        Attribution(history, held, trials).finish();
+        JointHarm(history, held, trials).finish();
     }
     static Trial unfinished(const std::string& name) {
         return {name, TestOutcome::kInconclusive, TestObstacle::kTooLittleData};
