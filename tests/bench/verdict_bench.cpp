@@ -43,12 +43,12 @@ std::string share(int count, int of) {
 }
 
 void print(const Table& table, bool confirm) {
-    constexpr std::string_view kLine = "{:<22}{:>15}{:>10}{:>9}{:>15}{:>15}{:>15}\n";
-    fmt::print(kLine, confirm ? "why --confirm" : "why", "right", "innocent", "culprit",
+    constexpr std::string_view kLine = "{:<22}{:>15}{:>9}{:>10}{:>9}{:>15}{:>15}{:>15}\n";
+    fmt::print(kLine, confirm ? "why --confirm" : "why", "right", "cause", "innocent", "culprit",
                "all culprits", "slowdown", "or within");
-    fmt::print(kLine, "", "", "named", "cleared", "confirmed", "within 5", "a tenth");
+    fmt::print(kLine, "", "", "unknown", "named", "cleared", "confirmed", "within 5", "a tenth");
     for (const auto& [row, it] : table)
-        fmt::print(kLine, row.second, share(it.right, it.scenes), it.innocent_named,
+        fmt::print(kLine, row.second, share(it.right, it.scenes), it.undecided, it.innocent_named,
                    confirm ? std::to_string(it.culprit_cleared) : "-",
                    share(it.all_confirmed, confirm ? it.with_culprits : 0),
                    share(it.slowdowns_close, it.slowdowns), share(it.slowdowns_near, it.slowdowns));

@@ -79,6 +79,7 @@ public:
         if (!(shown_.empty() ? is_fair_without_evidence() : has_right_cause()))
             faults_.emplace_back("cause");
         score_.right = faults_.empty() ? 1 : 0;
+        score_.undecided = verdict_.cause == Cause::kUnknown ? 1 : 0;
         judge_slowdown();
         return {score_, shown_.empty() && !hidden_.empty(),
                 faults_.empty() ? "" : describe() + describe_verdict()};
@@ -272,9 +273,10 @@ private:
 
 void FieldScore::add(const FieldScore& other) {
     for (int FieldScore::* count :
-         {&FieldScore::scenes, &FieldScore::right, &FieldScore::innocent_named,
-          &FieldScore::culprit_cleared, &FieldScore::with_culprits, &FieldScore::all_confirmed,
-          &FieldScore::slowdowns, &FieldScore::slowdowns_close, &FieldScore::slowdowns_near})
+         {&FieldScore::scenes, &FieldScore::right, &FieldScore::undecided,
+          &FieldScore::innocent_named, &FieldScore::culprit_cleared, &FieldScore::with_culprits,
+          &FieldScore::all_confirmed, &FieldScore::slowdowns, &FieldScore::slowdowns_close,
+          &FieldScore::slowdowns_near})
         this->*count += other.*count;
 }
 

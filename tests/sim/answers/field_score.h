@@ -13,6 +13,7 @@ namespace rdt::sim {
 struct FieldScore {
     int scenes = 0;
     int right = 0;
+    int undecided = 0;  // The cause was `unknown`, which may be right.
     int innocent_named = 0;
     int culprit_cleared = 0;
     int with_culprits = 0;    // The run could have found a culprit,
