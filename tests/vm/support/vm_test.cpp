@@ -77,8 +77,9 @@ void VmTest::TearDown() {
     expect_no_pins();
     Cgroup("").add(0);
     remove_cgroups_below(std::string(kCgroups));
-    // The controller would change how the next test's cgroups share a CPU.
-    Cgroup("").write("cgroup.subtree_control", "-cpu");
+    // These controllers would change how the next test's cgroups share a CPU. Before Linux 6.2, a
+    // task that enters a cgroup with a cpuset is also no longer pinned.
+    Cgroup("").write("cgroup.subtree_control", "-cpu -cpuset");
     fs::remove_all(kScratch);
     if (!fs::exists(kResctrl)) return;
 
