@@ -103,6 +103,10 @@ void CoreEvents::follow_cpus() {
     cpus_changed_ = perf_.follow_cpus(cpus_.online()) || cpus_changed_;
 }
 
+void CoreEvents::doubt_cpus(bool doubt) {
+    cpus_changed_ = std::exchange(cpus_in_doubt_, doubt) || doubt || cpus_changed_;
+}
+
 // A CPU that has come online unnoticed has no events yet. Only a read shows that in its entries.
 std::vector<int> CoreEvents::unlisted_cpus() const {
     std::vector<int> ids;
@@ -215,7 +219,9 @@ void CoreEvents::credit(const ReadPlan& plan, const Interval& interval,
     for (const auto& [run, sources] : sources_)
         for (const MonitorId id : monitors_.run(run).monitors)
             if (monitors_[id].started()) credit_gaps(monitors_[id], sources, interval);
-    if (!plan.only_leaving) cpus_changed_ = read_failed_ = group_vanished_ = false;
+    if (plan.only_leaving) return;
+    cpus_changed_ = cpus_in_doubt_;
+    read_failed_ = group_vanished_ = false;
 }
 
 }  // namespace rdt

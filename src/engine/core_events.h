@@ -36,6 +36,8 @@ public:
     void remove_run(RunId id);
     void follow_shortage(bool rmids_are_short);
     void follow_cpus();
+    // While the list of CPUs cannot be read, one may have come online and be idle, unseen.
+    void doubt_cpus(bool doubt);
 
     // Has the CPUs read their counters, so that the snapshot of a round includes the tasks that
     // have not switched. Returns whether any figure's bounds depend on that.
@@ -77,6 +79,7 @@ private:
     uint64_t next_attempt_ns_ = 0;  // When to try again to open them for that.
     // These describe the time since the last full round.
     bool cpus_changed_ = false;
+    bool cpus_in_doubt_ = false;
     bool read_failed_ = false;
     bool group_vanished_ = false;  // Something ran under the RMID of a group that has gone.
 };

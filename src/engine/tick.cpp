@@ -52,7 +52,9 @@ Observation LocalEngine::observe() {
 }
 
 Result<> LocalEngine::follow_topology() {
-    TRY(cpus_.update());
+    const Result<> updated = cpus_.update();
+    core_events_.doubt_cpus(!updated);
+    TRY(updated);
     core_events_.follow_cpus();
     schedule_.plan_soon(PlanFor::kMisplacedTask);
     return tracker_.follow_domains();

@@ -42,6 +42,11 @@ TEST(Seeds, EveryInvariantHolds) {
                static_cast<double>(all.intervals) / took.count(), all.exact_samples);
 }
 
+// In this scene a monitored CPU comes online and stays idle, while the list of CPUs cannot be read.
+TEST(Seeds, ACpuThatComesOnlineUnseenHasNoExactCoreCounts) {
+    EXPECT_EQ(play_seed(52'355).failure, "");
+}
+
 TEST(Seeds, ASeedAlwaysPlaysAlike) {
     for (const uint64_t seed : {1, 2, 3}) {
         const Outcome first = play_seed(seed);
