@@ -15,8 +15,7 @@ constexpr size_t kPieceBytes = 128 << 10;
 
 }  // namespace
 
-FileEncoder::FileEncoder(Header header, uint64_t interval_ns, Gzip::Effort effort)
-    : effort_(effort) {
+FileEncoder::FileEncoder(Header header, uint64_t interval_ns) {
     header.interval_ns = std::max(header.interval_ns, interval_ns);
     write(to_json(std::move(header)));
     write(kAbridgedLine);
@@ -27,7 +26,7 @@ void FileEncoder::add(const Records& interval) {
 }
 
 void FileEncoder::write(std::string_view line) {
-    if (!gzip_) gzip_ = Gzip::start(effort_);
+    if (!gzip_) gzip_.emplace();
     text_.append(line).push_back('\n');
     if (text_.size() < kPieceBytes) return;
     bytes_ += gzip_->add(text_);
@@ -35,7 +34,8 @@ void FileEncoder::write(std::string_view line) {
 }
 
 std::string FileEncoder::take() {
-    if (gzip_) bytes_ += std::exchange(gzip_, nullptr)->finish(text_);
+    if (gzip_) bytes_ += gzip_->finish(text_);
+    gzip_.reset();
     text_.clear();
     return std::exchange(bytes_, {});
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,7 +15,7 @@ namespace rdt {
 class FileEncoder {
 public:
     // The file's intervals are at least `interval_ns` long.
-    FileEncoder(Header header, uint64_t interval_ns, Gzip::Effort effort);
+    FileEncoder(Header header, uint64_t interval_ns);
 
     // The last record is the Tick. If there are no records, this does nothing.
     void add(const Records& interval);
@@ -25,9 +25,8 @@ public:
 private:
     void write(std::string_view line);
 
-    Gzip::Effort effort_;
     IdleOmitter omitter_;
-    std::unique_ptr<Gzip> gzip_;
+    std::optional<Gzip> gzip_;
     std::string text_;  // This has not been compressed yet.
     std::string bytes_;
 };

@@ -1,5 +1,6 @@
 #include "history/keeper.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <tuple>
 #include <utility>
@@ -19,19 +20,21 @@ constexpr uint64_t kTenSecondsNs = 10 * kSecond;
 HistoryKeeper::Period::Period(const HistoryFile& full_file, const Header& first)
     : file(full_file),
       header(first),
-      full(first, 0, Gzip::Effort::kFast),
-      tens(first, kTenSecondsNs, Gzip::Effort::kFast),
+      full(first, 0),
       ten_seconds(first.events),
-      minute(first.events) {}
+      minute(first.events) {
+    if (2 * first.interval_ns < kTenSecondsNs) tens.emplace(first, kTenSecondsNs);
+}
 
 void HistoryKeeper::Period::sum(const Records& interval) {
+    if (!tens) return minute.add(interval);
     ten_seconds.add(interval);
     if (ends_step(header, std::get<Tick>(interval.back()), kTenSecondsNs)) end_ten_seconds();
 }
 
 void HistoryKeeper::Period::end_ten_seconds() {
     const Records interval = ten_seconds.take();
-    tens.add(interval);
+    if (tens) tens->add(interval);
     minute.add(interval);
 }
 
@@ -76,7 +79,7 @@ void HistoryKeeper::write_interval(const Records& interval, uint64_t offset_ns) 
     if (stepped || tick.start_ns != last_end_ns_) end_period();
     last_end_ns_ = tick.end_ns;
 
-    if (!period_) begin_period(tick.start_ns, stepped ? offset_ns : old_offset_ns);
+    if (!period_) begin_period(tick, stepped ? offset_ns : old_offset_ns);
     period_->full.add(interval);
     const Result<> written = folder_.append(period_->file, period_->full.take());
     for (const Record& record : interval) follow_monitors(record);
@@ -87,10 +90,13 @@ void HistoryKeeper::write_interval(const Records& interval, uint64_t offset_ns) 
         end_period();
 }
 
-void HistoryKeeper::begin_period(uint64_t start_ns, uint64_t offset_ns) {
-    header_.time_ns = start_ns;
-    header_.realtime_ns = start_ns + offset_ns;
+// The interval of a server's own run may have grown, so a file's header has that of its first Tick.
+void HistoryKeeper::begin_period(const Tick& first, uint64_t offset_ns) {
+    header_.time_ns = first.start_ns;
+    header_.realtime_ns = first.start_ns + offset_ns;
     Header header = header_;
+    const uint64_t seconds = (first.end_ns - first.start_ns + (kSecond / 2)) / kSecond;
+    if (header.interval_ns == kSecond) header.interval_ns = std::max(seconds * kSecond, kSecond);
     for (const auto& [name, monitor] : monitors_) header.monitors.push_back(monitor);
     period_.emplace(HistoryFile{folder_.next_number(), header.realtime_ns / kSecond}, header);
 }
@@ -101,9 +107,9 @@ void HistoryKeeper::end_period() {
     const HistoryFile full = period_->file;
     period_->end_ten_seconds();
     // A reader takes the sum of the minute in place of these, if they are missing.
-    std::ignore = folder_.replace(full.with(Detail::kTenSeconds), period_->tens.take());
-    // The minutes are kept for longest, so only they are worth the time to make them small.
-    FileEncoder minute(period_->header, kPeriodNs, Gzip::Effort::kSmall);
+    if (period_->tens)
+        std::ignore = folder_.replace(full.with(Detail::kTenSeconds), period_->tens->take());
+    FileEncoder minute(period_->header, kPeriodNs);
     minute.add(period_->minute.take());
     if (Result<> it = folder_.replace(full.with(Detail::kMinute), minute.take()); !it) report(it);
     period_.reset();

@@ -38,14 +38,16 @@ private:
         HistoryFile file;
         Header header;
         FileEncoder full;
-        FileEncoder tens;  // The file of the sums over 10 s.
+        // The file of the sums over 10 s. There is none if it would not be much shorter than
+        // `full`.
+        std::optional<FileEncoder> tens;
         Thinner ten_seconds;
         Thinner minute;  // This sums those sums.
     };
 
     void recover();
     void write_interval(const Records& interval, uint64_t offset_ns);
-    void begin_period(uint64_t start_ns, uint64_t offset_ns);
+    void begin_period(const Tick& first, uint64_t offset_ns);
     void end_period();
     void follow_monitors(const Record& record);
     void report(const Result<>& written);

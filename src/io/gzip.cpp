@@ -1,83 +1,41 @@
 #include "io/gzip.h"
 
-#define ZLIB_CONST
 #include <isa-l/igzip_lib.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
-#include <cstddef>
 #include <cstring>
 #include <utility>
 
 #include "base/ensure.h"
 
 namespace rdt {
-namespace {
 
-// Both libraries' streams have the same fields. `step` compresses until the output is full, or
-// there is nothing more to write.
-std::string run_stream(auto& stream, std::string_view text, const auto& step) {
-    // ISA-L does not write to its input either.
-    stream.next_in = reinterpret_cast<uint8_t*>(const_cast<char*>(text.begin()));
-    stream.avail_in = static_cast<uint32_t>(text.size());
+// ISA-L's highest level saves only 2% more of a recording, and takes three times as long.
+Gzip::Gzip() : stream_(std::make_unique<isal_zstream>()), tables_(ISAL_DEF_LVL1_MEDIUM) {
+    isal_deflate_init(stream_.get());
+    stream_->gzip_flag = IGZIP_GZIP;
+    stream_->level = 1;
+    stream_->level_buf = tables_.data();
+    stream_->level_buf_size = tables_.size();
+}
+
+Gzip::~Gzip() = default;
+
+std::string Gzip::compress(std::string_view text, bool last) {
+    stream_->end_of_stream = last ? 1 : 0;
+    // ISA-L does not write to its input.
+    stream_->next_in = reinterpret_cast<uint8_t*>(const_cast<char*>(text.begin()));
+    stream_->avail_in = static_cast<uint32_t>(text.size());
     std::string bytes;
     std::array<char, 16384> block{};
     do {
-        stream.next_out = reinterpret_cast<uint8_t*>(block.data());
-        stream.avail_out = block.size();
-        step();
-        bytes.append(block.data(), block.size() - stream.avail_out);
-    } while (stream.avail_out == 0);
+        stream_->next_out = reinterpret_cast<uint8_t*>(block.data());
+        stream_->avail_out = block.size();
+        ensure(isal_deflate(stream_.get()) == COMP_OK, "ISA-L takes the stream's settings");
+        bytes.append(block.data(), block.size() - stream_->avail_out);
+    } while (stream_->avail_out == 0 && stream_->internal_state.state != ZSTATE_END);
     return bytes;
-}
-
-class FastGzip final : public Gzip {
-public:
-    FastGzip() {
-        isal_deflate_init(&stream_);
-        stream_.gzip_flag = IGZIP_GZIP;
-        stream_.level = 1;
-        stream_.level_buf = tables_.data();
-        stream_.level_buf_size = tables_.size();
-    }
-
-private:
-    std::string compress(std::string_view text, bool last) override {
-        stream_.end_of_stream = last ? 1 : 0;
-        return run_stream(stream_, text, [&] {
-            if (stream_.internal_state.state != ZSTATE_END)
-                ensure(isal_deflate(&stream_) == COMP_OK, "ISA-L takes the stream's settings");
-        });
-    }
-
-    isal_zstream stream_{};
-    alignas(std::max_align_t) std::array<uint8_t, ISAL_DEF_LVL1_MEDIUM> tables_{};
-};
-
-class SmallGzip final : public Gzip {
-public:
-    SmallGzip() {
-        constexpr int kWithGzipHeader = 16;
-        ensure(deflateInit2(&stream_, Z_DEFAULT_COMPRESSION, Z_DEFLATED,
-                            MAX_WBITS + kWithGzipHeader, MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK,
-               "zlib has the memory to start a stream");
-    }
-    ~SmallGzip() override { deflateEnd(&stream_); }
-
-private:
-    std::string compress(std::string_view text, bool last) override {
-        return run_stream(stream_, text, [&] { deflate(&stream_, last ? Z_FINISH : Z_NO_FLUSH); });
-    }
-
-    z_stream stream_{};
-};
-
-}  // namespace
-
-std::unique_ptr<Gzip> Gzip::start(Effort effort) {
-    if (effort == Effort::kFast) return std::make_unique<FastGzip>();
-    return std::make_unique<SmallGzip>();
 }
 
 GzipReader::GzipReader(Fd file)

@@ -7,31 +7,30 @@
 #include <streambuf>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/fd.h"
 
 struct inflate_state;
+struct isal_zstream;
 
 namespace rdt {
 
 // Compresses one stream, piece by piece. Whole streams can be joined to form one file.
 class Gzip {
 public:
-    // The first uses ISA-L. The second uses zlib, which saves a seventh of the bytes and takes
-    // over ten times as long.
-    enum class Effort : uint8_t { kFast, kSmall };
-    static std::unique_ptr<Gzip> start(Effort effort);
-    Gzip() = default;
-    Gzip(const Gzip&) = delete;
-    Gzip& operator=(const Gzip&) = delete;
-    virtual ~Gzip() = default;
+    Gzip();
+    ~Gzip();
 
     // Both return the bytes that are ready, which may be none.
     std::string add(std::string_view text) { return compress(text, false); }
     std::string finish(std::string_view text = {}) { return compress(text, true); }
 
 private:
-    virtual std::string compress(std::string_view text, bool last) = 0;
+    std::string compress(std::string_view text, bool last);
+
+    std::unique_ptr<isal_zstream> stream_;
+    std::vector<uint8_t> tables_;
 };
 
 // Reads the text of a compressed file. The text ends where the file is cut off or damaged.

@@ -62,7 +62,7 @@ class Reply final : public std::streambuf {
 public:
     explicit Reply(mg_connection* connection) : connection_(connection) {
         setp(buffer_.begin(), buffer_.end());
-        if (accepts_gzip(connection)) gzip_ = Gzip::start(Gzip::Effort::kFast);
+        if (accepts_gzip(connection)) gzip_.emplace();
         mg_response_header_start(connection, 200);
         mg_response_header_add_lines(connection,
                                      "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
@@ -95,7 +95,7 @@ private:
     }
 
     mg_connection* connection_;
-    std::unique_ptr<Gzip> gzip_;
+    std::optional<Gzip> gzip_;
     std::array<char, 16384> buffer_{};
     size_t sent_ = 0;
 };

@@ -127,6 +127,21 @@ TEST_F(Histories, HaveTheSameSumsAndBoundsInEveryDetail) {
         EXPECT_EQ(file.status().permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }
 
+TEST_F(Histories, WriteIntervalsOfTenSecondsOnlyOnce) {
+    for (int interval = 0; interval < 12; interval++) {
+        now_ns += 10 * kSecond;
+        wall_ns += 10 * kSecond;
+        Sample sample = second_of("web");
+        sample.start_ns = now_ns - (10 * kSecond);
+        give(sample);
+        give(Tick{sample.start_ns, now_ns});
+    }
+    EXPECT_THAT(files(Detail::kTenSeconds), testing::IsEmpty());
+    EXPECT_EQ(runs_in(archive, files(Detail::kFull)).value().at(0).interval_ns, 10 * kSecond);
+    EXPECT_THAT(read(files(Detail::kMinute)), ElementsAre(HasSeconds(12)));
+    EXPECT_THAT(read(files(Detail::kFull), 50, 80), ElementsAre(HasSeconds(3)));
+}
+
 TEST_F(Histories, FollowAMonitorThatComesAndGoesWithinAMinute) {
     pass(55);
     const uint64_t born_ns = now_ns;
@@ -314,9 +329,9 @@ TEST_F(Histories, AreReadWholeHoweverTheirStreamsAreCut) {
         std::string piece;
         const size_t size = stream == 7 ? 1 << 20 : random() % 3000;
         while (piece.size() < size) piece += std::to_string(random());
-        const auto gzip = Gzip::start(stream % 3 == 0 ? Gzip::Effort::kSmall : Gzip::Effort::kFast);
-        bytes += gzip->add(piece.substr(0, size / 2));
-        bytes += gzip->finish(piece.substr(size / 2));
+        Gzip gzip;
+        bytes += gzip.add(piece.substr(0, size / 2));
+        bytes += gzip.finish(piece.substr(size / 2));
         text += piece;
     }
     const auto text_of = [&](const std::string& content) {
