@@ -16,11 +16,20 @@ namespace rdt {
 
 class Cells {
 public:
+    // All that of_task() depends on, other than the table of cells itself.
+    struct Versions {
+        uint64_t labels = 0;
+        uint64_t groups_added = 0;
+        size_t groups = 0;
+        bool operator==(const Versions&) const = default;
+    };
+
     Cells(const EngineTime& time, const Labels& labels, Groups& groups, int cpus);
 
     // These two return kNoCell for what no monitor covers.
     CellId of_task(TaskLabels labels, uint16_t closid);
     CellId of_task(const ledger_key& key) { return of_task(TaskLabels::of(key), task_closid(key)); }
+    [[nodiscard]] Versions versions() const;
     [[nodiscard]] CellId of_cpu(int cpu) const { return of_cpu_[cpu]; }
     CellId place_cpu(int cpu, HomeId home);
     void unplace_cpu(int cpu) { of_cpu_[cpu] = kNoCell; }
@@ -52,13 +61,6 @@ public:
     void verify(const MonitorTable& monitors) const;
 
 private:
-    // All that of_task() depends on, other than the table of cells itself.
-    struct Versions {
-        uint64_t labels = 0;
-        uint64_t groups_added = 0;
-        size_t groups = 0;
-        bool operator==(const Versions&) const = default;
-    };
     struct Lookup {
         TaskLabels labels;
         uint16_t closid = 0;
@@ -66,7 +68,6 @@ private:
         uint32_t epoch = 0;
     };
 
-    [[nodiscard]] Versions versions() const;
     [[nodiscard]] CellKey key_of_task(TaskLabels labels, uint16_t closid) const;
     CellId find_or_add(CellKey key);
     Cell drop(CellId id);

@@ -45,6 +45,8 @@ Result<RunId> LocalEngine::open(const Request& request, Trust trust) {
     observe();
     const RunId id = monitors_.add_run({.request = request,
                                         .trust = trust,
+                                        .longest_interval_ns = request.interval_ns,
+                                        .interval_ns = request.interval_ns,
                                         .sampled = request.interval_ns != 0,
                                         .cost_at_start = cost_at_start});
     const Result<> begun = begin_run(id);
@@ -93,6 +95,12 @@ Result<> LocalEngine::place_members() {
             break;
     }
     return last_scan_;
+}
+
+void LocalEngine::abridge(RunId id, uint64_t longest_interval_ns) {
+    Run& run = monitors_.run(id);
+    run.abridged = true;
+    run.longest_interval_ns = std::max(longest_interval_ns, run.request.interval_ns);
 }
 
 Result<> LocalEngine::work() {

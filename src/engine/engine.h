@@ -61,9 +61,9 @@ public:
     // Makes a run cheap enough to leave open for good on a large machine:
     //   - Its samples leave out the L3s in which a monitor has never run and has nothing.
     //   - Its summaries remember only as many neighbours as a sample names.
-    //   - With very many threads, a wait that has not ended may be reported up to 10 s late.
+    //   - With many busy monitors or threads, its interval grows, up to `longest_interval_ns`.
     //   - Cgroups that come and go quickly are dealt with about once a second, not one by one.
-    virtual void abridge(RunId run) = 0;
+    virtual void abridge(RunId run, uint64_t longest_interval_ns) = 0;
 
     // Readable when work() is due. An error from work() is fatal to the engine.
     [[nodiscard]] virtual int fd() const = 0;

@@ -1,7 +1,7 @@
 #include "engine/ledger_reader.h"
 
 #include <algorithm>
-#include <bit>
+#include <array>
 #include <map>
 #include <tuple>
 #include <utility>
@@ -74,8 +74,18 @@ void LedgerReader::digest() {
     if (monitors_.any_request(&Request::owners))
         for (const Charge& charge : charges_)
             if ((charge.key.flags & LEDGER_IDLE) == 0) conflicts_.add_busy_time(charge);
-    fold_charges();
-    for (const Charge& charge : charges_) digest(charge);
+    follow_epoch();
+    // The entries are rarely in the cache, so a batch of them is fetched before any is used.
+    const std::vector<int> stand_in_for = stand_ins();
+    std::array<uint32_t, 32> indexes{};
+    for (std::span<const Charge> left = charges_; !left.empty();) {
+        const size_t count = std::min(left.size(), indexes.size());
+        for (size_t i = 0; const Charge& charge : left.first(count))
+            indexes[i++] = unread_.find(
+                charge, needs_own_cpu(charge.key) ? charge.cpu : stand_in_for[charge.cpu]);
+        for (size_t i = 0; const Charge& charge : left.first(count)) add(charge, indexes[i++]);
+        left = left.subspan(count);
+    }
     charges_.clear();
     ledger_.perf().forget_sums();
     waits_.digest();
@@ -101,42 +111,42 @@ std::vector<int> LedgerReader::stand_ins() const {
     return stand_ins;
 }
 
-// Adds the charges to the unread time, and leaves one for each key and set of like CPUs. On a large
-// machine with many cgroups, that is one of every few.
-void LedgerReader::fold_charges() {
-    const std::vector<int> stand_in_for = stand_ins();
-    Perf& perf = ledger_.perf();
-    uint32_t kept = 0;
-    for (const Charge& charge : charges_) {
-        const bool alone = needs_own_cpu(charge.key);
-        const int cpu = alone ? charge.cpu : stand_in_for[charge.cpu];
-        uint32_t& index =
-            unread_
-                .add(charge, cpu, charge.counts == 0 ? std::span<core_sum>() : perf.sums_of(charge))
-                .charge;
-        // The index may be left from an earlier call.
-        Charge& sum = charges_[index < kept ? index : 0];
-        if (alone || index >= kept || sum.cpu != cpu ||
-            std::bit_cast<uint64_t>(sum.key) != std::bit_cast<uint64_t>(charge.key)) {
-            index = kept++;
-            (charges_[index] = charge).cpu = cpu;
-            continue;
-        }
-        sum.ns += charge.ns;
-        sum.start_ns = std::min(sum.start_ns, charge.start_ns);
-        sum.end_ns = std::max(sum.end_ns, charge.end_ns);
+void LedgerReader::follow_epoch() {
+    const std::pair now(schedule_.planned_ns(), cells_.versions());
+    if (std::exchange(epoch_began_at_, now) != now) epoch_++;
+}
+
+void LedgerReader::add(const Charge& charge, uint32_t index) {
+    UnreadTime::Entry& entry = unread_.add(
+        index, charge, charge.counts == 0 ? std::span<core_sum>() : ledger_.perf().sums_of(charge));
+    // Time from before a slot was made belongs to an earlier group that had the same RMID.
+    const Group* group = groups_.at(charge.key.rmid);
+    if (group != nullptr && charge.start_ns < group->made_ns)
+        groups_.removed.try_emplace(charge.key.rmid, Reason::kGroupRemoved);
+    if ((charge.key.flags & LEDGER_IDLE) != 0) return;
+
+    if (entry.epoch == epoch_ && !needs_own_cpu(charge.key)) {
+        entry.deferred_ns += charge.ns;
+        entry.deferred_end_ns = std::max<uint64_t>(entry.deferred_end_ns, charge.end_ns);
+        return;
     }
-    charges_.resize(kept);
+    digest(charge);
+    // A charge from before the last plan says nothing of where that plan left its task.
+    if (charge.end_ns > schedule_.planned_ns()) entry.epoch = epoch_;
+}
+
+void LedgerReader::catch_up() {
+    for (UnreadTime::Entry& entry : unread_.entries()) {
+        if (entry.deferred_ns == 0) continue;
+        digest({{.key = entry.key,
+                 .ns = std::exchange(entry.deferred_ns, 0),
+                 .end_ns = entry.deferred_end_ns},
+                entry.cpu});
+    }
 }
 
 void LedgerReader::digest(const Charge& charge) {
     const ledger_key& key = charge.key;
-    // Time from before a slot was made belongs to an earlier group that had the same RMID.
-    const Group* group = groups_.at(key.rmid);
-    if (group != nullptr && charge.start_ns < group->made_ns)
-        groups_.removed.try_emplace(key.rmid, Reason::kGroupRemoved);
-    if ((key.flags & LEDGER_IDLE) != 0) return;
-
     const CellId id = cells_.of_task(key);
     Cell* cell = id == kNoCell ? nullptr : &cells_[id];
     const bool has_old_scope = labels_.note_scope_in_use(key.scope);
@@ -209,6 +219,7 @@ std::optional<Slice> LedgerReader::slice_of(int cpu, const ledger_key& key, uint
 
 std::vector<Slice> LedgerReader::take_slices(const ReadPlan& plan, SliceDetails& details) {
     ensure(charges_.empty(), "every charge is digested before a round takes its time");
+    catch_up();
     std::vector<Slice> slices;
     std::optional<int> unplaced_cpu;
     misses_ = core_events_.misses();

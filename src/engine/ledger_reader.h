@@ -38,7 +38,10 @@ public:
 
     void snapshot();
     // Works through the charges of the snapshots so far, and adds their time to the unread time.
+    // A charge that only repeats an earlier one is summed, and left for catch_up().
     void digest();
+    // Brings the activity of cells and monitors up to the last digest(). A plan needs that.
+    void catch_up();
     // Takes the unread time: all of it, or only that of the slots that are changing hands. The
     // slices' core counts and times by CPU are appended to `details`.
     std::vector<Slice> take_slices(const ReadPlan& plan, SliceDetails& details);
@@ -54,7 +57,8 @@ public:
 
 private:
     [[nodiscard]] std::vector<int> stand_ins() const;
-    void fold_charges();
+    void follow_epoch();
+    void add(const Charge& charge, uint32_t index);
     void digest(const Charge& charge);
     [[nodiscard]] bool has_right_rmid(const ledger_key& key, CellId id, const Cell* cell) const;
     void note_activity(Cell& cell, const Charge& charge);
@@ -80,7 +84,12 @@ private:
     ledger_signals signals_{};
     std::optional<uint32_t> misses_;  // The number of that event in this round.
     std::vector<Charge> charges_;     // These have yet to be digested.
-    UnreadTime unread_;
+    UnreadTime unread_{cpus_.size()};
+
+    // Within an epoch, a second charge under the same key cannot ask for anything new. An epoch
+    // ends with a plan, or with a change of labels or groups.
+    uint64_t epoch_ = 1;
+    std::pair<uint64_t, Cells::Versions> epoch_began_at_;
 };
 
 }  // namespace rdt

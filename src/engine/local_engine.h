@@ -19,7 +19,7 @@ public:
     Result<> start();
 
     Result<RunId> open(const Request& request, Trust trust) override;
-    void abridge(RunId id) override { monitors_.run(id).abridged = true; }
+    void abridge(RunId id, uint64_t longest_interval_ns) override;
     [[nodiscard]] int fd() const override { return machine_.clock->fd(); }
     Result<> work() override;
     Result<> sample(RunId id) override;
@@ -99,7 +99,7 @@ private:
     Sampler sampler_{time_,       *machine_.resctrl, monitors_, schedule_, cpus_,          groups_,
                      cells_,      tracker_,          reads_,    losses_,   ledger_reader_, limits_,
                      accountant_, core_events_};
-    Reporter reporter_{time_,    cost_,  monitors_, cpus_,      groups_, cells_,
+    Reporter reporter_{time_,    cost_,  monitors_, schedule_,  cpus_,   groups_, cells_,
                        tracker_, reads_, patterns_, allocator_, limits_, waits_};
     NameTracker names_{time_, *machine_.host, monitors_, labels_, factory_, patterns_, reporter_};
 };

@@ -13,8 +13,8 @@
 
 namespace rdt {
 
-// The time on each CPU of one block, which is the CPUs whose numbers have the same quotient. The
-// engine sums time by block, and a larger one would mean fewer sums, but longer ones.
+// The engine keeps times by CPU in blocks: CPUs 0 to 15, 16 to 31, and so on. Larger blocks would
+// mean fewer lookups, and more memory for a monitor that runs on few CPUs.
 constexpr int kCpusPerBlock = 16;
 using BlockTimes = std::array<uint64_t, kCpusPerBlock>;
 

@@ -25,8 +25,9 @@ using RunId = Engine::RunId;
 struct Run {
     Request request;
     Trust trust = Trust::kRoot;
-    bool abridged = false;  // See Engine::abridge().
-    Records outbox;         // The records that the client has yet to take.
+    bool abridged = false;  // See Engine::abridge() for these two.
+    uint64_t longest_interval_ns = 0;
+    Records outbox;  // The records that the client has yet to take.
 
     // Kept by the MonitorTable.
     std::vector<MonitorId> monitors;  // In the order of their samples.
@@ -43,6 +44,7 @@ struct Run {
     // Kept by the Reporter.
     uint64_t start_ns = 0;
     uint64_t interval_start_ns = 0;
+    uint64_t interval_ns = 0;  // How long the current interval is meant to be.
     uint64_t due_ns = kNever;  // When the next samples are due.
     bool sampled = false;      // The run has had samples, or will have.
     Cost cost_at_start;

@@ -36,12 +36,14 @@ void set_due(Run& run, uint64_t due_ns) {
 }  // namespace
 
 Reporter::Reporter(const EngineTime& time, const CostMeter& cost, MonitorTable& monitors,
-                   const CpuTable& cpus, const Groups& groups, const Cells& cells,
-                   const GroupTracker& tracker, CounterReads& reads, const PatternMatcher& patterns,
-                   const Allocator& allocator, const ClassLimits& limits, WaitLog& waits)
+                   const Schedule& schedule, const CpuTable& cpus, const Groups& groups,
+                   const Cells& cells, const GroupTracker& tracker, CounterReads& reads,
+                   const PatternMatcher& patterns, const Allocator& allocator,
+                   const ClassLimits& limits, WaitLog& waits)
     : time_(time),
       cost_(cost),
       monitors_(monitors),
+      schedule_(schedule),
       cpus_(cpus),
       groups_(groups),
       cells_(cells),
@@ -76,8 +78,10 @@ void Reporter::report_header(Run& run, const std::string& engine, uint64_t realt
 void Reporter::report_due() {
     for (auto& [id, run] : monitors_.runs()) {
         if (run.due_ns > time_.round_ns()) continue;
-        const uint64_t missed = (time_.round_ns() - run.due_ns) / run.request.interval_ns;
-        set_due(run, run.due_ns + ((missed + 1) * run.request.interval_ns));
+        const uint64_t missed = (time_.round_ns() - run.due_ns) / run.interval_ns;
+        const uint64_t last_due_ns = run.due_ns + (missed * run.interval_ns);
+        run.interval_ns = schedule_.next_interval_ns(run);
+        set_due(run, last_due_ns + run.interval_ns);
         run.missed_ticks += missed;
         if (missed > 0 && time_.now_ns() >= run.missed_reported_ns + kSecond)
             report_missed_ticks(id);

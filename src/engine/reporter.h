@@ -15,9 +15,10 @@ namespace rdt {
 class Reporter {
 public:
     Reporter(const EngineTime& time, const CostMeter& cost, MonitorTable& monitors,
-             const CpuTable& cpus, const Groups& groups, const Cells& cells,
-             const GroupTracker& tracker, CounterReads& reads, const PatternMatcher& patterns,
-             const Allocator& allocator, const ClassLimits& limits, WaitLog& waits);
+             const Schedule& schedule, const CpuTable& cpus, const Groups& groups,
+             const Cells& cells, const GroupTracker& tracker, CounterReads& reads,
+             const PatternMatcher& patterns, const Allocator& allocator, const ClassLimits& limits,
+             WaitLog& waits);
 
     // Starts the run. Its Header goes before any event that it has had so far.
     void report_header(Run& run, const std::string& engine, uint64_t realtime_ns);
@@ -46,6 +47,7 @@ private:
     const EngineTime& time_;
     const CostMeter& cost_;
     MonitorTable& monitors_;
+    const Schedule& schedule_;
     const CpuTable& cpus_;
     const Groups& groups_;
     const Cells& cells_;

@@ -59,6 +59,10 @@ Round Sampler::read(const Agenda& agenda, const Plan& moves, ResctrlLock& lock) 
     Interval interval =
         close_round(groups_, std::move(slices), meanwhile, std::move(gaps), regroup_gap, plan);
 
+    // The next look at the topology may miss a domain that came and went during the reads.
+    for (DomainId domain = 0; domain < interval.ledger_gaps.size(); domain++)
+        if (interval.ledger_gaps[domain].reason == Reason::kDomainOffline)
+            groups_.interrupt_domain(domain, Reason::kDomainOffline);
     follow_event_config(interval, agenda);
     if (regroup_gap != Reason::kNone) tracker_.distrust_new_groups(regroup_gap);
     if (!plan.only_leaving) {

@@ -15,44 +15,61 @@ constexpr uint64_t kIdleSlotsNs = 10 * kSecond;
 constexpr uint32_t kStalledRoundsToRepeat = 2;
 // However dear a turn is, a cell that waits for one must get it.
 constexpr uint64_t kLongestTurnNs = 10 * kSecond;
-// While all runs are abridged, this many plans may come in a row, so that a new container gets its
-// RMID at once. If cgroups keep coming and going, plans take at most this share of a CPU.
-constexpr uint64_t kPlansInARow = 8;
-constexpr uint64_t kAbridgedPlanShare = 400;
+// While all runs are abridged, each plan earns a pause of this many times its own CPU time.
+constexpr uint64_t kPausePerPlan = 400;
 
 }  // namespace
 
-uint64_t Schedule::pause_of_plan_ns() const {
-    const bool abridged =
-        std::ranges::all_of(monitors_.runs(), [](const auto& it) { return it.second.abridged; });
-    return abridged && !monitors_.runs().empty()
-               ? std::min(kAbridgedPlanShare * plan_cpu_ns_, kSecond)
-               : 0;
+void Pacer::spend(uint64_t now_ns, uint64_t pause_ns) {
+    paid_ns_ = std::min(std::max(paid_ns_, now_ns), now_ns + (burst_ * pause_ns)) + pause_ns;
+    next_ns_ = saturating_sub(paid_ns_, burst_ * pause_ns);
+}
+
+// While all runs are abridged, work may be put off for a second, or for one of their intervals.
+// Otherwise this is 0.
+uint64_t Schedule::longest_delay_ns() const {
+    uint64_t delay_ns = monitors_.runs().empty() ? 0 : kLongestTurnNs;
+    for (const auto& [id, run] : monitors_.runs())
+        delay_ns = std::min(delay_ns, run.abridged ? std::max(run.interval_ns, kSecond) : 0);
+    return delay_ns;
+}
+
+// Most of an interval's cost is in the samples of busy monitors, and in the visit to every thread
+// that finds the open waits. Higher numbers here keep more detail, and take more of a CPU.
+uint64_t Schedule::next_interval_ns(const Run& run) const {
+    constexpr uint64_t kBusyMonitorsPerSecond = 250;
+    constexpr uint64_t kThreadsPerSecond = 25'000;
+    if (!run.abridged) return run.interval_ns;
+    const uint64_t busy = std::ranges::count_if(run.monitors, [&](MonitorId id) {
+        return monitors_[id].last_ran_ns > run.interval_start_ns;
+    });
+    const uint64_t seconds =
+        1 + std::max(busy / kBusyMonitorsPerSecond, threads_ / kThreadsPerSecond);
+    return std::clamp(seconds * kSecond, run.request.interval_ns, run.longest_interval_ns);
 }
 
 // Planning takes at most a fifth of a CPU, or a fiftieth if it is only to learn of exits. The caps
 // win over those shares where a single plan is very slow.
 void Schedule::plan_soon(PlanFor reason) {
+    if (in_thrifty_plan_ && reason == PlanFor::kTurn) {
+        next_turn_wanted_ = true;
+        return;
+    }
     uint64_t wait_ns = std::clamp(4 * plan_cpu_ns_, kMillisecond, kSecond);
     if (reason == PlanFor::kExit) wait_ns = std::min(50 * plan_cpu_ns_, kSecond / 2);
     if (reason == PlanFor::kTurn) wait_ns = turn_ns_;
     if (reason == PlanFor::kRetry) wait_ns = std::max(wait_ns, 10 * kMillisecond);
-    if (const uint64_t pause_ns = reason == PlanFor::kMisplacedTask ? pause_of_plan_ns() : 0;
-        plans_paid_ns_ > planned_ns_ + (kPlansInARow * pause_ns))
-        wait_ns = std::max(wait_ns, pause_ns);
     const uint64_t from_ns = reason == PlanFor::kRetry ? time_.now_ns() : planned_ns_;
-    plan_due_ns_ = std::min(plan_due_ns_, from_ns + wait_ns);
+    const uint64_t earliest_ns = reason == PlanFor::kMisplacedTask ? plans_.next_ns() : 0;
+    plan_due_ns_ = std::min(plan_due_ns_, std::max(from_ns + wait_ns, earliest_ns));
 }
 
 // When a foreign group is removed, its unread bytes are lost, so it is read first. These rescues
-// take at most a fifth of the time. A few may come in a burst, because the exit of one container
-// asks for two or three.
+// take at most a fifth of the time.
 void Schedule::rescue_soon() {
-    constexpr uint64_t kBurst = 4;
     if (rescue_due_ns_ != kNever) return;
-    const uint64_t pause_ns = 5 * usual_round_ns_;
-    rescues_paid_ns_ = std::max(rescues_paid_ns_, time_.now_ns()) + pause_ns;
-    rescue_due_ns_ = std::max(time_.now_ns(), saturating_sub(rescues_paid_ns_, kBurst * pause_ns));
+    rescues_.spend(time_.now_ns(), 5 * usual_round_ns_);
+    rescue_due_ns_ = std::max(time_.now_ns(), rescues_.next_ns());
 }
 
 // Monitors that end within one poll of each other share their last round.
@@ -68,9 +85,9 @@ void Schedule::set_recheck(bool wanted) {
 // snapshot has, the more it saves to take the next one later.
 void Schedule::note_charges(size_t count) {
     constexpr uint64_t kRestPerChargeNs = 30'000;
-    constexpr uint64_t kLongestRestNs = 500 * kMillisecond;
-    rest_until_ns_ = std::max(rest_until_ns_,
-                              time_.now_ns() + std::min(count * kRestPerChargeNs, kLongestRestNs));
+    const uint64_t longest_ns = longest_delay_ns() > kSecond ? kSecond : kSecond / 2;
+    rest_until_ns_ =
+        std::max(rest_until_ns_, time_.now_ns() + std::min(count * kRestPerChargeNs, longest_ns));
 }
 
 Agenda Schedule::agenda(const Observation& seen, Agenda asked) const {
@@ -89,6 +106,14 @@ Agenda Schedule::agenda(const Observation& seen, Agenda asked) const {
     agenda.idle_slots = asked.idle_slots || seen.unmounted ||
                         (agenda.read && now_ns >= idle_slots_ns_ + kIdleSlotsNs);
     return agenda;
+}
+
+// The time that is digested during a turn shows threads that were yet to be moved, and so asks for
+// a second plan at once. That finds a child which was left behind before it has run, but it lists
+// every thread again. A thrifty plan does without it.
+void Schedule::begin_plan() {
+    in_thrifty_plan_ = longest_delay_ns() > 0;
+    plan_due_ns_ = kNever;
 }
 
 void Schedule::begin_round(const Agenda& agenda) {
@@ -110,19 +135,20 @@ void Schedule::end_plan(const PlanOutcome& outcome) {
     // Each move takes resctrl's global mutex twice, and often interrupts a CPU. So turns are made
     // long enough to keep moves below this rate.
     constexpr uint64_t kMovesPerSecond = 2500;
+    in_thrifty_plan_ = false;
     planned_ns_ = time_.now_ns();
     plan_cpu_ns_ = outcome.cpu_ns;
-    const uint64_t pause_ns = pause_of_plan_ns();
-    plans_paid_ns_ = std::min(std::max(plans_paid_ns_, planned_ns_) + pause_ns,
-                              planned_ns_ + ((kPlansInARow + 1) * pause_ns));
+    const uint64_t pause_ns = std::min(kPausePerPlan * outcome.cpu_ns, longest_delay_ns());
+    plans_.spend(planned_ns_, std::min(pause_ns, kSecond));
     if (outcome.moves_of_turn)
-        turn_ns_ = std::clamp(
-            std::max(4 * outcome.cpu_ns, kSecond / kMovesPerSecond * *outcome.moves_of_turn),
-            kShortestTurnNs, kLongestTurnNs);
+        turn_ns_ = std::clamp(std::max({4 * outcome.cpu_ns, pause_ns,
+                                        kSecond / kMovesPerSecond * *outcome.moves_of_turn}),
+                              kShortestTurnNs, kLongestTurnNs);
 
     // A plan that was asked for during this one is timed from the end of this one.
     if (std::exchange(plan_due_ns_, kNever) != kNever || outcome.newcomers)
         plan_soon(outcome.locked_out ? PlanFor::kRetry : PlanFor::kMisplacedTask);
+    if (std::exchange(next_turn_wanted_, false)) plan_soon(PlanFor::kTurn);
     // No signal will say when such a thread has finished forking or exiting.
     if (outcome.tasks_in_transit) plan_soon(PlanFor::kExit);
     // Nothing signals that an RMID has come free either, or that a slot is no longer needed.
@@ -140,14 +166,15 @@ uint64_t Schedule::next_wake_ns() const {
 
 // Frequent rounds keep the bounds tight, and give a run without samples its mean and peak
 // occupancy. Where rounds are slow, as on a full machine, they come less often, which leaves the
-// engine time for turns.
+// engine time for turns. Abridged runs make do with the rounds that end their intervals.
 uint64_t Schedule::occupancy_due_ns() const {
     constexpr uint64_t kWithSamplesNs = kSecond + (kPollNs / 2);
     const bool unsampled =
         monitors_.any_request([](const Request& request) { return request.interval_ns == 0; });
     const uint64_t wait_ns =
         std::max(unsampled ? 2 * kPollNs : kWithSamplesNs, 4 * usual_round_ns_);
-    return occupancy_ns_ + std::min(wait_ns, 4 * kSecond);
+    return occupancy_ns_ +
+           std::max(std::min(wait_ns, 4 * kSecond), longest_delay_ns() + (kPollNs / 2));
 }
 
 uint64_t Schedule::samples_due_ns() const {
@@ -158,7 +185,8 @@ uint64_t Schedule::samples_due_ns() const {
 
 void Schedule::verify() const {
     const uint64_t now_ns = time_.now_ns();
-    ensure(next_wake_ns() <= now_ns + kSecond, "the engine wakes within a second");
+    ensure(next_wake_ns() <= now_ns + kSecond + kPollNs,
+           "the engine wakes about once a second, at least");
     ensure(plan_due_ns_ == kNever || plan_due_ns_ <= now_ns + kLongestTurnNs,
            "a plan is never put off for longer than the longest turn");
     ensure(std::max({ticked_ns_, planned_ns_, occupancy_ns_, time_.round_ns()}) <= now_ns,

@@ -46,6 +46,22 @@ struct PlanOutcome {
     bool unbalanced = false;        // A cell lacks a slot, or a slot lacks a cell.
 };
 
+// Spaces work out. Each piece earns a pause, and a few pieces may come before their pauses are
+// over.
+class Pacer {
+public:
+    explicit Pacer(uint64_t burst) : burst_(burst) {}
+
+    void spend(uint64_t now_ns, uint64_t pause_ns);
+    // The earliest time for the next piece.
+    [[nodiscard]] uint64_t next_ns() const { return next_ns_; }
+
+private:
+    uint64_t burst_;
+    uint64_t paid_ns_ = 0;  // When the pauses of all the work so far will be over.
+    uint64_t next_ns_ = 0;
+};
+
 class Schedule {
 public:
     Schedule(const EngineTime& time, const MonitorTable& monitors)
@@ -67,13 +83,16 @@ public:
     void begin_tick() { ticked_ns_ = time_.now_ns(); }
     void note_charges(size_t count);
     [[nodiscard]] Agenda agenda(const Observation& seen, Agenda asked) const;
-    void begin_plan() { plan_due_ns_ = kNever; }
+    void begin_plan();
+    void note_threads(size_t count) { threads_ = count; }
     void begin_round(const Agenda& agenda);
     void end_round(const Agenda& agenda);
     void end_plan(const PlanOutcome& outcome);
+    [[nodiscard]] uint64_t next_interval_ns(const Run& run) const;
     [[nodiscard]] uint64_t next_wake_ns() const;
 
-    [[nodiscard]] uint64_t planned_ns() const { return planned_ns_; }
+    // Only the time after this can show that a thread is misplaced.
+    [[nodiscard]] uint64_t planned_ns() const { return in_thrifty_plan_ ? kNever : planned_ns_; }
     [[nodiscard]] uint64_t turn_ns() const { return turn_ns_; }
     [[nodiscard]] bool round_read_occupancy() const { return occupancy_ns_ == time_.round_ns(); }
     // Whether the engine was held up in the last round, so that its readings are from well after
@@ -87,7 +106,7 @@ private:
     // share of write-backs from the slot's previous owner.
     static constexpr uint64_t kShortestTurnNs = 100 * kMillisecond;
 
-    [[nodiscard]] uint64_t pause_of_plan_ns() const;
+    [[nodiscard]] uint64_t longest_delay_ns() const;
     [[nodiscard]] uint64_t occupancy_due_ns() const;
     [[nodiscard]] uint64_t samples_due_ns() const;
 
@@ -99,9 +118,8 @@ private:
     uint64_t rescue_due_ns_ = kNever;
     uint64_t recheck_due_ns_ = kNever;
     uint64_t rest_until_ns_ = 0;  // The ledger is not polled before this time.
-    // Each rescue earns a pause. This is when the pauses of all rescues so far will be over.
-    uint64_t rescues_paid_ns_ = 0;
-    uint64_t plans_paid_ns_ = 0;  // The same for plans, while all runs are abridged.
+    Pacer rescues_{4};            // The exit of one container asks for two or three.
+    Pacer plans_{8};              // So a new container gets its RMID at once, unless many come.
 
     // When each kind of work was last done.
     uint64_t ticked_ns_ = 0;
@@ -109,6 +127,9 @@ private:
     uint64_t occupancy_ns_ = 0;
     uint64_t idle_slots_ns_ = 0;
 
+    bool in_thrifty_plan_ = false;
+    bool next_turn_wanted_ = false;  // A turn was asked for during that plan.
+    size_t threads_ = 0;             // How many the last plan listed.
     uint64_t plan_cpu_ns_ = 0;
     uint64_t turn_ns_ = kShortestTurnNs;
     uint64_t usual_round_ns_ = 0;

@@ -99,6 +99,7 @@ Result<> LocalEngine::plan_and_read(const Agenda& agenda) {
 // Finds every thread and CPU, and decides where each belongs. The plan is empty while another
 // program holds the lock, or the machine cannot be scanned. Counting goes on, and changes wait.
 Result<Plan> LocalEngine::make_plan(ResctrlLock& lock) {
+    ledger_reader_.catch_up();
     schedule_.begin_plan();
     TaskScan scan;
     uint32_t free_counters = 0;
@@ -113,6 +114,7 @@ Result<Plan> LocalEngine::make_plan(ResctrlLock& lock) {
         schedule_.plan_soon(PlanFor::kRetry);
         return Plan();
     }
+    schedule_.note_threads(scan.threads.size());
     cgroups_.follow();  // The scan may show the scope of a cgroup that was born just now.
     std::vector<Member> members = classifier_.classify(scan, ledger_reader_.exits());
     TRY(labels_.flush());

@@ -4,12 +4,19 @@
 
 namespace rdt {
 
-UnreadTime::Entry& UnreadTime::add(const Charge& charge, int stand_in,
-                                   std::span<const core_sum> sums) {
+uint32_t UnreadTime::find(const Charge& charge, int stand_in) {
     const auto [place, added] =
-        indexes_.try_emplace({std::bit_cast<uint64_t>(charge.key), stand_in}, entries_.size());
-    Entry& entry =
-        added ? entries_.emplace_back(Entry{charge.key, stand_in}) : entries_[place->second];
+        indexes_[stand_in].try_emplace(std::bit_cast<uint64_t>(charge.key), entries_.size());
+    if (added) entries_.push_back({charge.key, stand_in});
+    const Entry& entry = entries_[place->second];
+    __builtin_prefetch(&entry.ns);
+    __builtin_prefetch(&entry.by_cpu[charge.cpu % kCpusPerBlock]);
+    return place->second;
+}
+
+UnreadTime::Entry& UnreadTime::add(uint32_t index, const Charge& charge,
+                                   std::span<const core_sum> sums) {
+    Entry& entry = entries_[index];
     entry.ns += charge.ns;
     entry.early_ns += charge.early_ns;
     entry.by_cpu[charge.cpu % kCpusPerBlock] += charge.ns;
@@ -25,11 +32,12 @@ UnreadTime::Entry& UnreadTime::add(const Charge& charge, int stand_in,
 }
 
 void UnreadTime::take_if(const std::function<bool(Entry&)>& take) {
-    indexes_.clear();
+    for (const Entry& entry : entries_)
+        if (!indexes_[entry.cpu].empty()) indexes_[entry.cpu].clear();
     size_t kept = 0;
     for (Entry& entry : entries_) {
         if (take(entry)) continue;
-        indexes_.try_emplace({std::bit_cast<uint64_t>(entry.key), entry.cpu}, kept);
+        indexes_[entry.cpu].try_emplace(std::bit_cast<uint64_t>(entry.key), kept);
         std::swap(entries_[kept++], entry);
     }
     entries_.resize(kept);

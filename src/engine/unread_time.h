@@ -19,32 +19,35 @@ struct SliceDetails {
 
 class UnreadTime {
 public:
-    struct Entry {
+    struct alignas(64) Entry {
         ledger_key key{};
         int cpu = 0;
-        uint32_t charge = 0;  // The LedgerReader keeps the index of a charge here.
         uint64_t ns = 0;
         uint64_t early_ns = 0;  // As in Charge.
+        // The LedgerReader keeps these three: the epoch in which it last digested a charge of this
+        // entry, and the sum and the end of those that it has put off since.
+        uint64_t epoch = 0;
+        uint64_t deferred_ns = 0;
+        uint64_t deferred_end_ns = 0;
         CoreCounts core;
         BlockTimes by_cpu{};  // This means something only if `cpu` stands in for its own block.
     };
 
-    // Adds the charge under the CPU `stand_in`. The result holds until the next call.
-    Entry& add(const Charge& charge, int stand_in, std::span<const core_sum> sums);
+    explicit UnreadTime(int cpus) : indexes_(cpus) {}
+
+    // Returns the index of the entry for a key under the CPU `stand_in`, and starts to fetch it.
+    uint32_t find(const Charge& charge, int stand_in);
+    // The result holds until the next find().
+    Entry& add(uint32_t index, const Charge& charge, std::span<const core_sum> sums);
     // Removes the entries for which `take` returns true.
     void take_if(const std::function<bool(Entry&)>& take);
-    [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+    [[nodiscard]] std::span<Entry> entries() { return entries_; }
+    [[nodiscard]] std::span<const Entry> entries() const { return entries_; }
 
 private:
-    using Place = std::pair<uint64_t, int>;  // The bits of a key, and a CPU.
-    struct Hash {
-        size_t operator()(const Place& it) const {
-            return MixBits()(MixBits()(it.first) + static_cast<uint64_t>(it.second));
-        }
-    };
-
     std::vector<Entry> entries_;
-    tsl::robin_map<Place, uint32_t, Hash> indexes_;
+    // By CPU, and then by key. A snapshot goes from CPU to CPU, so one table at a time is in use.
+    std::vector<BitsMap<uint32_t>> indexes_;
 };
 
 }  // namespace rdt

@@ -11,11 +11,6 @@
 namespace rdt {
 namespace {
 
-// If all runs are abridged, the listings of open waits take at most this share of a CPU, and are at
-// most this far apart. A smaller share, or a longer time, shows a starving thread later.
-constexpr uint64_t kListingShare = 500;
-constexpr uint64_t kLongestWithoutListingNs = 10 * kSecond;
-
 // A monitor of processes is taken to be narrower than any of a cgroup.
 uint32_t depth_of(const Monitor& monitor) {
     return monitor.follows_processes() ? UINT32_MAX : monitor.target.path.size();
@@ -25,7 +20,6 @@ uint32_t depth_of(const Monitor& monitor) {
 
 void WaitLog::start() {
     recording_ = recording_ || machine_.ledger->record_waits();
-    next_listing_ns_ = 0;
     forget_parties();
 }
 
@@ -47,34 +41,32 @@ void WaitLog::take_ended() {
 void WaitLog::digest() {
     const Add add =
         std::exchange(just_listed_, false) ? &WaitMeter::add_listed : &WaitMeter::add_ended;
-    distribute(copied_, add);
+    if (!copied_.empty()) ended_.pages.emplace(ended_.pages.begin(), copied_);
+    distribute(std::exchange(ended_.pages, {}), add);
     copied_.clear();
-    for (const std::span<const wait_entry> page : std::exchange(ended_.pages, {}))
-        distribute(page, add);
     note_lost(ended_.lost, lost_ended_);
     if (obstacles_.has_grown()) forget_unused_obstacles();
 }
 
-// If the threads are not listed, the open waits are reported when they end, or at the next listing.
 void WaitLog::list_open() {
     ensure(ended_.pages.empty() && copied_.empty(),
            "the waits that have ended are digested before the open ones are listed");
-    const bool due = std::ranges::any_of(monitors_.runs(), [&](const auto& entry) {
-        const Run& run = entry.second;
-        return wants_waits(run.request) && (!run.abridged || time_.now_ns() >= next_listing_ns_);
-    });
-    if (!recording_ || !due) return;
-    const uint64_t cpu_ns = machine_.clock->cpu_ns();
+    if (!recording_ || !monitors_.any_request(wants_waits)) return;
     const Result<WaitCharges> open = machine_.ledger->list_open_waits();
-    next_listing_ns_ =
-        time_.now_ns() +
-        std::min(kListingShare * (machine_.clock->cpu_ns() - cpu_ns), kLongestWithoutListingNs);
-    if (!open) return;
-    for (const std::span<const wait_entry> page : open->pages)
-        distribute(page, &WaitMeter::add_open);
+    if (!open) return note_failed_listing(open.error());
+    listing_fails_ = false;
+    distribute(open->pages, &WaitMeter::add_open);
     note_lost(open->lost, lost_open_);
     for (Monitor* monitor : monitors_.all()) monitor->waits.settle_open(obstacles_);
     just_listed_ = true;
+}
+
+void WaitLog::note_failed_listing(const Error& error) {
+    for (Monitor* monitor : monitors_.all()) monitor->waits.miss_open();
+    if (std::exchange(listing_fails_, true)) return;
+    monitors_.notify_all(
+        {.kind = EventKind::kRecordsLost,
+         .detail = error.message + "; samples have no waits until that works again"});
 }
 
 void WaitLog::add_to(Sample& sample, Monitor& monitor) {
@@ -85,24 +77,42 @@ void WaitLog::add_to(Sample& sample, Monitor& monitor) {
         monitor.waits.take_interval(obstacles_, sample, monitors_.run(monitor.run).abridged);
 }
 
-void WaitLog::distribute(std::span<const wait_entry> entries, Add add) {
+// Waiting for memory is most of this work. So each step is done for a whole page, and starts to
+// fetch what the next step needs.
+void WaitLog::distribute(std::span<const Page> pages, Add add) {
     if (std::exchange(cached_at_, labels_.version()) != labels_.version()) forget_parties();
-    // Another CPU wrote these, so waiting for memory is most of the work.
-    constexpr size_t kAhead = 8;
-    for (size_t next = kAhead; const wait_entry& entry : entries) {
-        if (next < entries.size()) {
-            __builtin_prefetch(&entries[next].waiter);
-            __builtin_prefetch(&entries[next++].position);
+    for (size_t page = 0; page < pages.size(); page++) {
+        address(pages[page], page + 1 < pages.size() ? pages[page + 1] : Page());
+        for (const Delivery& delivery : deliveries_) delivery.meter->prefetch();
+        for (const auto& [meter, entry, obstacle] : deliveries_)
+            (meter->*add)(obstacles_, obstacle, *entry);
+    }
+}
+
+// Fills `deliveries_` for one page.
+void WaitLog::address(Page page, Page next) {
+    sides_.clear();
+    for (size_t i = 0; const wait_entry& entry : page) {
+        if (i < next.size()) {
+            __builtin_prefetch(&next[i].waiter);
+            __builtin_prefetch(&next[i++].position);
         }
-        // Either lookup may move the parties, so both come before the spans.
-        const Range waiter = range_of(entry.waiter);
-        const Range holder = range_of(entry.holder.labels);
+        const auto& [waiter, holder] =
+            sides_.emplace_back(range_of(entry.waiter), range_of(entry.holder.labels));
+        __builtin_prefetch(parties_.data() + waiter.first);
+        __builtin_prefetch(parties_.data() + holder.first);
+    }
+    deliveries_.clear();
+    for (size_t i = 0; const wait_entry& entry : page) {
+        const auto [waiter, holder] = sides_[i++];
         const Parties of_waiter = std::span(parties_).subspan(waiter.first, waiter.count);
         const Parties of_holder = std::span(parties_).subspan(holder.first, holder.count);
-        for (const Party& party : of_waiter)
-            if (party.meter != nullptr)
-                (party.meter->*add)(obstacles_,
-                                    obstacle_of(party, of_waiter, of_holder, entry.holder), entry);
+        for (const Party& party : of_waiter) {
+            if (party.meter == nullptr) continue;
+            __builtin_prefetch(party.meter);
+            deliveries_.push_back(
+                {party.meter, &entry, obstacle_of(party, of_waiter, of_holder, entry.holder)});
+        }
     }
 }
 
@@ -118,7 +128,8 @@ void WaitLog::note_lost(uint64_t lost, uint64_t& lost_before) {
 }
 
 void WaitLog::forget_parties() {
-    ranges_.clear();
+    by_scope_.clear();
+    by_labels_.clear();
     parties_.clear();
 }
 
@@ -139,15 +150,24 @@ WaitLog::Party WaitLog::party_of(Monitor& monitor) {
             .sees_names = monitors_.run(monitor.run).trust == Trust::kRoot};
 }
 
-WaitLog::Range WaitLog::range_of(const wait_labels& packed) {
+inline WaitLog::Range WaitLog::range_of(const wait_labels& packed) {
     const TaskLabels labels{packed.tag, packed.scope,
                             static_cast<uint8_t>(packed.flags >> LEDGER_NAME_SHIFT)};
-    if (const auto known = ranges_.find(labels.bits()); known != ranges_.end())
-        return known->second;
-    const auto first = static_cast<uint32_t>(parties_.size());
+    const bool known =
+        labels.bits() < by_scope_.size() && by_scope_[labels.bits()].first != kNotLookedUp;
+    return known ? by_scope_[labels.bits()] : look_up(labels);
+}
+
+WaitLog::Range WaitLog::look_up(TaskLabels labels) {
+    const bool only_scope = labels.bits() == labels.scope;
+    if (only_scope && labels.scope >= by_scope_.size()) by_scope_.resize(labels.scope + 1);
+    Range& range = only_scope ? by_scope_[labels.scope] : by_labels_[labels.bits()];
+    if (range.first != kNotLookedUp) return range;
+    range.first = static_cast<uint32_t>(parties_.size());
     for (const MonitorId id : labels_.monitors_of(labels))
         parties_.push_back(party_of(monitors_[id]));
-    return ranges_[labels.bits()] = {first, static_cast<uint32_t>(parties_.size()) - first};
+    range.count = static_cast<uint32_t>(parties_.size()) - range.first;
+    return range;
 }
 
 ObstacleId WaitLog::obstacle_of(const Party& waiter, Parties of_waiter, Parties of_holder,

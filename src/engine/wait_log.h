@@ -58,25 +58,36 @@ private:
         ObstacleId name = Obstacles::kUnknown;
         bool sees_names = false;
     };
+    static constexpr uint32_t kNotLookedUp = UINT32_MAX;
     // The elements of `parties_` that one set of labels stands for.
     struct Range {
-        uint32_t first = 0;
+        uint32_t first = kNotLookedUp;
         uint32_t count = 0;
     };
     struct NamedQuota {
         std::string name;  // The name of its pod or container, or else its path.
         std::optional<CpuQuota> quota;
     };
+    // One entry's time, on its way to one monitor.
+    struct Delivery {
+        WaitMeter* meter = nullptr;
+        const wait_entry* entry = nullptr;
+        ObstacleId obstacle = 0;
+    };
+    using Page = std::span<const wait_entry>;
     using Parties = std::span<const Party>;
     using Add = void (WaitMeter::*)(Obstacles&, ObstacleId, const wait_entry&);
 
     [[nodiscard]] bool measures(const Monitor& monitor) const;
-    void distribute(std::span<const wait_entry> entries, Add add);
+    void distribute(std::span<const Page> pages, Add add);
+    void address(Page page, Page next);
+    void note_failed_listing(const Error& error);
     void note_lost(uint64_t lost, uint64_t& lost_before);
     void forget_parties();
     void forget_unused_obstacles();
     Party party_of(Monitor& monitor);
     Range range_of(const wait_labels& labels);
+    Range look_up(TaskLabels labels);
     ObstacleId obstacle_of(const Party& waiter, Parties of_waiter, Parties of_holder,
                            const wait_holder& holder);
     static const Party* narrowest(Parties parties, Parties of_waiter, RunId run);
@@ -90,15 +101,19 @@ private:
 
     bool recording_ = false;
     bool just_listed_ = false;
-    uint64_t next_listing_ns_ = 0;  // For abridged runs.
+    bool listing_fails_ = false;
     WaitCharges ended_;
     std::vector<wait_entry> copied_;
     uint64_t lost_ended_ = 0;  // The ledger's counts, when they were last looked at.
     uint64_t lost_open_ = 0;
     Obstacles obstacles_;
+    // These two are for the page in hand. The first has each entry's waiter and holder.
+    std::vector<std::pair<Range, Range>> sides_;
+    std::vector<Delivery> deliveries_;
 
-    // These two hold for as long as the labels have the version `cached_at_`.
-    BitsMap<Range> ranges_;
+    // These three hold for as long as the labels have the version `cached_at_`.
+    std::vector<Range> by_scope_;  // For the tasks that have no other label, which most are.
+    BitsMap<Range> by_labels_;
     std::vector<Party> parties_;
     uint64_t cached_at_ = 0;
 

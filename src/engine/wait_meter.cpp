@@ -36,16 +36,22 @@ uint64_t take(std::vector<Blame>& blames, ObstacleId obstacle, uint64_t most_ns)
     return found == blames.end() ? 0 : take(found->ns, most_ns);
 }
 
-// An entry has waits in few of its bins, so this skips the empty ones four at a time.
+// An entry has waits in few of its bins, and which those are is hard to predict. So this finds them
+// four at a time, without a branch.
 void add_bins(std::array<uint64_t, WAIT_BINS>& sums, const wait_entry& entry) {
     constexpr size_t kAtOnce = sizeof(uint64_t) / sizeof entry.bins[0];
-    size_t first = 0;
-    for (uint64_t counts = 0; first + kAtOnce <= WAIT_BINS; first += kAtOnce) {
-        std::memcpy(&counts, &entry.bins[first], sizeof counts);
-        if (counts == 0) continue;
+    constexpr size_t kFours = WAIT_BINS / kAtOnce;
+    uint32_t used = 0;
+    for (size_t four = 0; four < kFours; four++) {
+        uint64_t counts = 0;
+        std::memcpy(&counts, &entry.bins[four * kAtOnce], sizeof counts);
+        used |= static_cast<uint32_t>(counts != 0) << four;
+    }
+    for (; used != 0; used &= used - 1) {
+        const size_t first = kAtOnce * std::countr_zero(used);
         for (size_t bin = first; bin < first + kAtOnce; bin++) sums[bin] += entry.bins[bin];
     }
-    for (size_t bin = first; bin < WAIT_BINS; bin++)
+    for (size_t bin = kFours * kAtOnce; bin < WAIT_BINS; bin++)
         if (entry.bins[bin] != 0) sums[bin] += entry.bins[bin];
 }
 
@@ -83,6 +89,7 @@ void WaitMeter::add_open(Obstacles& /*obstacles*/, ObstacleId obstacle, const wa
 }
 
 void WaitMeter::settle_open(Obstacles& obstacles) {
+    listed_ = true;
     obstacles.merge(open_);
     for (const auto& [obstacle, open_ns] : open_)
         add(obstacles, {obstacle, open_ns - take(advanced_, obstacle, open_ns)});
@@ -106,6 +113,7 @@ void WaitMeter::repay(const Obstacles& obstacles) {
 void WaitMeter::restart() {
     WaitMeter fresh;
     fresh.advanced_ = std::move(advanced_);
+    fresh.listed_ = fresh.interval_complete_ = fresh.life_complete_ = listed_;
     *this = std::move(fresh);
 }
 
@@ -157,7 +165,7 @@ void WaitMeter::describe(const Obstacles& obstacles, std::vector<Blame>& blames,
 void WaitMeter::take_interval(Obstacles& obstacles, Sample& sample, bool abridged) {
     const size_t remembered = abridged ? kNamedNeighbours : kRemembered;
     WaitLengths lengths = close_interval(obstacles, remembered);
-    if (std::exchange(interval_complete_, true)) {
+    if (std::exchange(interval_complete_, listed_) && listed_) {
         describe(obstacles, interval_, sample);
         sample.wait_lengths = std::move(lengths);
     }
@@ -168,7 +176,7 @@ void WaitMeter::take_interval(Obstacles& obstacles, Sample& sample, bool abridge
 void WaitMeter::summarize(Obstacles& obstacles, Sample& sample) {
     close_interval(obstacles, kRemembered);
     interval_.clear();
-    if (!life_complete_) return;
+    if (!life_complete_ || !listed_) return;
     obstacles.merge(life_);
     std::vector<Blame> blames = life_;
     describe(obstacles, blames, sample);

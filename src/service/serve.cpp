@@ -52,9 +52,10 @@ Result<std::optional<Engine::RunId>> open_own_run(Engine& engine, const ServerSe
         if (settings.listen.empty()) return std::nullopt;
         request.other = false;
     }
-    if (request.interval_ns == 0) request.interval_ns = kSecond;
+    const bool interval_given = request.interval_ns != 0;
+    if (!interval_given) request.interval_ns = kSecond;
     const Engine::RunId run = TRY(engine.open(request, Trust::kRoot));
-    engine.abridge(run);
+    engine.abridge(run, interval_given ? request.interval_ns : kLongestOwnIntervalNs);
     return run;
 }
 

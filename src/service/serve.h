@@ -7,10 +7,15 @@
 #include <string>
 
 #include "base/result.h"
+#include "base/time.h"
 #include "engine/engine.h"
 #include "records/request.h"
 
 namespace rdt {
+
+// Unless the user gives an interval, that of the server's own monitors grows up to this on a large
+// machine. A longer one would cost less still, but leave a scrape every 15 s without news.
+constexpr uint64_t kLongestOwnIntervalNs = 10 * kSecond;
 
 // Takes the records of the server's own monitors. It may not make its caller wait.
 class RecordSink {

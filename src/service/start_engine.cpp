@@ -29,7 +29,9 @@ public:
         return run;
     }
 
-    void abridge(RunId run) override { engine_->abridge(run); }
+    void abridge(RunId run, uint64_t longest_interval_ns) override {
+        engine_->abridge(run, longest_interval_ns);
+    }
     [[nodiscard]] int fd() const override { return engine_->fd(); }
     Result<> work() override { return engine_->work(); }
     Result<> sample(RunId run) override { return engine_->sample(run); }

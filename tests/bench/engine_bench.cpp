@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/heap.h"
 #include "history/keeper.h"
+#include "service/serve.h"
 #include "sim/answers/cases.h"
 #include "sim/crowd.h"
 
@@ -69,9 +70,10 @@ double percent_of_cpu(uint64_t cpu_ns, uint64_t ns) {
     return 100 * static_cast<double>(cpu_ns) / static_cast<double>(ns);
 }
 
-// The run is the one that `serve --history` opens.
-Figures scale(uint64_t seed, int monitors, uint64_t interval_ns, const std::string& folder) {
-    constexpr uint64_t kSeconds = 10;
+// The run is the one that `serve --history` opens. A minute has each kind of the history's work.
+Figures scale(uint64_t seed, int monitors, uint64_t longest_interval_ns,
+              const std::string& folder) {
+    constexpr uint64_t kSeconds = 60;
     Crowd crowd(
         {.seed = seed,
          .hardware =
@@ -83,7 +85,6 @@ Figures scale(uint64_t seed, int monitors, uint64_t interval_ns, const std::stri
     Scene& scene = crowd.scene;
     Client& client = *crowd.client;
     client.request.cpu_times = true;
-    client.request.interval_ns = interval_ns;
     Tracer& tracer = scene.add_tracer();
     Process& process = tracer.process;
     process.wait_page_entries = 512;  // This is what the loader chooses for so many CPUs.
@@ -92,9 +93,13 @@ Figures scale(uint64_t seed, int monitors, uint64_t interval_ns, const std::stri
 
     const double heap_before = heap_mib();
     crowd.open();
-    tracer.engine->abridge(client.run);
+    tracer.engine->abridge(client.run, longest_interval_ns);
     HistoryKeeper keeper(HistoryFolder::open(folder, uint64_t{1} << 30).value(),
                          [](const std::string& line) { fmt::print(stderr, "{}\n", line); });
+    // The history's first minute ends with the first interval, so that the next is measured whole.
+    auto& header = std::get<Header>(client.records.front());
+    header.realtime_ns = kPeriodNs - kSecond;
+    const uint64_t offset_ns = clock_offset(header);
     uint64_t history_ns = 0;
     double heap = 0;
     const auto serve_for = [&](uint64_t seconds) {
@@ -102,17 +107,18 @@ Figures scale(uint64_t seed, int monitors, uint64_t interval_ns, const std::stri
             scene.world.pass(kSecond);
             heap = std::max(heap, heap_mib() - heap_before);
             const uint64_t start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
-            keeper.add(std::exchange(client.records, {}), 0);
+            keeper.add(std::exchange(client.records, {}), offset_ns);
             history_ns += now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
         }
     };
     serve_for(3);
     process.timed = true;
-    history_ns = process.resctrl_calls = process.threads_visited = 0;
+    history_ns = process.resctrl_calls = process.threads_visited = client.ticks = 0;
     serve_for(kSeconds);
 
     const uint64_t engine_ns = tracer.real_ns_in_engine - process.real_ns_in_calls;
-    return {{"the engine, % of a CPU", percent_of_cpu(engine_ns, kSeconds * kSecond)},
+    return {{"interval, s", static_cast<double>(kSeconds) / static_cast<double>(client.ticks)},
+            {"the engine, % of a CPU", percent_of_cpu(engine_ns, kSeconds * kSecond)},
             {"the history, % of a CPU", percent_of_cpu(history_ns, kSeconds * kSecond)},
             {"resctrl calls a second", static_cast<double>(process.resctrl_calls) / kSeconds},
             {"threads listed a second", static_cast<double>(process.threads_visited) / kSeconds},
@@ -143,15 +149,16 @@ int main(int argc, char** argv) {
         }
         accuracy("177 on 59 RMIDs, Zipf 1.5, steady", {.monitors = 177, .skew = 1.5});
     } else if (row == "scale" && argc == 3) {
-        for (const int monitors : {1000, 10'000})
-            for (const uint64_t seconds : {1, 5})
-                print(
-                    fmt::format("512 CPUs, 32 L3s, 59 RMIDs, {} cgroups of 100 threads, -I {}000",
-                                monitors, seconds),
-                    [&](uint64_t seed) {
-                        return scale(seed, monitors, seconds * rdt::kSecond, argv[2]);
-                    },
-                    3);
+        const auto measure = [&](int monitors, uint64_t longest_interval_ns, const char* flags) {
+            print(
+                fmt::format("512 CPUs, 32 L3s, 59 RMIDs, {} cgroups of 100 threads{}", monitors,
+                            flags),
+                [&](uint64_t seed) { return scale(seed, monitors, longest_interval_ns, argv[2]); },
+                3);
+        };
+        measure(1000, rdt::kLongestOwnIntervalNs, "");
+        measure(10'000, rdt::kLongestOwnIntervalNs, "");
+        measure(1000, rdt::kSecond, ", -I 1000");
     } else if (row == "sizes") {
         Score all;
         for (uint64_t seed = kFirstScene; seed < kFirstScene + kScenes; seed++)

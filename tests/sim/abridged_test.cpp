@@ -24,11 +24,11 @@ protected:
         return task;
     }
 
-    Client& open(bool abridged) {
+    Client& open(bool abridged, uint64_t longest_interval_ns = 10 * kSecond) {
         Client& client = scene.open(scene.declare({.patterns = {{.glob = "pods/*"}},
                                                    .interval_ns = abridged ? kSecond : 0,
                                                    .cpu_times = true}));
-        if (abridged) tracer.engine->abridge(client.run);
+        if (abridged) tracer.engine->abridge(client.run, longest_interval_ns);
         return client;
     }
 
@@ -73,23 +73,55 @@ TEST_F(Abridged, ASampleLacksOnlyTheL3sWhereItsMonitorHasNeverRun) {
     EXPECT_EQ(brief.domains[1].occupancy.value().peak, full.domains[3].occupancy.value().peak);
 }
 
-TEST_F(Abridged, AStarvingThreadShowsWithinTenSecondsHoweverDearAListingIs) {
-    tracer.process.thread_visit_ns = 30 * kMillisecond;
-    world.set_quota(world.make_cgroup("pods/web"), kMillisecond, 60 * kSecond);
-    start("pods/web", 0);
-    Client& client = open(true);
-    world.pass(35 * kSecond);
+uint64_t seconds_of(const Sample& sample) {
+    return (sample.end_ns - sample.start_ns + (kSecond / 2)) / kSecond;
+}
 
-    uint64_t waited_ns = 0;
-    int listings = 0;
-    for (const Sample& sample : client.samples("pods/web")) {
-        waited_ns += sample.wait_ns.value();
-        listings += sample.wait_ns > 0 ? 1 : 0;
-        const uint64_t lived_ns = sample.end_ns - client.start_ns;
-        EXPECT_LE(waited_ns, lived_ns + (100 * kMillisecond));
-        EXPECT_GE(waited_ns + (11 * kSecond), lived_ns);
+std::vector<uint64_t> seconds_of(const std::vector<Sample>& samples) {
+    std::vector<uint64_t> seconds;
+    seconds.reserve(samples.size());
+    for (const Sample& sample : samples) seconds.push_back(seconds_of(sample));
+    return seconds;
+}
+
+TEST_F(Abridged, ManyThreadsLengthenTheIntervalAndEachSampleHasAStarvingThreadsWait) {
+    world.set_quota(world.make_cgroup("pods/web"), kMillisecond, 60 * kSecond);
+    Task& task = start("pods/web", 0);
+    for (int thread = 0; thread < 50'000; thread++) world.add_thread(task, {});
+    Client& client = open(true);
+    world.pass(11 * kSecond);
+
+    const std::vector<Sample> samples = client.samples("pods/web");
+    EXPECT_THAT(seconds_of(samples), ElementsAre(1, 3, 3, 3));
+    for (const Sample& sample : samples)
+        EXPECT_NEAR(static_cast<double>(sample.wait_ns.value()),
+                    static_cast<double>(sample.end_ns - sample.start_ns), 50e6);
+}
+
+class AbridgedCrowd : public Abridged {
+protected:
+    AbridgedCrowd() {
+        for (int pod = 0; pod < 600; pod++)
+            tasks.push_back(&start(fmt::format("pods/p{}", pod), pod % 8,
+                                   {.run_ns = 100'000, .sleep_ns = 500 * kMillisecond}));
     }
-    EXPECT_EQ(listings, 3);
+
+    std::vector<Task*> tasks;
+};
+
+TEST_F(AbridgedCrowd, TheIntervalFollowsTheNumberOfBusyMonitors) {
+    Client& client = open(true);
+    world.pass(5 * kSecond);
+    for (Task* task : tasks) world.stop(*task);
+    world.pass(10'500 * kMillisecond);
+    EXPECT_THAT(seconds_of(client.samples("pods/p0")), ElementsAre(1, 3, 3, 3, 1, 1, 1, 1, 1));
+    EXPECT_THAT(client.events(EventKind::kTicksMissed), testing::IsEmpty());
+}
+
+TEST_F(AbridgedCrowd, TheIntervalStaysWithinItsLimit) {
+    Client& client = open(true, kSecond);
+    world.pass(3500 * kMillisecond);
+    EXPECT_THAT(seconds_of(client.samples("pods/p0")), ElementsAre(1, 1, 1));
 }
 
 TEST_F(Abridged, ThreadsAreNotListedForEachCgroupThatComesOrGoes) {
@@ -105,8 +137,8 @@ TEST_F(Abridged, ThreadsAreNotListedForEachCgroupThatComesOrGoes) {
         world.kill(task);
         world.remove_cgroup(*world.cgroups.at(path));
     }
-    // That is one listing a second for plans, one in three for waits, and the first few plans.
-    EXPECT_LE((tracer.process.threads_visited - visited_before) / world.tasks.size(), 25U);
+    // That is one listing a second for plans, one for waits, and the first few plans.
+    EXPECT_LE((tracer.process.threads_visited - visited_before) / world.tasks.size(), 30U);
     scene.close(client);
     for (int job = 0; job < 100; job++)
         EXPECT_NEAR(static_cast<double>(client.summary(fmt::format("pods/job{}", job)).busy_ns),

@@ -47,6 +47,11 @@ TEST(Seeds, ACpuThatComesOnlineUnseenHasNoExactCoreCounts) {
     EXPECT_EQ(play_seed(52'355).failure, "");
 }
 
+// In this one an L3 comes online twice in mid-round, and is offline whenever the engine looks.
+TEST(Seeds, AnL3ThatComesAndGoesUnseenIsNoFaultOfItsCounters) {
+    EXPECT_EQ(play_seed(43'423).failure, "");
+}
+
 TEST(Seeds, ASeedAlwaysPlaysAlike) {
     for (const uint64_t seed : {1, 2, 3}) {
         const Outcome first = play_seed(seed);

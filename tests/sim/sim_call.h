@@ -32,7 +32,13 @@ public:
     explicit Call(Process& process) : Call(process, process.call_ns) {}
     Call(const Call&) = delete;
     Call& operator=(const Call&) = delete;
-    ~Call() { process_.real_ns_in_calls += real_cpu_ns(process_) - start_ns_; }
+    // A read of the CPU clock can take a microsecond, which must not pass for the engine's work. Of
+    // the three here, one lies between the start and the end, and the last shows what each takes.
+    ~Call() {
+        const uint64_t end_ns = real_cpu_ns(process_);
+        const uint64_t read_ns = real_cpu_ns(process_) - end_ns;
+        process_.real_ns_in_calls += end_ns - start_ns_ + (2 * read_ns);
+    }
 
     [[nodiscard]] Result<> open_file() const {
         if (!process_.dead &&

@@ -73,6 +73,31 @@ TEST_F(Waits, GoToEachNeighbourToItsOwnThreadsAndToTasksByName) {
     EXPECT_EQ(web.wait_lengths.value().histogram.back().below_ns, 3U << 22);
 }
 
+TEST_F(Waits, ASampleThatBeginsOrEndsWithoutAListingHasNone) {
+    world.history.keeps_waits = false;
+    scene.excuse(Reason::kCounterError, true);
+    world.set_quota(world.make_cgroup("web"), kMillisecond, 60 * kSecond);
+    world.start(spawn("web", 0));
+    Tracer& tracer = scene.add_tracer();
+    Client& client = scene.open(scene.declare(
+        {.targets = {{"web", TargetKind::kCgroup, {}, "web"}}, .counters = false, .other = false}));
+    for (const uint64_t failure_odds : {0, 1, 0, 0}) {
+        world.pass(kSecond);
+        tracer.process.failure_odds = failure_odds;
+        scene.sample(client);
+        tracer.process.failure_odds = 0;
+    }
+    const std::vector<Sample> samples = client.samples("web");
+    ASSERT_EQ(samples.size(), 4U);
+    EXPECT_NEAR(static_cast<double>(samples[0].wait_ns.value()), 1e9, 10e6);
+    EXPECT_FALSE(samples[1].wait_ns);
+    EXPECT_FALSE(samples[2].wait_ns);
+    EXPECT_NEAR(static_cast<double>(samples[3].wait_ns.value()), 1e9, 10e6);
+    EXPECT_EQ(client.events(EventKind::kRecordsLost).size(), 1U);
+    scene.close(client);
+    EXPECT_NEAR(static_cast<double>(client.summary("web").wait_ns.value()), 4e9, 10e6);
+}
+
 TEST_F(Waits, OfNoLengthCountInTheTail) {
     spawn("web", 0, {.run_ns = 100'000, .sleep_ns = 900'000});
     const Sample web = watch({cgroup("web")}, kSecond).summary("web");

@@ -21,7 +21,9 @@ void check_form(Scene& scene, const Client& client, const Sample& sample) {
         return;
     }
     if (!sample.wait_ns || !sample.waits || !sample.wait_lengths) {
-        if (!has_lost_waits(*client.tracer->process.programs))
+        // A scene excuses this reason if its system calls fail, and the listing of waits is one.
+        if (!has_lost_waits(*client.tracer->process.programs) &&
+            !scene.excused_ns.contains(Reason::kCounterError))
             scene.fail("waits: {} has none", sample.monitor);
         return;
     }

@@ -28,7 +28,7 @@ public:
         return last_;
     }
 
-    void abridge(RunId /*run*/) override {}
+    void abridge(RunId /*run*/, uint64_t /*longest_interval_ns*/) override {}
 
     [[nodiscard]] int fd() const override { return wake_.get(); }
 
