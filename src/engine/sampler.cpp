@@ -54,6 +54,7 @@ Round Sampler::read(const Agenda& agenda, const Plan& moves, ResctrlLock& lock) 
     const Reason regroup_gap =
         tracker_.mounted() && !plan.only_leaving ? tracker_.admit_new_groups() : Reason::kNone;
     plan.untracked = tracker_.may_be_untracked();
+    plan.brackets = plan.brackets && regroup_gap == Reason::kNone && !plan.untracked;
     reread_counters(groups_, reader, meanwhile, plan);
     add_gaps_during_reads(gaps);
     Interval interval =
@@ -85,6 +86,12 @@ ReadPlan Sampler::begin_plan(const Agenda& agenda, const Plan& moves) {
                   .on_demand = tracker_.features().counters_on_demand,
                   .unknown = tracker_.mounted() ? Reason::kGroupRemoved : Reason::kUnmounted};
     for (const Slot& slot : moves.handovers) plan.leaving.push_back(slot.rmid);
+    // A bracket would tell a user of others' traffic. It fails if a slot drops out of its control
+    // group's sum, as one that loses its hardware counter does.
+    const bool for_user = std::ranges::any_of(
+        monitors_.runs(), [](const auto& it) { return it.second.trust == Trust::kUser; });
+    plan.brackets = agenda.hurried && plan.leaving.empty() && !plan.only_leaving && !for_user &&
+                    !tracker_.features().assignable && !tracker_.may_be_untracked();
     return plan;
 }
 

@@ -11,6 +11,9 @@ namespace {
 constexpr uint64_t kPollNs = 100 * kMillisecond;
 // How often slots in which nothing ran are read. That costs reads, and finds only write-backs.
 constexpr uint64_t kIdleSlotsNs = 10 * kSecond;
+// Rounds that come more often than this save reads. It is just short of the usual interval, whose
+// samples thus have the tightest bounds.
+constexpr uint64_t kUnhurriedNs = 900 * kMillisecond;
 // A machine that stalls the engine in every round must still get its samples in the end.
 constexpr uint32_t kStalledRoundsToRepeat = 2;
 // However dear a turn is, a cell that waits for one must get it.
@@ -105,6 +108,8 @@ Agenda Schedule::agenda(const Observation& seen, Agenda asked) const {
     agenda.read = asked.read || agenda.occupancy || agenda.rescue || seen.others_leaving;
     agenda.idle_slots = asked.idle_slots || seen.unmounted ||
                         (agenda.read && now_ns >= idle_slots_ns_ + kIdleSlotsNs);
+    // The bounds of a summary depend on the round that ends it, and those of a phase on both ends.
+    agenda.hurried = !asked.read && now_ns < std::min(read_due_ns_, unhurried_ns_ + kUnhurriedNs);
     return agenda;
 }
 
@@ -128,6 +133,7 @@ void Schedule::end_round(const Agenda& agenda) {
     usual_round_ns_ = std::min(took_ns, (2 * usual_round_ns_) + kJitterNs);
     if (agenda.rescue) rescue_due_ns_ = kNever;
     if (agenda.occupancy) occupancy_ns_ = time_.round_ns();
+    if (!agenda.hurried) unhurried_ns_ = time_.round_ns();
     if (agenda.idle_slots) idle_slots_ns_ = time_.round_ns();
 }
 

@@ -19,6 +19,7 @@ struct Agenda {
     bool occupancy = false;   // The round reads occupancy too.
     bool idle_slots = false;  // It also reads slots in which nothing ran, for late write-backs.
     bool rescue = false;      // It is for foreign groups that are about to be removed.
+    bool hurried = false;     // It may save reads at the price of wider bounds.
     bool last = false;        // It is the last round of a run.
 };
 
@@ -126,6 +127,7 @@ private:
     uint64_t planned_ns_ = 0;
     uint64_t occupancy_ns_ = 0;
     uint64_t idle_slots_ns_ = 0;
+    uint64_t unhurried_ns_ = 0;
 
     bool in_thrifty_plan_ = false;
     bool next_turn_wanted_ = false;  // A turn was asked for during that plan.

@@ -12,6 +12,9 @@ struct Children {
     uint64_t low = 0;
     uint64_t high = 0;
     uint64_t value = 0;
+    // The brackets at the two ends of the interval, which `low` and `high` do not allow for.
+    uint64_t bracket_before = 0;
+    uint64_t bracket = 0;
     Reason jumped = Reason::kNone;
     Reason missed = Reason::kNone;
 };
@@ -25,8 +28,12 @@ void add_child(Counters& child, PerCounter<Children>& sums) {
         const uint64_t slack = track.last ? track.slack : 0;
         const uint64_t bytes = std::exchange(track.unsummed, 0);
         sum.value += bytes;
-        sum.low += saturating_sub(bytes, std::exchange(track.slack_before, slack));
-        sum.high = saturating_add(sum.high, saturating_add(bytes, slack));
+        const uint64_t before = std::exchange(track.slack_before, slack);
+        const bool bracketed_before = std::exchange(track.bracketed_before, track.bracketed);
+        sum.low += saturating_sub(bytes, bracketed_before ? 0 : before);
+        sum.high = saturating_add(sum.high, saturating_add(bytes, track.bracketed ? 0 : slack));
+        if (bracketed_before) sum.bracket_before = before;
+        if (track.bracketed) sum.bracket = slack;
         sum.jumped = std::max(sum.jumped, std::exchange(track.jumped, Reason::kNone));
         sum.missed =
             std::max({sum.missed, std::exchange(track.missed, Reason::kNone),
@@ -54,9 +61,9 @@ void take_out_children(Track& track, const Children& sum, Figure& own, Figure& f
     // excess over, and subtract it from the parent's next reading.
     const uint64_t owed = sum.value + track.overdrawn;
     track.overdrawn = saturating_sub(owed, all);
-    own = {saturating_sub(all, owed), saturating_sub(all, sum.high)};
+    own = {saturating_sub(all, owed), saturating_sub(all, saturating_add(sum.high, sum.bracket))};
     family = Figure::exact(all + removed_bytes);
-    if (most) own.high = saturating_sub(*most, sum.low);
+    if (most) own.high = saturating_sub(*most, saturating_sub(sum.low, sum.bracket_before));
     if (removed_slack > 0) {
         family.high = if_limited(saturating_add(family.low, removed_slack));
         own.reason = family.reason = why_removed;
@@ -148,6 +155,7 @@ void reset(Counters& counters, const Counters* parent, const LedgerGap& ledger_g
                       });
     counters.skipped = !counters.read && (counters.skipped || counters.ran || fell);
     counters.child_ran = counters.child_ran && !counters.read;
+    for (Track& track : counters.tracks) track.opening.reset();
     counters.ran = counters.read = counters.ran_meanwhile = false;
 }
 

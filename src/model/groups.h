@@ -17,13 +17,16 @@ struct Track {
     Reason pending = Reason::kNone;  // A gap that the next reading must report.
     bool blank = false;              // The RMID has never run here, so Unavailable means 0.
     Figure delta;                    // The bytes gained in this round.
-    uint64_t slack = 0;  // How far it may have moved between `last` and the round's end.
+    uint64_t slack = 0;      // How far it may have moved between `last` and the round's end.
+    bool bracketed = false;  // `slack` is its control group's bracket. See round.h.
+    std::optional<uint64_t> opening;  // The reading with which a control group's bracket began.
 
     // A control group's counter includes those of its monitoring groups (its children), so their
     // bytes must be subtracted. These fields of a child cover the time since its parent was last
     // read.
     uint64_t unsummed = 0;          // The bytes that the child has counted.
     uint64_t slack_before = 0;      // How many of those the parent's last reading may include.
+    bool bracketed_before = false;  // That is a bound for all its bracketed siblings together.
     Reason jumped = Reason::kNone;  // The child dropped out of the kernel's sum, or rejoined it.
     Reason missed = Reason::kNone;  // Something ran in the child while it was unreadable.
 

@@ -149,6 +149,59 @@ void reread(Group& group, DomainId domain, Counter counter, CounterReader& reade
     }
 }
 
+// Reads each control group ahead of its slots, in the domains where that saves reads.
+void open_brackets(Groups& groups, CounterReader& reader, const ReadPlan& plan) {
+    // A bracket costs a read of each counter that sums all the control group's children. With fewer
+    // busy slots than this, that saves too little for the looser bounds on their remote traffic.
+    constexpr size_t kFewestSlots = 4;
+    std::map<std::pair<Rmid, DomainId>, size_t> busy_slots;
+    for (const Group* group : groups.all())
+        for (DomainId domain = 0; domain < group->domains.size(); domain++)
+            if (group->kind == GroupKind::kSlot && group->domains[domain].ran &&
+                (plan.remote || plan.control[domain]))
+                busy_slots[{group->control, domain}]++;
+    for (const auto& [place, slots] : busy_slots) {
+        Group& control = *groups.at(place.first);
+        for (const Counter counter : kBandwidth) {
+            Track& track = control.domains[place.second].tracks[counter];
+            const bool needed = counter == kTotal || plan.control[place.second];
+            if (slots < kFewestSlots || !plan.counters[counter] || !needed || !track.last ||
+                track.blank)
+                continue;
+            const Reading reading = reader.read(control, place.second, counter);
+            if (reading.gap == Reason::kNone) track.opening = reading.value;
+            track.pending = std::max(track.pending, reading.gap);
+        }
+    }
+}
+
+// Returns the bracket that bounds how far a slot's counter has moved since it was read, if any.
+std::optional<uint64_t> bracket_for(const Track& slot, const Track& control) {
+    if (!control.opening || !control.delta.value || !slot.delta.value ||
+        control.last < control.opening)
+        return std::nullopt;
+    // A slot whose counter restarts takes its whole count out of the control group's sum. Unless
+    // that makes the sum fall, only a second read of the slot would show it.
+    if (slot.last <= control.delta.value) return std::nullopt;
+    return control.last.value_or(0) - *control.opening;
+}
+
+// Sets the counter's `slack`. If it is not `needed`, this reads nothing.
+void bound_slack(Groups& groups, Group& group, DomainId domain, Counter counter, bool needed,
+                 CounterReader& reader, const ReadPlan& plan) {
+    Counters& counters = group.domains[domain];
+    Track& track = counters.tracks[counter];
+    track.slack = counters.behind && plan.counters[counter] ? kUnlimited : 0;
+    track.bracketed = false;
+    if (!needed || !plan.counters[counter] || !track.last) return;
+    std::optional<uint64_t> bracket;
+    if (plan.brackets && group.kind == GroupKind::kSlot && counters.ran && counters.read)
+        bracket = bracket_for(track, groups.at(group.control)->domains[domain].tracks[counter]);
+    if (!bracket) return reread(group, domain, counter, reader, plan);
+    track.slack = *bracket;
+    track.bracketed = true;
+}
+
 }  // namespace
 
 void count_from_zero(Group& group, bool on_demand) {
@@ -200,6 +253,7 @@ void read_counters(Groups& groups, CounterReader& reader, std::span<const Slice>
              domain++)
             domains[domain] = domains[domain] || due(*group, domain, plan);
 
+    if (plan.brackets) open_brackets(groups, reader, plan);
     for (Group* group : groups.all()) {
         const bool leaving = listed(plan.leaving, *group);
         const bool watched = listed(plan.watched, *group);
@@ -234,13 +288,9 @@ void reread_counters(Groups& groups, CounterReader& reader, std::span<const Slic
             const bool for_parent = summed && counters.behind && (plan.control[domain] || leaving);
             const bool for_remote = plan.remote && counters.read && counters.behind &&
                                     (!group->is_control() || plan.control[domain]);
-            for (const Counter counter : kBandwidth) {
-                Track& track = counters.tracks[counter];
-                track.slack = counters.behind && plan.counters[counter] ? kUnlimited : 0;
-                if (plan.counters[counter] && track.last &&
-                    (for_parent || (for_remote && counter == kTotal)))
-                    reread(*group, domain, counter, reader, plan);
-            }
+            for (const Counter counter : kBandwidth)
+                bound_slack(groups, *group, domain, counter,
+                            for_parent || (for_remote && counter == kTotal), reader, plan);
         }
     }
 }

@@ -8,6 +8,10 @@
 //
 // Each read takes a global mutex in the kernel and wakes a kworker, so a counter under which
 // nothing ran is not read. Counters only grow, so skipping a read loses no bytes.
+//
+// The second reads only tighten bounds, and a round may save most of them with a *bracket*: it
+// reads a control group before its slots, as well as after them. The difference bounds how far all
+// those slots together have moved in between.
 #pragma once
 
 #include <vector>
@@ -34,6 +38,7 @@ struct ReadPlan {
     bool occupancy = false;       // Read occupancy too.
     bool idle_slots = false;      // Read idle slots too, to collect late write-backs.
     bool only_leaving = false;    // Read only the slots in `leaving`. This is not a full round.
+    bool brackets = false;        // Brackets may take the place of second reads.
     std::vector<Rmid> leaving;    // Slots that are about to be reassigned or removed.
     std::vector<Rmid> watched;    // Groups that are themselves the target of a monitor.
     std::vector<bool> domains;    // By domain: something monitored ran there.
