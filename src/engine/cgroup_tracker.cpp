@@ -42,6 +42,7 @@ void CgroupTracker::follow() {
 
 void CgroupTracker::follow_birth(const CgroupChange& birth, const Identity& identity) {
     labels_.add_newborn(birth);
+    schedule_.await_names(true);
     for (const auto& [id, run] : monitors_.runs())
         std::ignore = patterns_.match_cgroup(id, identity, birth.time_ns);
     const auto path = labels_.paths().find(birth.path);

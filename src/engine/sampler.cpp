@@ -86,8 +86,8 @@ ReadPlan Sampler::begin_plan(const Agenda& agenda, const Plan& moves) {
                   .on_demand = tracker_.features().counters_on_demand,
                   .unknown = tracker_.mounted() ? Reason::kGroupRemoved : Reason::kUnmounted};
     for (const Slot& slot : moves.handovers) plan.leaving.push_back(slot.rmid);
-    // A bracket would tell a user of others' traffic. It fails if a slot drops out of its control
-    // group's sum, as one that loses its hardware counter does.
+    // There are no brackets for a user, whom they would tell of others' traffic. Nor are there any
+    // where a slot may lose its hardware counter, and so drop out of its control group's sum.
     const bool for_user = std::ranges::any_of(
         monitors_.runs(), [](const auto& it) { return it.second.trust == Trust::kUser; });
     plan.brackets = agenda.hurried && plan.leaving.empty() && !plan.only_leaving && !for_user &&

@@ -11,8 +11,7 @@ namespace {
 constexpr uint64_t kPollNs = 100 * kMillisecond;
 // How often slots in which nothing ran are read. That costs reads, and finds only write-backs.
 constexpr uint64_t kIdleSlotsNs = 10 * kSecond;
-// Rounds that come more often than this save reads. It is just short of the usual interval, whose
-// samples thus have the tightest bounds.
+// Rounds save reads only at shorter intervals than this, which is just short of the usual one.
 constexpr uint64_t kUnhurriedNs = 900 * kMillisecond;
 // A machine that stalls the engine in every round must still get its samples in the end.
 constexpr uint32_t kStalledRoundsToRepeat = 2;
@@ -28,13 +27,18 @@ void Pacer::spend(uint64_t now_ns, uint64_t pause_ns) {
     next_ns_ = saturating_sub(paid_ns_, burst_ * pause_ns);
 }
 
-// While all runs are abridged, work may be put off for a second, or for one of their intervals.
-// Otherwise this is 0.
+// For how long work may be put off to save CPU time. That is 0 unless all runs are abridged, and
+// then their shortest interval, but from 1 to 10 s.
 uint64_t Schedule::longest_delay_ns() const {
     uint64_t delay_ns = monitors_.runs().empty() ? 0 : kLongestTurnNs;
     for (const auto& [id, run] : monitors_.runs())
         delay_ns = std::min(delay_ns, run.abridged ? std::max(run.interval_ns, kSecond) : 0);
     return delay_ns;
+}
+
+// A client that comes later does not inherit the server's long turns.
+uint64_t Schedule::turn_ns() const {
+    return std::max(turn_ns_, std::min(pause_of_turn_ns_, longest_delay_ns()));
 }
 
 // Most of an interval's cost is in the samples of busy monitors, and in the visit to every thread
@@ -54,13 +58,13 @@ uint64_t Schedule::next_interval_ns(const Run& run) const {
 // Planning takes at most a fifth of a CPU, or a fiftieth if it is only to learn of exits. The caps
 // win over those shares where a single plan is very slow.
 void Schedule::plan_soon(PlanFor reason) {
-    if (in_thrifty_plan_ && reason == PlanFor::kTurn) {
+    if (in_abridged_plan_ && reason == PlanFor::kTurn) {
         next_turn_wanted_ = true;
         return;
     }
     uint64_t wait_ns = std::clamp(4 * plan_cpu_ns_, kMillisecond, kSecond);
     if (reason == PlanFor::kExit) wait_ns = std::min(50 * plan_cpu_ns_, kSecond / 2);
-    if (reason == PlanFor::kTurn) wait_ns = turn_ns_;
+    if (reason == PlanFor::kTurn) wait_ns = turn_ns();
     if (reason == PlanFor::kRetry) wait_ns = std::max(wait_ns, 10 * kMillisecond);
     const uint64_t from_ns = reason == PlanFor::kRetry ? time_.now_ns() : planned_ns_;
     const uint64_t earliest_ns = reason == PlanFor::kMisplacedTask ? plans_.next_ns() : 0;
@@ -109,15 +113,19 @@ Agenda Schedule::agenda(const Observation& seen, Agenda asked) const {
     agenda.idle_slots = asked.idle_slots || seen.unmounted ||
                         (agenda.read && now_ns >= idle_slots_ns_ + kIdleSlotsNs);
     // The bounds of a summary depend on the round that ends it, and those of a phase on both ends.
-    agenda.hurried = !asked.read && now_ns < std::min(read_due_ns_, unhurried_ns_ + kUnhurriedNs);
+    const bool ends_long_interval = std::ranges::any_of(monitors_.runs(), [&](const auto& it) {
+        return now_ns >= it.second.due_ns && it.second.interval_ns >= kUnhurriedNs;
+    });
+    agenda.hurried = !asked.read && !ends_long_interval &&
+                     now_ns < std::min(read_due_ns_, unhurried_ns_ + kUnhurriedNs);
     return agenda;
 }
 
-// The time that is digested during a turn shows threads that were yet to be moved, and so asks for
-// a second plan at once. That finds a child which was left behind before it has run, but it lists
-// every thread again. A thrifty plan does without it.
+// During a turn, the ledger still shows threads under their old RMIDs, which asks for a second plan
+// right afterwards. The second plan finds any child that was left behind, but lists every thread
+// again. While all runs are abridged, such a child is found only once it has run.
 void Schedule::begin_plan() {
-    in_thrifty_plan_ = longest_delay_ns() > 0;
+    in_abridged_plan_ = longest_delay_ns() > 0;
     plan_due_ns_ = kNever;
 }
 
@@ -141,15 +149,17 @@ void Schedule::end_plan(const PlanOutcome& outcome) {
     // Each move takes resctrl's global mutex twice, and often interrupts a CPU. So turns are made
     // long enough to keep moves below this rate.
     constexpr uint64_t kMovesPerSecond = 2500;
-    in_thrifty_plan_ = false;
+    in_abridged_plan_ = false;
     planned_ns_ = time_.now_ns();
     plan_cpu_ns_ = outcome.cpu_ns;
-    const uint64_t pause_ns = std::min(kPausePerPlan * outcome.cpu_ns, longest_delay_ns());
-    plans_.spend(planned_ns_, std::min(pause_ns, kSecond));
-    if (outcome.moves_of_turn)
-        turn_ns_ = std::clamp(std::max({4 * outcome.cpu_ns, pause_ns,
-                                        kSecond / kMovesPerSecond * *outcome.moves_of_turn}),
-                              kShortestTurnNs, kLongestTurnNs);
+    const uint64_t pause_ns = kPausePerPlan * outcome.cpu_ns;
+    plans_.spend(planned_ns_, std::min({pause_ns, longest_delay_ns(), kSecond}));
+    if (outcome.moves_of_turn) {
+        turn_ns_ = std::clamp(
+            std::max(4 * outcome.cpu_ns, kSecond / kMovesPerSecond * *outcome.moves_of_turn),
+            kShortestTurnNs, kLongestTurnNs);
+        pause_of_turn_ns_ = pause_ns;
+    }
 
     // A plan that was asked for during this one is timed from the end of this one.
     if (std::exchange(plan_due_ns_, kNever) != kNever || outcome.newcomers)
@@ -159,7 +169,7 @@ void Schedule::end_plan(const PlanOutcome& outcome) {
     if (outcome.tasks_in_transit) plan_soon(PlanFor::kExit);
     // Nothing signals that an RMID has come free either, or that a slot is no longer needed.
     if (outcome.unbalanced)
-        plan_due_ns_ = std::min(plan_due_ns_, time_.now_ns() + std::max(kSecond, turn_ns_));
+        plan_due_ns_ = std::min(plan_due_ns_, time_.now_ns() + std::max(kSecond, turn_ns()));
 }
 
 uint64_t Schedule::next_wake_ns() const {
@@ -179,8 +189,8 @@ uint64_t Schedule::occupancy_due_ns() const {
         monitors_.any_request([](const Request& request) { return request.interval_ns == 0; });
     const uint64_t wait_ns =
         std::max(unsampled ? 2 * kPollNs : kWithSamplesNs, 4 * usual_round_ns_);
-    return occupancy_ns_ +
-           std::max(std::min(wait_ns, 4 * kSecond), longest_delay_ns() + (kPollNs / 2));
+    const uint64_t delay_ns = awaits_names_ ? 0 : longest_delay_ns() + (kPollNs / 2);
+    return occupancy_ns_ + std::max(std::min(wait_ns, 4 * kSecond), delay_ns);
 }
 
 uint64_t Schedule::samples_due_ns() const {

@@ -74,6 +74,8 @@ public:
     void rescue_soon();
     // A monitor ended at this time, and needs a last round.
     void read_after_end(uint64_t end_ns);
+    // Names are looked up after rounds, so those are not put off while a monitor may lack its name.
+    void await_names(bool awaited) { awaits_names_ = awaited; }
 
     // Topology and mounts are looked at again shortly after they have changed.
     [[nodiscard]] bool recheck_pending() const { return recheck_due_ns_ != kNever; }
@@ -92,9 +94,9 @@ public:
     [[nodiscard]] uint64_t next_interval_ns(const Run& run) const;
     [[nodiscard]] uint64_t next_wake_ns() const;
 
-    // Only the time after this can show that a thread is misplaced.
-    [[nodiscard]] uint64_t planned_ns() const { return in_thrifty_plan_ ? kNever : planned_ns_; }
-    [[nodiscard]] uint64_t turn_ns() const { return turn_ns_; }
+    // Only the time after this shows a misplaced thread. It is kNever within an abridged plan.
+    [[nodiscard]] uint64_t planned_ns() const { return in_abridged_plan_ ? kNever : planned_ns_; }
+    [[nodiscard]] uint64_t turn_ns() const;
     [[nodiscard]] bool round_read_occupancy() const { return occupancy_ns_ == time_.round_ns(); }
     // Whether the engine was held up in the last round, so that its readings are from well after
     // its snapshot. Such a round ends no interval, and is repeated.
@@ -129,11 +131,13 @@ private:
     uint64_t idle_slots_ns_ = 0;
     uint64_t unhurried_ns_ = 0;
 
-    bool in_thrifty_plan_ = false;
+    bool in_abridged_plan_ = false;
     bool next_turn_wanted_ = false;  // A turn was asked for during that plan.
     size_t threads_ = 0;             // How many the last plan listed.
     uint64_t plan_cpu_ns_ = 0;
     uint64_t turn_ns_ = kShortestTurnNs;
+    uint64_t pause_of_turn_ns_ = 0;  // What the last turn earned, if all runs are abridged.
+    bool awaits_names_ = false;
     uint64_t usual_round_ns_ = 0;
     uint32_t stalled_rounds_ = 0;  // In a row.
 };

@@ -130,7 +130,10 @@ Result<Plan> LocalEngine::make_plan(ResctrlLock& lock) {
 
 // A monitor ends only after a round that read occupancy, so that its summary is up to date.
 void LocalEngine::report(const Agenda& agenda) {
-    if (agenda.occupancy) factory_.remove(names_.follow());
+    if (agenda.occupancy) {
+        factory_.remove(names_.follow());
+        schedule_.await_names(std::ranges::any_of(monitors_.all(), &Monitor::hidden));
+    }
     if (schedule_.round_read_occupancy()) factory_.remove(reporter_.report_ended_monitors());
     if (agenda.report && !schedule_.round_stalled()) reporter_.report_due();
 }

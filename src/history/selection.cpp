@@ -39,10 +39,12 @@ std::vector<Period> periods_in(const std::vector<HistoryFile>& files, uint64_t f
     return wanted;
 }
 
-// If the period lacks that detail, this is the next coarser file, or else the only one.
+// If the period lacks that detail, this is the next coarser file, or else the only one. But a
+// period with long intervals never had sums over 10 s, and its full file stands for them.
 HistoryFile nearest_to(Detail detail, const Period& period) {
     const auto found = std::ranges::lower_bound(period, period[0].with(detail));
-    return found == period.end() ? period.back() : *found;
+    if (found == period.end()) return period.back();
+    return detail == Detail::kTenSeconds && found->detail != detail ? period.front() : *found;
 }
 
 // A file of idle monitors is small, but not as quick to read as its size suggests.

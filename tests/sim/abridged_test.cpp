@@ -118,6 +118,20 @@ TEST_F(AbridgedCrowd, TheIntervalFollowsTheNumberOfBusyMonitors) {
     EXPECT_THAT(client.events(EventKind::kTicksMissed), testing::IsEmpty());
 }
 
+TEST_F(AbridgedCrowd, AClientDoesNotWaitForTheServersLongTurns) {
+    tracer.process.thread_visit_ns = 20'000;
+    open(true);
+    world.pass(8 * kSecond);
+    Task& job =
+        start("job", 0, {.bytes_per_ns = 1, .run_ns = kMillisecond, .sleep_ns = kMillisecond});
+    world.pass(kMillisecond);
+    Client& client =
+        scene.open(scene.declare({.targets = {{"job", TargetKind::kProcess, {job.pid}}}}));
+    world.pass(700 * kMillisecond);
+    scene.close(client);
+    EXPECT_GT(client.summary("job").running_ns, 0U);
+}
+
 TEST_F(AbridgedCrowd, TheIntervalStaysWithinItsLimit) {
     Client& client = open(true, kSecond);
     world.pass(3500 * kMillisecond);

@@ -142,6 +142,15 @@ TEST_F(Histories, WriteIntervalsOfTenSecondsOnlyOnce) {
     EXPECT_THAT(read(files(Detail::kFull), 50, 80), ElementsAre(HasSeconds(3)));
 }
 
+TEST_F(Histories, DoNotTakeAStallForALongInterval) {
+    now_ns += 30 * kSecond;
+    wall_ns += 30 * kSecond;
+    give(Tick{.start_ns = now_ns - (30 * kSecond), .end_ns = now_ns, .cost = {.missed_ticks = 29}});
+    pass(30);
+    EXPECT_EQ(files(Detail::kTenSeconds).size(), 1U);
+    EXPECT_EQ(runs_in(archive, files(Detail::kFull)).value().at(0).interval_ns, kSecond);
+}
+
 TEST_F(Histories, FollowAMonitorThatComesAndGoesWithinAMinute) {
     pass(55);
     const uint64_t born_ns = now_ns;
