@@ -66,9 +66,8 @@ double History::distance(const IntervalStats& a, const IntervalStats& b) const {
 
 bool History::in_range(const IntervalStats& interval) const {
     const uint64_t start_ns = collector_.header().time_ns;
-    const uint64_t middle_ns = interval.start_ns + ((interval.end_ns - interval.start_ns) / 2);
-    const uint64_t offset_ns = std::max(middle_ns, start_ns) - start_ns;
-    return offset_ns >= range_.from_ns && offset_ns <= range_.to_ns;
+    return range_.has_interval(std::max(interval.start_ns, start_ns) - start_ns,
+                               std::max(interval.end_ns, start_ns) - start_ns);
 }
 
 IntervalStats History::sum(const Selection& chosen) const {

@@ -77,9 +77,12 @@ Result<> Past::choose_runs(const Question& question, const std::vector<HistoryFi
                                                                   kShortestLeadNs, kLongestLeadNs);
     // A verdict speaks in the present tense, unless it sees that the history goes on.
     const uint64_t trail_ns = question.victim.empty() ? 0 : kPeriodNs;
-    const std::vector<HistoryFile> files =
+    std::vector<HistoryFile> files =
         select_files(*archive_, all, range_.from_ns - std::min(lead_ns, range_.from_ns),
                      range_.to_ns + trail_ns);
+    // Sums over 10 s would blur so short a range, whatever they save.
+    if (range_.to_ns - range_.from_ns < kPeriodNs / 2)
+        take_full_detail(files, all, range_.from_ns, range_.to_ns);
     runs_ = TRY(runs_in(*archive_, files, [&](const Header& header) {
         if (question.victim.empty()) return;
         for (const MonitorInfo& it : header.monitors) monitors_.try_emplace(it.name, it);

@@ -112,8 +112,10 @@ std::vector<int> LedgerReader::stand_ins() const {
 }
 
 void LedgerReader::follow_epoch() {
-    const std::pair now(schedule_.planned_ns(), cells_.versions());
-    if (std::exchange(epoch_began_at_, now) != now) epoch_++;
+    if (epoch_planned_ns_ == schedule_.planned_ns() && epoch_versions_ == cells_.versions()) return;
+    epoch_++;
+    epoch_planned_ns_ = schedule_.planned_ns();
+    epoch_versions_ = cells_.versions();
 }
 
 void LedgerReader::add(const Charge& charge, uint32_t index) {

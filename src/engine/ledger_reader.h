@@ -89,7 +89,8 @@ private:
     // Within an epoch, a second charge under the same key cannot ask for anything new. An epoch
     // ends with a plan, or with a change of labels or groups.
     uint64_t epoch_ = 1;
-    std::pair<uint64_t, Cells::Versions> epoch_began_at_;
+    uint64_t epoch_planned_ns_ = 0;
+    Cells::Versions epoch_versions_;
 };
 
 }  // namespace rdt

@@ -88,4 +88,12 @@ std::vector<HistoryFile> select_files(Archive& archive, const std::vector<Histor
     return chosen;
 }
 
+void take_full_detail(std::vector<HistoryFile>& chosen, const std::vector<HistoryFile>& files,
+                      uint64_t from_ns, uint64_t to_ns) {
+    for (const Period& period : periods_in(files, from_ns, to_ns))
+        if (const auto same = std::ranges::find(chosen, period[0].number, &HistoryFile::number);
+            same != chosen.end())
+            *same = period[0];
+}
+
 }  // namespace rdt

@@ -30,8 +30,8 @@ bool Excerpt::covers(uint64_t time_ns) const {
     return offset_of(time_ns) >= range_.from_ns && offset_of(time_ns) <= range_.to_ns;
 }
 
-bool Excerpt::covers_middle(uint64_t start_ns, uint64_t end_ns) const {
-    return covers(start_ns + ((end_ns - start_ns) / 2));
+bool Excerpt::covers_interval(uint64_t start_ns, uint64_t end_ns) const {
+    return range_.has_interval(offset_of(start_ns), offset_of(std::max(start_ns, end_ns)));
 }
 
 Excerpt::Life& Excerpt::begin_life(const MonitorInfo& info, uint64_t start_ns) {
@@ -70,7 +70,7 @@ bool Excerpt::keep(const Header& header) {
 bool Excerpt::keep(const Tick& tick) {
     if (tick.start_ns < latest_ns_ && tick.end_ns <= latest_ns_) return false;
     latest_ns_ = std::max(latest_ns_, tick.end_ns);
-    if (!unfinished_ && !covers_middle(tick.start_ns, tick.end_ns)) return false;
+    if (!unfinished_ && !covers_interval(tick.start_ns, tick.end_ns)) return false;
     const uint64_t start_ns = span_.value_or(tick).start_ns;
     span_ = tick;
     span_->start_ns = std::min(start_ns, tick.start_ns);
@@ -102,7 +102,7 @@ bool Excerpt::keep_sample(const Sample& sample, Records& out) {
     if (!life.first_ns) life.first_ns = std::min(life.next_ns, sample.start_ns);
     add_gap(life, life.next_ns, sample.start_ns);
     life.next_ns = sample.end_ns;
-    if (!covers_middle(sample.start_ns, sample.end_ns)) return false;
+    if (!covers_interval(sample.start_ns, sample.end_ns)) return false;
     extend(span_, sample.start_ns, sample.end_ns);
     extend(unfinished_, sample.start_ns, sample.end_ns);
     life.sum.add(sample);
@@ -130,10 +130,10 @@ void Excerpt::add(Record record, Records& out) {
             },
             [&](const Tick& it) { return keep(it); },
             [&](const End&) { return ended_ = whole(); },
-            [&](const Conflict& it) { return covers_middle(it.start_ns, it.end_ns) || whole(); },
+            [&](const Conflict& it) { return covers_interval(it.start_ns, it.end_ns) || whole(); },
             [&](const Event& it) { return keep(it); },
             [&](const Switch& it) { return covers(it.time_ns); },
-            [&](const Owners& it) { return covers_middle(it.start_ns, it.end_ns); },
+            [&](const Owners& it) { return covers_interval(it.start_ns, it.end_ns); },
             [&](const Verdict&) { return whole(); },
             [&](const Curve&) { return whole(); },
             [&](const CachePlan&) { return whole(); },

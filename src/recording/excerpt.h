@@ -46,7 +46,7 @@ private:
     [[nodiscard]] bool whole() const { return range_ == TimeRange{}; }
     [[nodiscard]] uint64_t offset_of(uint64_t time_ns) const;
     [[nodiscard]] bool covers(uint64_t time_ns) const;
-    [[nodiscard]] bool covers_middle(uint64_t start_ns, uint64_t end_ns) const;
+    [[nodiscard]] bool covers_interval(uint64_t start_ns, uint64_t end_ns) const;
 
     // Whether the record itself belongs to the excerpt.
     bool keep(const Header& header);

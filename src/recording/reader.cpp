@@ -12,6 +12,7 @@ namespace rdt {
 namespace {
 
 constexpr size_t kFirstBufferBytes = 4096;
+constexpr std::string_view kGzipMagic = "\x1f\x8b";
 
 Failure not_a_recording(const Result<Record>& first) {
     return fail(EBADMSG,
@@ -93,6 +94,10 @@ Result<std::optional<Record>> RecordingReader::next_as_written() {
         Result<Record> record = record_from_json(line);
         const bool header = record && std::holds_alternative<Header>(*record);
         if (record.failed_with(ErrorKind::kNewerFormat)) return Failure(record.error());
+        if (!begun_ && line.starts_with(kGzipMagic))
+            return fail(EBADMSG,
+                        "it is compressed; name the history's folder, or use `zcat FILE | "
+                        "rdt-trace report -`");
         if (!begun_ && !header) return not_a_recording(record);
         if (begun_ && header) {
             next_header_ = std::move(*record);

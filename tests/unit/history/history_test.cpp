@@ -127,6 +127,12 @@ TEST_F(Histories, HaveTheSameSumsAndBoundsInEveryDetail) {
         EXPECT_EQ(file.status().permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }
 
+TEST_F(Histories, HaveAnIntervalForARangeThatIsShorterThanOne) {
+    pass(120);
+    EXPECT_THAT(read(files(Detail::kTenSeconds), 26, 32), ElementsAre(HasSeconds(10)));
+    EXPECT_THAT(read(files(Detail::kMinute), 70, 80), ElementsAre(HasSeconds(60)));
+}
+
 TEST_F(Histories, WriteIntervalsOfTenSecondsOnlyOnce) {
     for (int interval = 0; interval < 12; interval++) {
         now_ns += 10 * kSecond;
@@ -304,6 +310,12 @@ TEST_F(Histories, AreReadInLessDetailOverALongerRange) {
     };
     EXPECT_THAT(details(2), ElementsAre(Detail::kFull, Detail::kFull));
     EXPECT_EQ(details(9), std::vector(9, Detail::kTenSeconds));
+
+    std::vector<HistoryFile> chosen = files(Detail::kTenSeconds);
+    take_full_detail(chosen, archive.list().value(), kThreeAm + (70 * kSecond),
+                     kThreeAm + (80 * kSecond));
+    EXPECT_EQ(chosen.at(1).detail, Detail::kFull);
+    EXPECT_EQ(std::ranges::count(chosen, Detail::kFull, &HistoryFile::detail), 1);
 }
 
 TEST_F(Histories, RefuseASecondServerAndAFolderThatOthersCanWriteTo) {

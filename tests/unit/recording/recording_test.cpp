@@ -116,6 +116,12 @@ TEST(Reader, ReadsLinesOfEveryLengthAroundItsBuffer) {
     }
 }
 
+TEST(Reader, SaysHowToReadACompressedFile) {
+    std::istringstream compressed("\x1f\x8b\x08 and more\n");
+    EXPECT_THAT(RecordingReader(compressed).next().error().message,
+                testing::HasSubstr("zcat FILE"));
+}
+
 TEST(Reader, KeepsTheRunsOfAFileApart) {
     const Records whole = {header(), summary({"web"}), end()};
     const std::vector<Records> runs = {whole, three_seconds(), whole};
