@@ -81,9 +81,12 @@ void CgroupTracker::detach_cgroup(const std::string& path, uint64_t time_ns) {
 // Some births and removals were not reported, so the hierarchy is compared with what is known. Only
 // the monitors of a cgroup that existed throughout keep their upper bounds.
 Result<> CgroupTracker::recover() {
-    for (Monitor* monitor : monitors_.all())
-        if (monitor->is_other && names_cgroups(monitors_.run(monitor->run).request))
+    for (Monitor* monitor : monitors_.all()) {
+        // A new monitor's path may be bound already, to a later cgroup whose birth was lost.
+        const bool is_new = monitor->origin && monitor->start_ns > time_.round_ns();
+        if (is_new || (monitor->is_other && names_cgroups(monitors_.run(monitor->run).request)))
             monitor->doubt.raise_until_next_scan();
+    }
     for (const auto& [name, path] : labels_.paths()) {
         const Result<uint64_t> cgroup = machine_.host->cgroup_id(name);
         if (cgroup == path.cgroup) continue;

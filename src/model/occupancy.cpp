@@ -11,6 +11,12 @@ namespace {
 // Never 0, which in a Contact means "none". Groups other than slots stay in their first tenure.
 uint32_t tenure_of(const Group& group) { return group.tenures + 1; }
 
+// A slot that seems unused is not really read. After a gap in the ledger it may have been used all
+// the same, and its reading is then outdated.
+bool is_fresh(const Lines& lines, uint64_t round) {
+    return lines.read_in == round && lines.reading.gap == Reason::kNone && !lines.outdated;
+}
+
 // A value that equals its lower bound is reported as "at least". But if the bounds are within a
 // tenth of the cache of each other, they say more than that, and it is reported as an estimate.
 Figure figure_of(const Count& count, bool failed, uint64_t size) {
@@ -64,7 +70,7 @@ void note_buckets(const Interval& interval, Groups& groups, uint64_t round, uint
         Lines& lines = group->domains[bucket.domain].lines;
         // Lines that have been evicted were written back in this bucket or earlier. Only those
         // still in the cache can add to later buckets.
-        if (lines.read_in == round && lines.reading.gap == Reason::kNone)
+        if (is_fresh(lines, round))
             lines.residue = std::min(lines.residue, lines.reading.value + step);
         if (bucket.slices.empty()) continue;
         lines.touches++;
@@ -75,7 +81,7 @@ void note_buckets(const Interval& interval, Groups& groups, uint64_t round, uint
     for (Group* group : groups.all())
         for (Counters& counters : group->domains) {
             Lines& lines = counters.lines;
-            if (lines.read_in != round || lines.reading.gap != Reason::kNone) continue;
+            if (!is_fresh(lines, round)) continue;
             lines.at_most = lines.reading.value;
             lines.inherited = std::min(lines.inherited, lines.reading.value);
         }

@@ -197,6 +197,10 @@ private:
         // One engine's calls run inside the other's, so two that wait for a CPU would never finish.
         if (world_.hardware.rmids > 64 && !client.request.steal && !first.steals &&
             first.process.cpu_wait_ns == 0 && world_.one_in(2)) {
+            // No engine can know of a write to the MSR from before it started.
+            if (std::ranges::any_of(world_.cpus,
+                                    [](const SimCpu& it) { return it.loaded.overridden; }))
+                return;
             tracer = &add_tracer();
             scene_.excuse(Reason::kGroupRemoved, true);
             if (!scene_.start(*tracer)) return;

@@ -253,7 +253,7 @@ void Scene::stall(Tracer& tracer, const std::function<void()>& meanwhile) {
 }
 
 void Scene::excuse(Reason reason, bool lasting) {
-    excused_ns[reason] = lasting ? kNever : world.now();
+    excused_ns[reason] = std::max(excused_ns[reason], lasting ? kNever : world.now());
 }
 
 std::string Scene::finish() {

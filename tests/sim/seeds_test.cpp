@@ -52,6 +52,16 @@ TEST(Seeds, AnL3ThatComesAndGoesUnseenIsNoFaultOfItsCounters) {
     EXPECT_EQ(play_seed(43'423).failure, "");
 }
 
+// The kernel skips the hook as a task enters a slot that seems unused, and so is not read.
+TEST(Seeds, ASlotThatWasNotReadDuringAGapIsNotTakenToBeEmpty) {
+    EXPECT_EQ(play_seed(52'662).failure, "");
+}
+
+// A cgroup is made, removed and made again, and only its first birth is reported.
+TEST(Seeds, AMonitorThatIsBornWhileBirthsAreLostIsNotExact) {
+    EXPECT_EQ(play_seed(65'612).failure, "");
+}
+
 TEST(Seeds, ASeedAlwaysPlaysAlike) {
     for (const uint64_t seed : {1, 2, 3}) {
         const Outcome first = play_seed(seed);

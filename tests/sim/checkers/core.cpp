@@ -36,7 +36,10 @@ bool has_cause(const Scene& scene, const std::string& event, Reason reason) {
     if (reason == Reason::kNone) return true;
     if (reason == Reason::kMultiplexed) return in_pmu && hardware.pmu_counters < 3;
     if (reason == Reason::kSlowPmu) return in_pmu && hardware.pmu_read_ns > 1000;
-    if (reason == Reason::kCoreUnread) return history.hotplug_ns != 0 || history.moved_ns != 0;
+    // A failed call may have been the one that lists the CPUs, which leaves a hotplug possible.
+    if (reason == Reason::kCoreUnread)
+        return history.hotplug_ns != 0 || history.moved_ns != 0 ||
+               excused(scene, Reason::kCounterError, 0);
     // These are the faults that can leave a gap in the ledger, or time under an unknown RMID.
     return is_fault(reason) &&
            std::ranges::any_of(
