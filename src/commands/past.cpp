@@ -80,7 +80,7 @@ Result<> Past::choose_runs(const Question& question, const std::vector<HistoryFi
     std::vector<HistoryFile> files =
         select_files(*archive_, all, range_.from_ns - std::min(lead_ns, range_.from_ns),
                      range_.to_ns + trail_ns);
-    // Sums over 10 s would blur so short a range, whatever they save.
+    // Sums over 10 s would blur a range this short, so it is read in full however long that takes.
     if (range_.to_ns - range_.from_ns < kPeriodNs / 2)
         take_full_detail(files, all, range_.from_ns, range_.to_ns);
     runs_ = TRY(runs_in(*archive_, files, [&](const Header& header) {

@@ -75,7 +75,7 @@ public:
 
     // Stops the engine for so long, as SIGSTOP does.
     void stall(Tracer& tracer, const std::function<void()>& meanwhile);
-    // Figures may lose their upper bound for this reason, from now until it is excused again.
+    // Figures may lose their upper bound for this reason, now or, if `lasting`, until trouble ends.
     void excuse(Reason reason, bool lasting = false);
     void disturb() { disturbed_ns = world.now(); }
 
