@@ -47,6 +47,9 @@ struct LoadedIds {
     bool overridden = false;  // someone has written the register behind the kernel's back
     const KnownGroup* group = nullptr;
     const KnownGroup* control = nullptr;
+    // The task has left the foreign group that its CPU belongs to. The register did not change, so
+    // until the next context switch the ledger may still take the RMID for the task's own.
+    bool left_unseen = false;
 };
 
 // One task, or none, on one CPU under the same ids. No span reaches across a snapshot of a ledger.

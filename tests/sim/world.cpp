@@ -180,6 +180,9 @@ void World::load_ids(int id, bool by_interrupt) {
     cpu.noted_default = cpu.ids.default_rmid;
     const bool unchanged = rmid == cpu.ids.cur_rmid && closid == cpu.ids.cur_closid;
     catch_up(id);
+    const bool foreign = cpu.loaded.group != nullptr && cpu.loaded.group->engine == 0;
+    cpu.loaded.left_unseen = by_interrupt && foreign && cpu.current->rmid == 0 &&
+                             (cpu.loaded.from_task || cpu.loaded.left_unseen);
     cpu.loaded.from_task = cpu.current->rmid != 0;
     if (unchanged) return;
     cpu.ids.cur_rmid = rmid;

@@ -11,6 +11,7 @@ namespace {
 // Whether a task's own RMID kept the CPU's from being loaded. The engine compares the two some time
 // later, so this is in doubt if that RMID has been the CPU's since.
 Certainty hides_cpu(const Scene& scene, const Span& span) {
+    if (span.ids.left_unseen) return Certainty::kPerhaps;
     if (span.tid == 0 || !span.ids.from_task) return Certainty::kNo;
     const auto& until_ns = scene.world.history.default_until_ns;
     const auto left = until_ns.find({span.cpu, span.ids.rmid});
@@ -78,7 +79,8 @@ bool can_be(const Client& client, const Conflict& conflict, const Span& span) {
         conflict.wanted_by.starts_with("resctrl:") == (conflict.cause == "task-over-foreign-cpu");
     return span.tid != 0 && (conflict.tid == 0 || conflict.tid == span.tid) &&
            conflict.rmid.value_or(span.ids.rmid) == span.ids.rmid &&
-           span.ids.from_task != cpu_wins && (cause_fits || client.trust == Trust::kUser) &&
+           (span.ids.from_task != cpu_wins || span.ids.left_unseen) &&
+           (cause_fits || client.trust == Trust::kUser) &&
            fits(client, span, conflict.wanted_by, !cpu_wins) &&
            fits(client, span, conflict.held_by, cpu_wins);
 }
