@@ -25,7 +25,7 @@ public:
         : printer_(&printer),
           messages_(&messages),
           progress_(plan.shows_progress && !printer.on_terminal(), &messages),
-          tells_of_no_rdt_(needs_note_without_rdt(plan.print)) {}
+          tells_of_no_rdt_(!plan.is_repetition && needs_note_without_rdt(plan.print)) {}
 
     Result<> take(Records records) override {
         for (const Record& record : records) {
@@ -163,7 +163,7 @@ Result<Outcome> run_once(const Context& context, RunPlan plan, const std::string
 
 }  // namespace
 
-Result<int> run_live(const Context& context, const RunPlan& plan) {
+Result<int> run_live(const Context& context, RunPlan plan) {
     std::string program;
     if (!plan.command.empty()) {
         const Result<std::string> found = find_program(plan.command[0]);
@@ -182,6 +182,7 @@ Result<int> run_live(const Context& context, const RunPlan& plan) {
     FlushPolicy flush_policy{.stop_fd = signals.fd()};
     Outcome last;
     for (uint32_t run = 0; run < plan.runs; run++) {
+        plan.is_repetition = run > 0;
         last = TRY(run_once(context, plan, program, *printer, signals, messages, flush_policy));
         if (!last.ending || last.status != 0 || flush_policy.stopped ||
             last.ending == Ending::kConsumer)

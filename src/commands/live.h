@@ -11,6 +11,6 @@ namespace rdt {
 constexpr const char* kDurationEndsCommand = "A command that still runs then gets SIGTERM.";
 
 // Returns the exit status.
-Result<int> run_live(const Context& context, const RunPlan& plan);
+Result<int> run_live(const Context& context, RunPlan plan);
 
 }  // namespace rdt

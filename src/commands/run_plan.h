@@ -39,6 +39,7 @@ struct RunPlan {
     uint64_t delay_ns = 0;
     uint64_t duration_ns = 0;  // With 0, the run has no time limit.
     uint32_t runs = 1;
+    bool is_repetition = false;        // This is not the first of those runs.
     std::optional<uint64_t> capacity;  // The bytes per second that the memory can carry.
     PrintPlan print;
     bool shows_progress = false;

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "output/grid.h"
 #include "output/units.h"
@@ -100,9 +101,14 @@ Json json_of(const RunStatistics& side) {
 }  // namespace
 
 std::string format_comparison_table(const Comparison& comparison) {
+    // Without RDT, most rows would say nothing.
+    std::set<Metric> measured;
+    for (const ComparedMetric& row : comparison.rows)
+        if (row.before.mean || row.after.mean) measured.insert(row.metric);
     Grid grid;
     const std::string* monitor = nullptr;
     for (const ComparedMetric& row : comparison.rows) {
+        if (!measured.contains(row.metric)) continue;
         const MetricNames& names = names_for(row.metric);
         const bool first = monitor == nullptr || *monitor != row.monitor;
         monitor = &row.monitor;
@@ -117,9 +123,9 @@ std::string format_comparison_table(const Comparison& comparison) {
     }
     const auto runs = [](size_t n) { return fmt::format("{} run{}", n, n == 1 ? "" : "s"); };
     return fmt::format(
-        "{} compared with {} of {}; occupancy is at the end\n\n{}\n{}\n",
-        runs(comparison.runs_after), runs(comparison.runs_before), comparison.earlier_name,
-        grid.take(),
+        "{} compared with {} of {}{}\n\n{}\n{}\n", runs(comparison.runs_after),
+        runs(comparison.runs_before), comparison.earlier_name,
+        measured.contains(Metric::kOccupancy) ? "; occupancy is at the end" : "", grid.take(),
         comparison.runs_before > 1 && comparison.runs_after > 1
             ? "+- is the standard deviation of the runs. DIFFERENCE is the 95% confidence interval "
               "of AFTER minus\nBEFORE."

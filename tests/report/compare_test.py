@@ -107,6 +107,12 @@ class Compare(Case):
             table, r"total MiB +100 \+-0.0% +200 \+-0.0% +\+100% .* higher"
         )
 
+    def test_only_json_has_a_figure_that_neither_side_measured(self) -> None:
+        side = runs(figure(None, 0, None, "unavailable"))
+        self.assertEqual(self.rows(side, side)[TOTAL]["verdict"], "missing")
+        self.assertNotIn("total MiB", self.compare(side, side))
+        self.assertRegex(self.compare(runs(exact(1)), side), "total MiB .* missing")
+
     def test_the_interval_is_welchs(self) -> None:
         # Each side has a standard deviation of 10, so there are 4 degrees of freedom.
         margin = 2.776 * (200 / 3) ** 0.5

@@ -163,9 +163,9 @@ public:
     }
 
     Result<int> run(const Context& context) const override {
-        const RunPlan planned = TRY(plan(context.platform.host()));
+        RunPlan planned = TRY(plan(context.platform.host()));
         TRY(begin_as_pqos(options_));
-        return run_live(context, planned);
+        return run_live(context, std::move(planned));
     }
 
 private:
