@@ -44,21 +44,6 @@ private:
     uint64_t deadline_ = 0;
 };
 
-// A server that has a port needs a run even without targets, to export the machine's RMIDs and the
-// engine's cost.
-Result<std::optional<Engine::RunId>> open_own_run(Engine& engine, const ServerSettings& settings) {
-    Request request = settings.own;
-    if (request.targets.empty() && request.patterns.empty()) {
-        if (settings.listen.empty()) return std::nullopt;
-        request.other = false;
-    }
-    const bool interval_given = request.interval_ns != 0;
-    if (!interval_given) request.interval_ns = kSecond;
-    const Engine::RunId run = TRY(engine.open(request, Trust::kRoot));
-    engine.abridge(run, interval_given ? request.interval_ns : kLongestOwnIntervalNs);
-    return run;
-}
-
 struct Started {
     Listener listener;
     std::unique_ptr<RecordSink> history;
@@ -109,6 +94,21 @@ void log_events(const Records& records, const ServerSettings& settings) {
 }
 
 }  // namespace
+
+// A server that has a port needs a run even without targets, to export the machine's RMIDs and the
+// engine's cost.
+Result<std::optional<Engine::RunId>> open_own_run(Engine& engine, const ServerSettings& settings) {
+    Request request = settings.own;
+    if (request.targets.empty() && request.patterns.empty()) {
+        if (settings.listen.empty()) return std::nullopt;
+        request.other = false;
+    }
+    const bool interval_given = request.interval_ns != 0;
+    if (!interval_given) request.interval_ns = kSecond;
+    const Engine::RunId run = TRY(engine.open(request, Trust::kRoot));
+    engine.abridge(run, interval_given ? request.interval_ns : kLongestOwnIntervalNs);
+    return run;
+}
 
 Result<> serve(const ServerSettings& settings, int stop_fd) {
     if (settings.allow_users && !LinuxProcfs().lists_children())

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/result.h"
@@ -39,6 +40,9 @@ struct ServerSettings {
     KeepWaiting keep_waiting;  // This is asked only while the server starts.
     std::function<void(const std::string& line)> log;
 };
+
+// Opens the run of the server's own monitors, if it needs one.
+Result<std::optional<Engine::RunId>> open_own_run(Engine& engine, const ServerSettings& settings);
 
 // Serves until `stop_fd` is readable.
 Result<> serve(const ServerSettings& settings, int stop_fd);

@@ -19,6 +19,7 @@ public:
         Trust trust = Trust::kRoot;
         Records waiting;
         bool exhausted = false;
+        uint64_t longest_interval_ns = 0;
     };
 
     Result<RunId> open(const Request& request, Trust trust) override {
@@ -28,7 +29,10 @@ public:
         return last_;
     }
 
-    void abridge(RunId /*run*/, uint64_t /*longest_interval_ns*/) override {}
+    void abridge(RunId run, uint64_t longest_interval_ns) override {
+        const std::lock_guard lock(mutex_);
+        runs_.at(run).longest_interval_ns = longest_interval_ns;
+    }
 
     [[nodiscard]] int fd() const override { return wake_.get(); }
 
