@@ -255,6 +255,7 @@ int BPF_PROG(describe_task_group, __u64 address) {
     task_group_info.parent = (__u64)BPF_CORE_READ(group, parent);
     task_group_info.quota_ns = BPF_CORE_READ(group, cfs_bandwidth.quota);
     task_group_info.period_ns = BPF_CORE_READ(group, cfs_bandwidth.period);
+    task_group_info.hierarchy = BPF_CORE_READ(group, css.cgroup, root, hierarchy_id);
     bpf_probe_read_kernel_str(task_group_info.name, sizeof(task_group_info.name),
                               BPF_CORE_READ(node, name));
     task_group_info.cgroup_id = BPF_CORE_READ(group, css.cgroup, kn, id);

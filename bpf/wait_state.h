@@ -84,5 +84,6 @@ struct wait_task_group {
     __u64 parent; /* The address of its parent, or 0. */
     __u64 quota_ns;
     __u64 period_ns;
+    __u64 hierarchy; /* This is 0 unless the cpu controller is on cgroup v1. */
     char name[256];
 };

@@ -6,15 +6,11 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "analysis/ratio.h"
 #include "records/records.h"
 
 namespace rdt {
-
-// The name under which waits behind rdt-trace's own threads appear.
-constexpr std::string_view kObserverName = "[rdt-trace]";
 
 enum class Delay : uint8_t {
     kNeighbour,

@@ -93,7 +93,10 @@ public:
         const double wanted = kHeadroom * (now + (worst->seconds / during_.seconds));
         const double cpus = round_up_to_tenth(std::max(within_machine(wanted), kHeadroom * now));
         if (!is_in_pod(levels) || !has_pod_names())
-            return add(SetQuota{levels.back(), cpus, quota.period_ns});
+            return add(SetQuota{.cgroup = levels.back(),
+                                .cpus = cpus,
+                                .period_ns = quota.period_ns,
+                                .on_v1 = quota.on_v1.value_or(false)});
         add(ResizePod{victim_.pod_namespace.value_or(""), victim_.pod.value_or(""),
                       owner != nullptr && owner->container ? owner->container : victim_.container,
                       is_guaranteed() ? std::optional(cpus) : std::nullopt, cpus});

@@ -33,6 +33,7 @@ struct SetQuota {
     uint64_t period_ns = 0;
     std::optional<std::string> culprit;
     bool needs_controller = false;
+    bool on_v1 = false;
     bool operator==(const SetQuota&) const = default;
 };
 

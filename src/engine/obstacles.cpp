@@ -12,7 +12,7 @@ Obstacles::Obstacles() {
     ensure(id_of({WaitCause::kUnknown}) == kUnknown && id_of({WaitCause::kIdle}) == kIdle &&
                id_of({WaitCause::kSelf}) == kSelf && id_of({WaitCause::kQuota}) == kUnnamedQuota &&
                id_of({WaitCause::kNeighbour, std::string(kOtherMonitor)}) == kOtherNeighbours &&
-               id_of({WaitCause::kNeighbour, "[rdt-trace]"}) == kEngine,
+               id_of({WaitCause::kNeighbour, std::string(kObserverName)}) == kEngine,
            "the obstacles that always exist have the first ids");
 }
 

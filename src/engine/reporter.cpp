@@ -80,12 +80,13 @@ void Reporter::report_due() {
         if (run.due_ns > time_.round_ns()) continue;
         const uint64_t missed = (time_.round_ns() - run.due_ns) / run.interval_ns;
         const uint64_t last_due_ns = run.due_ns + (missed * run.interval_ns);
-        run.interval_ns = schedule_.next_interval_ns(run);
-        set_due(run, last_due_ns + run.interval_ns);
+        const uint64_t next_interval_ns = schedule_.next_interval_ns(run);
+        set_due(run, last_due_ns + next_interval_ns);
         run.missed_ticks += missed;
         if (missed > 0 && time_.now_ns() >= run.missed_reported_ns + kSecond)
             report_missed_ticks(id);
         report_interval(run);
+        run.interval_ns = next_interval_ns;
     }
 }
 
@@ -107,7 +108,9 @@ void Reporter::report_interval(Run& run) {
     for (const MonitorId id : run.monitors)
         if (is_reported(monitors_[id])) send_sample(monitors_[id]);
     if (run.request.owners) send_owners(run);
-    run.outbox.emplace_back(tick_of(run, std::exchange(run.interval_start_ns, time_.round_ns())));
+    Tick tick = tick_of(run, std::exchange(run.interval_start_ns, time_.round_ns()));
+    if (run.interval_ns != run.request.interval_ns) tick.interval_ns = run.interval_ns;
+    run.outbox.emplace_back(std::move(tick));
 }
 
 void Reporter::report_monitor_end(Monitor& monitor, const std::string& why) {

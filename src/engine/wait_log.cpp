@@ -220,8 +220,9 @@ ObstacleId WaitLog::quota_of(const Party& waiter, const wait_holder& holder) {
     const ObstacleId id =
         obstacles_.id_of({WaitCause::kQuota, named != nullptr ? monitors_[named->id].info.name
                                                               : printable(known.name)});
-    waiter.meter->note_quota(
-        id, {printable(known.quota->cgroup), known.quota->quota_ns, known.quota->period_ns});
+    CpuQuota shown = *known.quota;
+    shown.cgroup = printable(shown.cgroup);
+    waiter.meter->note_quota(id, shown);
     return id;
 }
 

@@ -80,7 +80,6 @@ void HistoryKeeper::write_interval(const Records& interval, uint64_t offset_ns) 
     last_end_ns_ = tick.end_ns;
 
     if (!period_) begin_period(tick, stepped ? offset_ns : old_offset_ns);
-    missed_ticks_ = tick.cost.missed_ticks;
     period_->full.add(interval);
     const Result<> written = folder_.append(period_->file, period_->full.take());
     for (const Record& record : interval) follow_monitors(record);
@@ -91,15 +90,11 @@ void HistoryKeeper::write_interval(const Records& interval, uint64_t offset_ns) 
         end_period();
 }
 
-// The interval of a server's own run may have grown, so a file's header has that of its first Tick,
-// unless a stall made that one long.
 void HistoryKeeper::begin_period(const Tick& first, uint64_t offset_ns) {
     header_.time_ns = first.start_ns;
     header_.realtime_ns = first.start_ns + offset_ns;
     Header header = header_;
-    const uint64_t seconds = (first.end_ns - first.start_ns + (kSecond / 2)) / kSecond;
-    if (header.interval_ns == kSecond && first.cost.missed_ticks == missed_ticks_)
-        header.interval_ns = std::max(seconds * kSecond, kSecond);
+    header.interval_ns = first.interval_ns.value_or(header.interval_ns);
     for (const auto& [name, monitor] : monitors_) header.monitors.push_back(monitor);
     period_.emplace(HistoryFile{folder_.next_number(), header.realtime_ns / kSecond}, header);
 }

@@ -59,7 +59,6 @@ private:
     Records pending_;                              // The records since then.
     std::optional<Period> period_;
     uint64_t last_end_ns_ = 0;
-    uint64_t missed_ticks_ = 0;  // As of the last Tick.
     bool failing_ = false;
 };
 

@@ -30,6 +30,7 @@ void Thinner::add(const Records& interval) {
             const uint64_t start_ns = tick_.value_or(*tick).start_ns;
             tick_ = *tick;
             tick_->start_ns = start_ns;
+            tick_->interval_ns.reset();
         } else if (const auto* event = std::get_if<Event>(&record)) {
             if (event->kind != EventKind::kParked && event->kind != EventKind::kResumed)
                 out_.push_back(record);

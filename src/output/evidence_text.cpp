@@ -269,13 +269,16 @@ std::string describe_limits(const Conclusion& conclusion) {
         if (!loss.quota || loss.quota->period_ns == 0 || !conclusion.finding.delay ||
             loss.seconds < kLeastPart * delays.harm())
             continue;
-        const auto& [cgroup, quota_ns, period_ns] = *loss.quota;
+        const auto& [cgroup, quota_ns, period_ns, on_v1] = *loss.quota;
+        const std::string setting =
+            on_v1.value_or(false)
+                ? fmt::format("cpu.cfs_quota_us is {}", quota_ns / 1000)
+                : fmt::format("cpu.max is \"{} {}\"", quota_ns / 1000, period_ns / 1000);
         sentences.push_back(fmt::format(
-            "The quota of {} is {} CPUs: {} in every {} (cpu.max is \"{} {}\").",
+            "The quota of {} is {} CPUs: {} in every {} ({}).",
             source.by.empty() ? cgroup : source.by,
             format_number(static_cast<double>(quota_ns) / static_cast<double>(period_ns)),
-            format_duration(quota_ns), format_duration(period_ns), quota_ns / 1000,
-            period_ns / 1000));
+            format_duration(quota_ns), format_duration(period_ns), setting));
     }
     for (const PodShare& it : conclusion.pod_shares)
         sentences.push_back(

@@ -18,6 +18,7 @@ using Json = nlohmann::ordered_json;
 
 // The command may be run on another machine, and a host with cgroup v1 mounts v2 elsewhere.
 constexpr std::string_view kCgroupRoot = R"sh("$(findmnt -fnt cgroup2 -o TARGET)")sh";
+constexpr std::string_view kCpuRootOfV1 = R"sh("$(findmnt -fnt cgroup -O cpu -o TARGET)")sh";
 constexpr std::string_view kEnableController = "echo +cpu > ";
 
 std::string in_cgroups(const std::string& path) {
@@ -63,15 +64,22 @@ Advice advise(const RaiseWeight& it) {
                          "cpu.weight", std::to_string(it.to))};
 }
 
-Advice advise(const SetQuota& it) {
+std::vector<std::string> set_quota(const SetQuota& it) {
     const uint64_t period_us = it.period_ns / 1000;
+    const std::string quota_us = fmt::format("{:.0f}", it.cpus * static_cast<double>(period_us));
+    if (it.on_v1 && identify(it.cgroup).unit.empty())
+        return {fmt::format("echo {} > {}{}", quota_us, kCpuRootOfV1,
+                            shell_word(fmt::format("/{}/cpu.cfs_quota_us", it.cgroup)))};
+    return set_cpu_file(it.cgroup, it.needs_controller,
+                        fmt::format("CPUQuota={:.0f}%", 100 * it.cpus), "cpu.max",
+                        fmt::format("{} {}", quota_us, period_us));
+}
+
+Advice advise(const SetQuota& it) {
     return {it.culprit ? fmt::format("limit {} to {}", *it.culprit, in_cpus(it.cpus))
                        : fmt::format("raise the quota of {} to {}", name_of_cgroup(it.cgroup),
                                      in_cpus(it.cpus)),
-            set_cpu_file(
-                it.cgroup, it.needs_controller, fmt::format("CPUQuota={:.0f}%", 100 * it.cpus),
-                "cpu.max",
-                fmt::format("{:.0f} {}", it.cpus * static_cast<double>(period_us), period_us))};
+            set_quota(it)};
 }
 
 // A strategic merge patch finds a container by its name. Without one, a JSON patch goes by

@@ -338,7 +338,7 @@ private:
                     : "");
         if (finding_.basis == Basis::kNoTraffic) return "run `rdt-trace doctor`.";
         if (finding_.basis == Basis::kTooShort || finding_.basis == Basis::kIdle)
-            return "watch for longer, while it is at work.";
+            return "ask again about a longer time, in which it is at work.";
         if (!conclusion_.header.counters && !finding_.during.traffic.known())
             return "if it is slow all the same, look at the cache and memory, locks, disks and the "
                    "network.";

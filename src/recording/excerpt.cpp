@@ -74,6 +74,7 @@ bool Excerpt::keep(const Tick& tick) {
     const uint64_t start_ns = span_.value_or(tick).start_ns;
     span_ = tick;
     span_->start_ns = std::min(start_ns, tick.start_ns);
+    span_->interval_ns.reset();
     unfinished_.reset();
     return true;
 }

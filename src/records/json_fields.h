@@ -83,6 +83,7 @@ void fields(auto& io, Is<CpuQuota> auto& it) {
     io("cgroup", it.cgroup);
     io("quota_ns", it.quota_ns);
     io("period_ns", it.period_ns);
+    io("cgroup_v1", it.on_v1);
 }
 
 void fields(auto& io, Is<WaitPart> auto& it) {
@@ -189,6 +190,7 @@ void fields(auto& io, TickOrEnd& it) {
     io("cost", it.cost);
     io("waiting", it.waiting);
     io("unmatched", it.unmatched);
+    io("interval_ns", it.interval_ns);
 }
 
 void fields(auto& io, Is<Conflict> auto& it) {

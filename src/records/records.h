@@ -161,6 +161,7 @@ struct Tick {
     Cost cost;
     std::optional<uint32_t> waiting;                    // How many monitors wait for an RMID.
     std::optional<std::vector<std::string>> unmatched;  // The patterns that match nothing.
+    std::optional<uint64_t> interval_ns;  // The planned length, if it has grown beyond the run's.
     bool operator==(const Tick&) const = default;
 };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace rdt {
@@ -16,11 +17,16 @@ enum class WaitCause : uint8_t {
     kUnknown,    // The ledger could not tell who held the CPU.
 };
 
+// The name under which waits behind rdt-trace's own threads appear.
+constexpr std::string_view kObserverName = "[rdt-trace]";
+
 // A cgroup's cpu.max.
 struct CpuQuota {
     std::string cgroup;  // The path from the root of the hierarchy.
     uint64_t quota_ns = 0;
     uint64_t period_ns = 0;
+    // This is set only if the path is in the cpu controller's hierarchy of cgroup v1.
+    std::optional<bool> on_v1;
     auto operator<=>(const CpuQuota&) const = default;
 };
 

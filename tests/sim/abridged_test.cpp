@@ -116,6 +116,11 @@ TEST_F(AbridgedCrowd, TheIntervalFollowsTheNumberOfBusyMonitors) {
     world.pass(10'500 * kMillisecond);
     EXPECT_THAT(seconds_of(client.samples("pods/p0")), ElementsAre(1, 3, 3, 3, 1, 1, 1, 1, 1));
     EXPECT_THAT(client.events(EventKind::kTicksMissed), testing::IsEmpty());
+    std::vector<uint64_t> grown;
+    for (const Record& record : client.records)
+        if (const auto* tick = std::get_if<Tick>(&record))
+            grown.push_back(tick->interval_ns.value_or(0) / kSecond);
+    EXPECT_THAT(grown, ElementsAre(0, 3, 3, 3, 0, 0, 0, 0, 0));
 }
 
 TEST_F(AbridgedCrowd, AClientDoesNotWaitForTheServersLongTurns) {
@@ -130,6 +135,21 @@ TEST_F(AbridgedCrowd, AClientDoesNotWaitForTheServersLongTurns) {
     world.pass(700 * kMillisecond);
     scene.close(client);
     EXPECT_GT(client.summary("job").running_ns, 0U);
+}
+
+TEST_F(Abridged, APodIsNamedLongBeforeALongIntervalEnds) {
+    Client& client = scene.open(
+        scene.declare({.patterns = {{PatternKind::kPod, "shop/*"}}, .interval_ns = 10 * kSecond}));
+    tracer.engine->abridge(client.run, 10 * kSecond);
+    const std::string path = "kubepods/pod" + std::string(32, 'a');
+    start(path, 0);
+    world.pass(500 * kMillisecond);
+    Identity& identity = world.named[path] = identify(path);
+    identity.pod_namespace = "shop";
+    identity.pod = "web";
+    world.pass(2 * kSecond);
+    EXPECT_THAT(client.events(EventKind::kMonitorAdded),
+                ElementsAre(testing::Field(&Event::monitor, "shop/web")));
 }
 
 TEST_F(AbridgedCrowd, TheIntervalStaysWithinItsLimit) {

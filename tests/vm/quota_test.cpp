@@ -95,5 +95,46 @@ TEST_F(SlowWaits, WhyQuotesTheContainersQuota) { expect_why_to_quote_the_quota_o
 TEST_F(SlowWaits, WhyQuotesThePodsQuota) { expect_why_to_quote_the_quota_of(kPod); }
 TEST_F(SlowWaits, WhyQuotesTheQuotaAboveThePod) { expect_why_to_quote_the_quota_of(kSlice); }
 
+// Moves the cpu controller to cgroup v1, with one cgroup. The kernel lets a controller change
+// hierarchies only once its removed cgroups have been freed, which takes a moment.
+struct CpuOnV1 {
+    CpuOnV1() {
+        shell("mkdir " + root);
+        wait_until("the cpu controller to be free", [&] {
+            return run({"mount", "-t", "cgroup", "-o", "cpu", "cpu", root}).status == 0;
+        });
+        shell("mkdir " + limited);
+    }
+    CpuOnV1(const CpuOnV1&) = delete;
+    CpuOnV1& operator=(const CpuOnV1&) = delete;
+    ~CpuOnV1() {
+        wait_until("its tasks to end", [&] { return run({"rmdir", limited}).status == 0; });
+        wait_until("its cgroup to be freed",
+                   [] { return shell(R"(awk '$1 == "cpu" { print $3 }' /proc/cgroups)") == "1"; });
+        shell("umount " + root);
+        wait_until("the cpu controller to return", [] {
+            return run({"grep", "-qw", "cpu", "/sys/fs/cgroup/cgroup.controllers"}).status == 0;
+        });
+    }
+
+    const std::string root = scratch_path("cpu");
+    const std::string limited = root + "/limited";
+};
+
+TEST_F(SlowWaits, WhysCommandRaisesAQuotaOnCgroupV1) {
+    const CpuOnV1 cpu;
+    Workload app(spinner(0));
+    Cgroup("web").add(app.pid());
+    must(write_file(cpu.limited + "/cgroup.procs", app.id()));
+    must(write_file(cpu.limited + "/cpu.cfs_quota_us", "20000"));
+    app.start();
+    const Report report = RdtTrace({"why", "web", "-j", "--duration", "2s"}).finish();
+    ASSERT_EQ(report.of_type("verdict").size(), 1U) << report.err;
+    const Json verdict = report.of_type("verdict").front();
+    ASSERT_EQ(verdict["commands"].size(), 1U) << verdict;
+    shell(verdict["commands"].items().front().text());
+    EXPECT_GE(std::stoi(must(read_file(cpu.limited + "/cpu.cfs_quota_us"))), 100'000);
+}
+
 }  // namespace
 }  // namespace rdt::vm

@@ -35,9 +35,11 @@ std::optional<CpuQuota> describe_quota(
     std::optional<wait_task_group> group = address == 0 ? std::nullopt : describe(address);
     if (!group || group->cgroup_id != cgroup_id || group->quota_ns == kNoQuota) return std::nullopt;
     CpuQuota found{.quota_ns = group->quota_ns, .period_ns = group->period_ns};
+    if (group->hierarchy != 0) found.on_v1 = true;
     for (int depth = 0; depth < LEDGER_MAX_CGROUP_DEPTH; depth++) {
         if (!group) return std::nullopt;
-        if (group->parent == 0 || group->cgroup_id == root_id) break;
+        // Each hierarchy numbers its own cgroups, and `root_id` is of cgroup v2.
+        if (group->parent == 0 || (!found.on_v1 && group->cgroup_id == root_id)) break;
         found.cgroup = group->name + (found.cgroup.empty() ? "" : "/" + found.cgroup);
         group = describe(group->parent);
     }

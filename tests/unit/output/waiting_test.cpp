@@ -165,6 +165,21 @@ TEST_F(Waiting, AQuotaIsRaisedWhereItIsSet) {
             R"('{"spec":{"containers":[{"name":"app","resources":{"requests":{"cpu":"1200m"},"limits":{"cpu":"1200m"}}}]}}')")));
 }
 
+TEST_F(Waiting, AQuotaOnCgroupV1IsRaisedInThatHierarchy) {
+    const auto on_v1 = [](const std::string& path) {
+        WaitPart part = quota(path, path, 800 * kMs);
+        part.quota.value().on_v1 = true;
+        return part;
+    };
+    steady(200 * kMs, {on_v1("system.slice")});
+    EXPECT_THAT(commands, ElementsAre("systemctl set-property system.slice CPUQuota=120%"));
+    steady(200 * kMs, {on_v1("my web")});
+    EXPECT_THAT(text, HasSubstr("(cpu.cfs_quota_us is 20000)"));
+    EXPECT_THAT(commands,
+                ElementsAre(R"sh(echo 120000 > "$(findmnt -fnt cgroup -O cpu -o TARGET)")sh"
+                            "'/my web/cpu.cfs_quota_us'"));
+}
+
 // The parent only forks, so nearly all of the sample's waits are those of its short-lived children.
 TEST_F(Waiting, TheWaitsOfShortLivedChildrenAllCount) {
     monitors[0] = {"web", TargetKind::kProcess, "1234"};
