@@ -114,9 +114,9 @@ def sampling() -> None:
             "bare loop": lambda: bare_loop(pids),
         }
         added = compare("busy", pids, tools)
-        show_ratio(added, "rdt-trace", "bare loop", 1.3)
+        show_ratio(added, "rdt-trace", "bare loop", 1.2)
         show_ratio(added, "rdt-trace pqos", "pqos", 0.3)
-        show_ratio(added, "rdt-trace pqos", "bare loop", 1.3)
+        show_ratio(added, "rdt-trace pqos", "bare loop", 1.2)
 
 
 def counters() -> None:
