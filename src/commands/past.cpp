@@ -77,12 +77,8 @@ Result<> Past::choose_runs(const Question& question, const std::vector<HistoryFi
                                                                   kShortestLeadNs, kLongestLeadNs);
     // A verdict speaks in the present tense, unless it sees that the history goes on.
     const uint64_t trail_ns = question.victim.empty() ? 0 : kPeriodNs;
-    std::vector<HistoryFile> files =
-        select_files(*archive_, all, range_.from_ns - std::min(lead_ns, range_.from_ns),
-                     range_.to_ns + trail_ns);
-    // Sums over 10 s would blur a range this short, so it is read in full however long that takes.
-    if (range_.to_ns - range_.from_ns < kPeriodNs / 2)
-        take_full_detail(files, all, range_.from_ns, range_.to_ns);
+    const std::vector<HistoryFile> files =
+        select_files(*archive_, all, {range_.from_ns, range_.to_ns, lead_ns, trail_ns});
     runs_ = TRY(runs_in(*archive_, files, [&](const Header& header) {
         if (question.victim.empty()) return;
         for (const MonitorInfo& it : header.monitors) monitors_.try_emplace(it.name, it);
@@ -97,6 +93,10 @@ Result<> Past::choose_runs(const Question& question, const std::vector<HistoryFi
         const uint64_t needed_ns = std::min({run.interval_ns, run.end_ns - run.start_ns, most_ns});
         return overlap_with(run) < std::max<uint64_t>(needed_ns, 1);
     });
+    // A range that has less than an interval of the history is cut to that part, so that it has the
+    // interval around its own middle.
+    if (const HistoryRun& run = runs_.front(); runs_.size() == 1 && most_ns < run.interval_ns)
+        range_ = {std::max(range_.from_ns, run.start_ns), std::min(range_.to_ns, run.end_ns)};
     return {};
 }
 

@@ -1,7 +1,6 @@
 // Reads one file of a history.
 #pragma once
 
-#include <istream>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -14,13 +13,12 @@ namespace rdt {
 
 class CompressedRecording {
 public:
-    explicit CompressedRecording(Fd file) : text_(std::make_unique<GzipReader>(std::move(file))) {}
+    explicit CompressedRecording(Fd file) : input_(std::move(file)) {}
 
     Result<std::optional<Record>> next() { return reader_.next(); }
 
 private:
-    std::unique_ptr<GzipReader> text_;
-    std::istream input_{text_.get()};
+    GzipInput input_;
     RecordingReader reader_{input_};
 };
 

@@ -17,31 +17,34 @@ constexpr uint64_t kMostBytes = 12 << 20;
 // Restoring the sample of an idle monitor takes about as long as reading this many bytes.
 constexpr uint64_t kBytesPerSample = 100;
 
-using Period = std::vector<HistoryFile>;  // The finest comes first.
+struct Period {
+    uint64_t start_ns = 0;
+    uint64_t end_ns = UINT64_MAX;    // It may have ended earlier.
+    std::vector<HistoryFile> files;  // The finest comes first.
 
-std::vector<Period> periods_in(const std::vector<HistoryFile>& files, uint64_t from_ns,
-                               uint64_t to_ns) {
+    [[nodiscard]] bool reaches_into(uint64_t from_ns, uint64_t to_ns) const {
+        return start_ns < to_ns && end_ns > from_ns;
+    }
+};
+
+std::vector<Period> periods_of(const std::vector<HistoryFile>& files) {
     std::vector<Period> periods;
     for (const HistoryFile& file : files) {
-        if (periods.empty() || periods.back()[0].number != file.number) periods.emplace_back();
-        periods.back().push_back(file);
+        if (periods.empty() || periods.back().files[0].number != file.number)
+            periods.push_back({.start_ns = file.start_seconds * kSecond});
+        periods.back().files.push_back(file);
     }
-    std::vector<Period> wanted;
-    for (size_t i = 0; i < periods.size(); i++) {
-        const uint64_t start_ns = periods[i][0].start_seconds * kSecond;
-        // A period ends with an interval, which may be longer than a minute.
-        const uint64_t next_ns =
-            i + 1 < periods.size() ? (periods[i + 1][0].start_seconds + 1) * kSecond : UINT64_MAX;
-        // If the clock was set back, the next period begins before this one has ended.
-        const uint64_t end_ns = std::max(next_ns, start_ns + kPeriodNs + kSecond);
-        if (start_ns < to_ns && end_ns > from_ns) wanted.push_back(std::move(periods[i]));
-    }
-    return wanted;
+    // A period ends with an interval, which may be longer than a minute. And if the clock was set
+    // back, the next period begins before this one has ended.
+    for (size_t i = 0; i + 1 < periods.size(); i++)
+        periods[i].end_ns =
+            std::max(periods[i + 1].start_ns, periods[i].start_ns + kPeriodNs) + kSecond;
+    return periods;
 }
 
 // If the period lacks that detail, this is the next coarser file, or else the only one. But a
 // period with long intervals never had sums over 10 s, and its full file stands for them.
-HistoryFile nearest_to(Detail detail, const Period& period) {
+HistoryFile nearest_to(Detail detail, const std::vector<HistoryFile>& period) {
     const auto found = std::ranges::lower_bound(period, period[0].with(detail));
     if (found == period.end()) return period.back();
     return detail == Detail::kTenSeconds && found->detail != detail ? period.front() : *found;
@@ -72,28 +75,29 @@ uint64_t estimated_bytes(Archive& archive, const std::vector<HistoryFile>& files
 }  // namespace
 
 std::vector<HistoryFile> select_files(Archive& archive, const std::vector<HistoryFile>& files,
-                                      uint64_t from_ns, uint64_t to_ns) {
-    const std::vector<Period> periods = periods_in(files, from_ns, to_ns);
+                                      const Wanted& wanted) {
+    std::vector<Period> periods = periods_of(files);
+    std::erase_if(periods, [&](const Period& it) {
+        return !it.reaches_into(wanted.from_ns - std::min(wanted.from_ns, wanted.lead_ns),
+                                wanted.to_ns + wanted.trail_ns);
+    });
     std::vector<HistoryFile> chosen(periods.size());
     // A verdict needs several intervals, so a short range is never read as whole minutes.
     constexpr size_t kFewestMinutes = 8;
     for (const Detail detail : kDetails) {
         std::ranges::transform(periods, chosen.begin(),
-                               [&](const Period& it) { return nearest_to(detail, it); });
+                               [&](const Period& it) { return nearest_to(detail, it.files); });
         if (chosen.empty() || detail == Detail::kMinute ||
             (detail == Detail::kTenSeconds && chosen.size() < kFewestMinutes) ||
             estimated_bytes(archive, chosen) <= kMostBytes)
             break;
     }
+    // Sums over 10 s would blur a range this short, so it is read in full however long that takes.
+    if (wanted.to_ns - wanted.from_ns < kPeriodNs / 2)
+        for (size_t i = 0; i < periods.size(); i++)
+            if (periods[i].reaches_into(wanted.from_ns, wanted.to_ns))
+                chosen[i] = periods[i].files.front();
     return chosen;
-}
-
-void take_full_detail(std::vector<HistoryFile>& chosen, const std::vector<HistoryFile>& files,
-                      uint64_t from_ns, uint64_t to_ns) {
-    for (const Period& period : periods_in(files, from_ns, to_ns))
-        if (const auto same = std::ranges::find(chosen, period[0].number, &HistoryFile::number);
-            same != chosen.end())
-            *same = period[0];
 }
 
 }  // namespace rdt

@@ -8,14 +8,17 @@
 
 namespace rdt {
 
-// Returns one of `files` for each period that may reach into the range, which is on the wall clock.
-// They have as much detail as can be read in about a second.
-std::vector<HistoryFile> select_files(Archive& archive, const std::vector<HistoryFile>& files,
-                                      uint64_t from_ns, uint64_t to_ns);
+// A range on the wall clock, and how much time around it is read as well.
+struct Wanted {
+    uint64_t from_ns = 0;
+    uint64_t to_ns = 0;
+    uint64_t lead_ns = 0;
+    uint64_t trail_ns = 0;
+};
 
-// Where `files` has every interval of a period that may reach into the range, this puts that file
-// in the place of the period's sums in `chosen`.
-void take_full_detail(std::vector<HistoryFile>& chosen, const std::vector<HistoryFile>& files,
-                      uint64_t from_ns, uint64_t to_ns);
+// Returns one of `files` for each period that may reach into that time. They have as much detail as
+// can be read in about a second.
+std::vector<HistoryFile> select_files(Archive& archive, const std::vector<HistoryFile>& files,
+                                      const Wanted& wanted);
 
 }  // namespace rdt

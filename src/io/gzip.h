@@ -1,17 +1,15 @@
 // Compresses and reads gzip.
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <istream>
 #include <memory>
-#include <streambuf>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/fd.h"
 
-struct inflate_state;
 struct isal_zstream;
 
 namespace rdt {
@@ -33,21 +31,16 @@ private:
     std::vector<uint8_t> tables_;
 };
 
-// Reads the text of a compressed file. The text ends where the file is cut off or damaged.
-class GzipReader final : public std::streambuf {
+// The text of a compressed file. It ends where the file is cut off or damaged, and the stream is
+// then bad() as well as at its end.
+class GzipInput final : public std::istream {
 public:
-    explicit GzipReader(Fd file);
-    ~GzipReader() override;
+    explicit GzipInput(Fd file);
+    ~GzipInput() override;
 
 private:
-    int_type underflow() override;
-    void refill();
-
-    Fd file_;
-    std::unique_ptr<inflate_state> state_;
-    bool damaged_ = false;
-    std::array<uint8_t, 65536> bytes_{};
-    std::array<char, 262144> text_{};
+    class Buffer;
+    std::unique_ptr<Buffer> buffer_;
 };
 
 }  // namespace rdt

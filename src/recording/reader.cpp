@@ -12,7 +12,6 @@ namespace rdt {
 namespace {
 
 constexpr size_t kFirstBufferBytes = 4096;
-constexpr std::string_view kGzipMagic = "\x1f\x8b";
 
 Failure not_a_recording(const Result<Record>& first) {
     return fail(EBADMSG,
@@ -30,7 +29,7 @@ Result<std::string_view> RecordingReader::next_line() {
     size_t size = 0;
     while (!input_->eof()) {
         input_->getline(&buffer_[size], static_cast<std::streamsize>(buffer_.size() - size));
-        if (input_->bad()) return fail_errno("read it");
+        if (input_->bad() && !input_->eof()) return fail_errno("read it");
         const auto taken = static_cast<size_t>(input_->gcount());
         bytes_read_ += taken;
         size += input_->good() ? taken - 1 : taken;
@@ -80,6 +79,13 @@ Result<std::optional<Record>> RecordingReader::next() {
     return record;
 }
 
+// A file of a history has no End, and is whole after any Tick, unless the stream has lost what
+// came next.
+std::optional<Record> RecordingReader::end_run() {
+    complete_ = complete_ || (abridged_ && after_tick_ && !input_->bad());
+    return std::nullopt;
+}
+
 Result<std::optional<Record>> RecordingReader::next_as_written() {
     if (next_header_) {
         if (std::exchange(begun_, true)) return std::nullopt;
@@ -87,8 +93,10 @@ Result<std::optional<Record>> RecordingReader::next_as_written() {
     }
     for (;;) {
         const std::string_view line = TRY(next_line());
-        if (line.empty() && !begun_) return fail(ENODATA, "not a recording: it is empty");
-        if (line.empty()) return std::nullopt;
+        if (line.empty() && !begun_)
+            return fail(ENODATA, "not a recording: it is {}",
+                        input_->bad() ? "damaged from its start" : "empty");
+        if (line.empty()) return end_run();
 
         const uint64_t number = line_number_;
         Result<Record> record = record_from_json(line);
@@ -96,12 +104,12 @@ Result<std::optional<Record>> RecordingReader::next_as_written() {
         if (record.failed_with(ErrorKind::kNewerFormat)) return Failure(record.error());
         if (!begun_ && line.starts_with(kGzipMagic))
             return fail(EBADMSG,
-                        "it is compressed; name the history's folder, or use `zcat FILE | "
+                        "it is compressed; name the file itself, or use `zcat FILE | "
                         "rdt-trace report -`");
         if (!begun_ && !header) return not_a_recording(record);
         if (begun_ && header) {
             next_header_ = std::move(*record);
-            return std::nullopt;
+            return end_run();
         }
         if (complete_ && record)
             return fail(EBADMSG,
@@ -111,6 +119,7 @@ Result<std::optional<Record>> RecordingReader::next_as_written() {
         if (record) {
             begun_ = true;
             complete_ = std::holds_alternative<End>(*record);
+            after_tick_ = std::holds_alternative<Tick>(*record);
             return std::move(*record);
         }
         omits_idle_ = omits_idle_ || line == kIdleLine;

@@ -21,6 +21,9 @@
 
 namespace rdt {
 
+// A compressed recording begins with these bytes.
+constexpr std::string_view kGzipMagic = "\x1f\x8b";
+
 // One run after another.
 class RecordSource {
 public:
@@ -51,6 +54,7 @@ private:
     // Returns the next line that is not blank, or an empty one at the end of the input.
     Result<std::string_view> next_line();
     Result<std::optional<Record>> next_as_written();
+    std::optional<Record> end_run();
 
     std::istream* input_;
     std::vector<char> buffer_;
@@ -64,6 +68,7 @@ private:
     uint64_t line_number_ = 0;
     uint64_t bytes_read_ = 0;
     bool begun_ = false;
+    bool after_tick_ = false;
     bool complete_ = false;
 };
 

@@ -186,6 +186,25 @@ class History(unittest.TestCase):
         said = self.run_tool("why", "web", "--from", "03:05").stdout
         self.assertTrue(said.startswith("shop/web is waiting"), said)
 
+    def test_a_range_shorter_than_an_interval_has_a_verdict(self) -> None:
+        self.serve(at("03:00"), 3, "hog")
+        times = "--from", "03:01:01", "--to", "03:01:03"
+        self.assertEqual(self.suspects("web", *times), ["hog"])
+
+    def test_a_range_that_touches_one_end_has_the_interval_there(self) -> None:
+        self.serve(at("03:00"), 2)
+        for start, end in [("02:59:00", "03:00:01"), ("03:01:59", "03:04:00")]:
+            times = "--from", f"2026-03-01 {start}", "--to", f"2026-03-01 {end}"
+            said = self.run_tool("report", "-j", *times).stdout
+            self.assertEqual(said.count('"type":"tick"'), 1, start)
+
+    def test_a_range_that_touches_two_runs_has_an_interval_of_each(self) -> None:
+        self.serve(at("03:00"), 2)
+        self.serve(at("03:05"), 2, domains=[])
+        times = "--from", "03:01:52", "--to", "03:05:08"
+        said = self.run_tool("report", "-j", *times).stdout
+        self.assertEqual(said.count('"type":"tick"'), 2)
+
     def test_a_short_name_finds_a_pod_that_started_within_the_range(self) -> None:
         self.serve(at("03:00"), 2, victim="shop/db")
         self.serve(at("03:02"), 5, "hog")
@@ -231,6 +250,25 @@ class History(unittest.TestCase):
         )
         whole = self.run_tool("report", "--summary", "--from", "03:05")
         self.assertEqual(whole.stderr, "")
+
+    def test_one_file_is_a_whole_recording_compressed_or_not(self) -> None:
+        self.serve(at("03:00"), 1)
+        (path,) = self.folder.iterdir()
+        header, *rest = gzip.decompress(path.read_bytes()).splitlines(keepends=True)
+        lines = [header, b'{"type":"abridged"}\n', *rest]
+        packed = gzip.compress(b"".join(lines))
+        for data, whole in [
+            (b"".join(lines), True),
+            (packed, True),
+            (gzip.compress(b"".join(lines[:-1])), False),
+            (packed + packed[:12], False),
+            (packed + packed[:-8] + bytes(8), False),
+        ]:
+            path.write_bytes(data)
+            command = [os.environ["RDT_TRACE"], "report", "-j", path]
+            done = subprocess.run(command, capture_output=True, text=True, check=True)
+            self.assertEqual(done.stdout.count('"type":"sample"'), 6)
+            self.assertEqual("cut off" not in done.stderr, whole, done.stderr)
 
     def test_why_judges_the_run_that_has_most_of_the_time(self) -> None:
         self.serve(at("02:55"), 25, "first")

@@ -3,9 +3,11 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <memory>
 #include <new>
 #include <sstream>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "commands/clock_time.h"
 #include "commands/exit_status.h"
@@ -15,6 +17,7 @@
 #include "commands/sizing_flags.h"
 #include "commands/values.h"
 #include "commands/verb.h"
+#include "io/gzip.h"
 #include "io/writer.h"
 #include "output/comparison.h"
 
@@ -36,11 +39,23 @@ struct ReportOptions {
     SizeLimitOptions limits;
 };
 
-// Returns 0 for a pipe, whose size is unknown.
-uint64_t size_of(const std::string& path) {
+struct Input {
+    std::unique_ptr<std::istream> text;
+    std::string name;
+    uint64_t size_bytes = 0;  // This is 0 if it is unknown, as for a pipe.
+
+    [[nodiscard]] RecordingFile recording() const { return {*text, name, size_bytes}; }
+};
+
+Result<Input> open_input(const std::string& path, const std::string& name) {
+    auto text = std::make_unique<std::ifstream>(path, std::ios::binary);
+    if (!*text) return fail_errno("open {}", name);
     std::error_code unknown;
     const uint64_t size_bytes = std::filesystem::file_size(path, unknown);
-    return unknown ? 0 : size_bytes;
+    if (unknown) return Input{std::move(text), name};
+    if (text->peek() == kGzipMagic[0])
+        return Input{std::make_unique<GzipInput>(TRY(open_file(path, O_RDONLY))), name};
+    return Input{std::move(text), name, size_bytes};
 }
 
 ReplayPlan replay_plan_of(const ReportOptions& options) {
@@ -58,37 +73,39 @@ ReplayPlan replay_plan_of(const ReportOptions& options) {
 }
 
 // Collects the summaries of every run, cut to the range and the monitors that the options choose.
-Result<RunSeries> read_series(std::istream& input, const std::string& name,
-                              const ReportOptions& options, MonitorFilter& filter) {
+Result<RunSeries> read_series(const Input& input, const ReportOptions& options,
+                              MonitorFilter& filter) {
     RunSeries series;
     const auto take = [&](Records records) -> Result<> {
         filter.apply(records);
         for (const Record& record : records)
             if (const auto* it = std::get_if<Sample>(&record); it != nullptr && it->summary)
                 if (const Result<> added = series.add_summary(*it); !added)
-                    return fail_usage("cannot compare {}: {}", name, added.error().message);
+                    return fail_usage("cannot compare {}: {}", input.name, added.error().message);
         return {};
     };
-    RecordingFile file(input, name, size_of(name));
+    RecordingFile file = input.recording();
     while (const std::optional<Header> header = TRY(file.next_run()))
         series.end_run(TRY(file.read_run(*header, TRY(range_in(*header, options.from, options.to)),
                                          {.take = take, .show_progress = true})));
     return series;
 }
 
-Result<> compare(std::istream& file, ReportOptions options) {
+Result<> compare(Input input, ReportOptions options) {
     const bool pictures = options.output.has_pictures();
-    // Pictures take a second pass over the recording, so one from a pipe is kept in memory.
-    std::stringstream kept;
-    const bool keep = pictures && file.tellg() < 0;
-    if (keep) kept << file.rdbuf();
-    std::istream& input = keep ? kept : file;
-
-    std::ifstream earlier(options.compare, std::ios::binary);
-    if (!earlier) return fail_errno("open {}", options.compare);
+    // Pictures take a second pass over the recording, so one that cannot be rewound is kept in
+    // memory.
+    if (pictures && input.text->tellg() < 0) {
+        auto kept = std::make_unique<std::stringstream>();
+        *kept << input.text->rdbuf();
+        if (input.text->bad())
+            return fail(EBADMSG, "{} is damaged; unpack what is left of it with zcat", input.name);
+        input.text = std::move(kept);
+    }
+    const Input earlier = TRY(open_input(options.compare, options.compare));
     MonitorFilter filter(options.monitors, options.victim);
-    const RunSeries before = TRY(read_series(earlier, options.compare, options, filter));
-    const RunSeries after = TRY(read_series(input, options.input, options, filter));
+    const RunSeries before = TRY(read_series(earlier, options, filter));
+    const RunSeries after = TRY(read_series(input, options, filter));
     TRY(filter.check_matched());
     const Comparison comparison = compare_runs(before, after, printable(options.compare));
     if (comparison.rows.empty())
@@ -106,11 +123,11 @@ Result<> compare(std::istream& file, ReportOptions options) {
     options.output.format.reset();
     options.output.path.clear();
     options.log = options.summary_only = false;
-    input.clear();
-    input.seekg(0);
+    input.text->clear();
+    input.text->seekg(0);
     ReplayPlan page = replay_plan_of(options);
     page.comparison = table;
-    return replay({input, options.input, size_of(options.input)}, std::move(page));
+    return replay(input.recording(), std::move(page));
 }
 
 // Unwinding from std::bad_alloc can abort, because the JSON parser allocates as it frees. A report
@@ -136,10 +153,9 @@ Result<> report(const ReportOptions& options) {
                 "--compare takes two recordings; save a part of the history with -j -o FILE first");
         return replay_history(path, replay_plan_of(options));
     }
-    std::ifstream input(path, std::ios::binary);
-    if (!input) return fail_errno("open {}", options.input);
-    if (!options.compare.empty()) return compare(input, options);
-    return replay({input, options.input, size_of(path)}, replay_plan_of(options));
+    Input input = TRY(open_input(path, options.input));
+    if (!options.compare.empty()) return compare(std::move(input), options);
+    return replay(input.recording(), replay_plan_of(options));
 }
 
 Flags selection_flags(ReportOptions& options) {

@@ -140,7 +140,7 @@ TEST_F(Histories, WriteIntervalsOfTenSecondsOnlyOnce) {
         Sample sample = second_of("web");
         sample.start_ns = now_ns - (10 * kSecond);
         give(sample);
-        give(Tick{sample.start_ns, now_ns});
+        give(Tick{.start_ns = sample.start_ns, .end_ns = now_ns, .interval_ns = 10 * kSecond});
     }
     EXPECT_THAT(files(Detail::kTenSeconds), testing::IsEmpty());
     EXPECT_EQ(runs_in(archive, files(Detail::kFull)).value().at(0).interval_ns, 10 * kSecond);
@@ -177,8 +177,7 @@ TEST_F(Histories, WriteAnIdleMonitorOnceAMinuteAndReadItInEveryInterval) {
     pass(60, {"idle", "web"});
     for (const auto& [detail, intervals] :
          {std::pair(Detail::kFull, 60), {Detail::kTenSeconds, 6}, {Detail::kMinute, 1}}) {
-        GzipReader text(archive.open(files(detail).at(0)).value());
-        std::istream input(&text);
+        GzipInput input(archive.open(files(detail).at(0)).value());
         int written = 0;
         for (std::string line; std::getline(input, line);)
             written += line.starts_with(R"({"type":"sample","monitor":"idle")") ? 1 : 0;
@@ -248,7 +247,7 @@ TEST_F(Histories, StayWithinTheirSizeAndGiveUpDetailFirst) {
     EXPECT_LT(files(Detail::kFull).size(), 3);
     EXPECT_TRUE(fs::exists(root + "/notes.txt"));
     EXPECT_THAT(logged, ElementsAre());
-    EXPECT_THAT(read(select_files(archive, archive.list().value(), kThreeAm, UINT64_MAX)),
+    EXPECT_THAT(read(select_files(archive, archive.list().value(), {kThreeAm, UINT64_MAX})),
                 ElementsAre(HasSeconds(420)));
 }
 
@@ -285,7 +284,7 @@ TEST_F(Histories, GoOnAfterADiskHasRefusedThem) {
     setrlimit(RLIMIT_FSIZE, &limit);
     pass(35);
     EXPECT_THAT(logged, ElementsAre(HasSubstr("monitoring goes on"), HasSubstr("written again")));
-    EXPECT_THAT(read(select_files(archive, archive.list().value(), kThreeAm, UINT64_MAX)),
+    EXPECT_THAT(read(select_files(archive, archive.list().value(), {kThreeAm, UINT64_MAX})),
                 ElementsAre(HasAGapAndSeconds(55)));
 }
 
@@ -303,17 +302,17 @@ TEST_F(Histories, AreReadInLessDetailOverALongerRange) {
     const auto details = [&](uint64_t minutes) {
         std::vector<Detail> found;
         for (const HistoryFile& file :
-             select_files(archive, archive.list().value(), kThreeAm + (90 * kSecond),
-                          kThreeAm + ((minutes + 1) * kPeriodNs)))
+             select_files(archive, archive.list().value(),
+                          {kThreeAm + (90 * kSecond), kThreeAm + ((minutes + 1) * kPeriodNs)}))
             found.push_back(file.detail);
         return found;
     };
     EXPECT_THAT(details(2), ElementsAre(Detail::kFull, Detail::kFull));
     EXPECT_EQ(details(9), std::vector(9, Detail::kTenSeconds));
 
-    std::vector<HistoryFile> chosen = files(Detail::kTenSeconds);
-    take_full_detail(chosen, archive.list().value(), kThreeAm + (70 * kSecond),
-                     kThreeAm + (80 * kSecond));
+    const std::vector<HistoryFile> chosen = select_files(
+        archive, archive.list().value(),
+        {kThreeAm + (70 * kSecond), kThreeAm + (80 * kSecond), kPeriodNs, 7 * kPeriodNs});
     EXPECT_EQ(chosen.at(1).detail, Detail::kFull);
     EXPECT_EQ(std::ranges::count(chosen, Detail::kFull, &HistoryFile::detail), 1);
 }
@@ -358,8 +357,8 @@ TEST_F(Histories, AreReadWholeHoweverTheirStreamsAreCut) {
     const auto text_of = [&](const std::string& content) {
         const HistoryFile file{.number = 9};
         put(file.name(), content);
-        GzipReader reader(archive.open(file).value());
-        return std::string(std::istreambuf_iterator(&reader), {});
+        GzipInput input(archive.open(file).value());
+        return std::string(std::istreambuf_iterator<char>(input), {});
     };
     EXPECT_TRUE(text_of(bytes) == text);
     // A power cut can leave zeros in place of the last write.
