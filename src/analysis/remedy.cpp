@@ -89,8 +89,11 @@ public:
         if (levels.empty()) return;
         const double now =
             static_cast<double>(quota.quota_ns) / static_cast<double>(quota.period_ns);
+        // The victim may have been idle for much of a long interval, which must not dilute its
+        // need.
+        const double at_work = std::min(during_.seconds, during_.busy + during_.delays.harm());
         // A victim that shares the quota with others needs more than its own demand.
-        const double wanted = kHeadroom * (now + (worst->seconds / during_.seconds));
+        const double wanted = kHeadroom * (now + (worst->seconds / at_work));
         const double cpus = round_up_to_tenth(std::max(within_machine(wanted), kHeadroom * now));
         if (!is_in_pod(levels) || !has_pod_names())
             return add(SetQuota{.cgroup = levels.back(),

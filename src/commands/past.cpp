@@ -93,11 +93,20 @@ Result<> Past::choose_runs(const Question& question, const std::vector<HistoryFi
         const uint64_t needed_ns = std::min({run.interval_ns, run.end_ns - run.start_ns, most_ns});
         return overlap_with(run) < std::max<uint64_t>(needed_ns, 1);
     });
+    note_missing_ends();
     // A range that has less than an interval of the history is cut to that part, so that it has the
     // interval around its own middle.
     if (const HistoryRun& run = runs_.front(); runs_.size() == 1 && most_ns < run.interval_ns)
         range_ = {std::max(range_.from_ns, run.start_ns), std::min(range_.to_ns, run.end_ns)};
     return {};
+}
+
+// A running server has yet to write its last interval, which is not worth a word.
+void Past::note_missing_ends() {
+    const uint64_t start_ns = std::ranges::min(runs_, {}, &HistoryRun::start_ns).start_ns;
+    const HistoryRun& last = *std::ranges::max_element(runs_, {}, &HistoryRun::end_ns);
+    if (range_.from_ns + kSecond < start_ns) missing_.before_ns = start_ns;
+    if (range_.to_ns > last.end_ns + last.interval_ns + kSecond) missing_.after_ns = last.end_ns;
 }
 
 // The sum of a minute has the same announcements as its finer files, and is quicker to read.

@@ -30,6 +30,12 @@ public:
     [[nodiscard]] RecordingFile recording() const;
     [[nodiscard]] When from() const { return {When::Kind::kDate, range_.from_ns}; }
     [[nodiscard]] When to() const { return {When::Kind::kDate, range_.to_ns}; }
+    // The times before and after which the history has nothing of the range that was asked for.
+    struct Missing {
+        std::optional<uint64_t> before_ns;
+        std::optional<uint64_t> after_ns;
+    };
+    [[nodiscard]] const Missing& missing() const { return missing_; }
     // These have some of the range. There is more than one if the clock was set back, or the
     // machine changed.
     [[nodiscard]] const std::vector<HistoryRun>& runs() const { return runs_; }
@@ -43,11 +49,13 @@ public:
 private:
     Result<> choose_range(const Question& question, const std::vector<HistoryFile>& all);
     Result<> choose_runs(const Question& question, const std::vector<HistoryFile>& all);
+    void note_missing_ends();
     [[nodiscard]] uint64_t overlap_with(const HistoryRun& run) const;
 
     std::unique_ptr<Archive> archive_;
     std::string name_;
     ClockRange range_;
+    Missing missing_;
     std::vector<HistoryRun> runs_;
     std::map<std::string, MonitorInfo> monitors_;
 };

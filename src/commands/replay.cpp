@@ -18,7 +18,8 @@
 namespace rdt {
 namespace {
 
-// Finds the times within a range of one run for which a history has no intervals.
+// Finds the times within a range of one run for which a history has no intervals, or only one that
+// is much longer than the range.
 class Gaps {
 public:
     Gaps(const Header& header, TimeRange range)
@@ -27,6 +28,8 @@ public:
     void observe(const Record& record) {
         const auto* tick = std::get_if<Tick>(&record);
         if (tick == nullptr || tick->start_ns < start_ns_) return;
+        if (range_.has_interval(tick->start_ns - start_ns_, tick->end_ns - start_ns_))
+            longest_ns_ = std::max(longest_ns_, tick->end_ns - tick->start_ns);
         const uint64_t from_ns = std::max(reached_ns_, range_.from_ns);
         const uint64_t to_ns = std::min(tick->start_ns - start_ns_, range_.to_ns);
         reached_ns_ = std::max(reached_ns_, tick->end_ns - start_ns_);
@@ -36,10 +39,16 @@ public:
     }
 
     void tell() const {
+        if (longest_ns_ / 2 > std::max(range_.to_ns - range_.from_ns, kSecond))
+            say(
+                fmt::format("the history has that time only within an interval of {}, and this is "
+                            "about all of that interval",
+                            format_duration(longest_ns_)));
         if (count_ == 0) return;
         say(fmt::format(
             "the history lacks {}, {}from {} to {}: the server was not running or could not write, "
-            "or the clock was set forward; sums and rates over that time are too low",
+            "a file is damaged, or the clock was set forward; sums and rates over that time are "
+            "too low",
             format_duration(missing_ns_),
             count_ > 1 ? fmt::format("in {} gaps, the first ", count_) : "",
             format_clock(realtime_ns_ + first_.from_ns),
@@ -54,6 +63,7 @@ private:
     TimeRange first_;
     size_t count_ = 0;
     uint64_t missing_ns_ = 0;
+    uint64_t longest_ns_ = 0;  // Of the intervals in the range.
 };
 
 // A history has no start of its own, so the reader of a table cannot know what TIME counts from.
@@ -89,8 +99,9 @@ Result<> read_run(RecordingFile& file, const Header& header, const ReplayPlan& p
             gaps.observe(record);
         };
     }
-    TRY(file.read_run(header, range, watching));
-    gaps.tell();
+    Result<bool> read = file.read_run(header, range, watching);
+    gaps.tell();  // A gap may be the reason why the range has no interval.
+    TRY(std::move(read));
     return {};
 }
 
@@ -173,6 +184,11 @@ Result<> replay_history(const std::string& folder, ReplayPlan plan, uint64_t usu
                                 .to = plan.to,
                                 .usual_ns = usual_ns,
                                 .victim = plan.print.victim}));
+    const Past::Missing& missing = past.missing();
+    if (plan.from && missing.before_ns)
+        say("the history has nothing of that range before " + format_clock(*missing.before_ns));
+    if (plan.to && missing.after_ns)
+        say("the history has nothing of that range after " + format_clock(*missing.after_ns));
     plan.from = past.from();
     plan.to = past.to();
     plan.of_history = true;

@@ -32,8 +32,14 @@ Result<std::vector<HistoryRun>> runs_in(Archive& archive, const std::vector<Hist
     std::vector<HistoryRun> runs;
     Header last;
     uint64_t late_ns = 0;  // By how much slight steps have put the run ahead of the clock.
-    for (const HistoryFile& file : files) {
-        std::optional<OpenedFile> opened = TRY(open_with_header(archive, file));
+    for (HistoryFile file : files) {
+        std::optional<OpenedFile> opened;
+        // If the file is damaged or has just been deleted, the sums of its period stand for it.
+        for (const Detail detail : kDetails)
+            if (!opened && detail >= file.detail) {
+                file.detail = detail;
+                opened = TRY(open_with_header(archive, file));
+            }
         if (!opened) continue;
         const Header& header = opened->header;
         if (see) see(header);

@@ -74,9 +74,11 @@ std::string source_in(const Finding& finding, const Slowdown::Part& part) {
 std::string when(const Conclusion& conclusion, const Suspect& culprit) {
     const Finding& finding = conclusion.finding;
     const bool from_start = finding.from_start && culprit.start_ns == finding.during.start_ns;
+    // It may have begun within the interval before the harm, and done too little there to count.
+    const uint64_t start_ns = std::max(culprit.start_ns, finding.during.start_ns);
     const bool over = culprit.end_ns + kSecond < finding.during.end_ns;
     return fmt::format(" (from {}{})",
-                       from_start ? "the start" : time_of_day(conclusion.header, culprit.start_ns),
+                       from_start ? "the start" : time_of_day(conclusion.header, start_ns),
                        over ? " until " + time_of_day(conclusion.header, culprit.end_ns) : "");
 }
 
@@ -270,13 +272,14 @@ std::string describe_limits(const Conclusion& conclusion) {
             loss.seconds < kLeastPart * delays.harm())
             continue;
         const auto& [cgroup, quota_ns, period_ns, on_v1] = *loss.quota;
+        const char* verb = conclusion.finding.ongoing ? "is" : "was";
         const std::string setting =
             on_v1.value_or(false)
-                ? fmt::format("cpu.cfs_quota_us is {}", quota_ns / 1000)
-                : fmt::format("cpu.max is \"{} {}\"", quota_ns / 1000, period_ns / 1000);
+                ? fmt::format("cpu.cfs_quota_us {} {}", verb, quota_ns / 1000)
+                : fmt::format("cpu.max {} \"{} {}\"", verb, quota_ns / 1000, period_ns / 1000);
         sentences.push_back(fmt::format(
-            "The quota of {} is {} CPUs: {} in every {} ({}).",
-            source.by.empty() ? cgroup : source.by,
+            "The quota of {} {} {} CPUs: {} in every {} ({}).",
+            source.by.empty() ? cgroup : source.by, verb,
             format_number(static_cast<double>(quota_ns) / static_cast<double>(period_ns)),
             format_duration(quota_ns), format_duration(period_ns), setting));
     }

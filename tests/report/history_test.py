@@ -251,6 +251,26 @@ class History(unittest.TestCase):
         whole = self.run_tool("report", "--summary", "--from", "03:05")
         self.assertEqual(whole.stderr, "")
 
+    def test_an_answer_says_which_of_its_range_the_history_lacks(self) -> None:
+        self.serve(at("03:00"), 2)
+        self.serve(at("03:05"), 2)
+        for start, end, status, expected in [
+            ("02:50:00", "03:01:00", 0, "before 2026-03-01 03:00:00"),
+            ("03:06:00", "03:20:00", 0, "after 2026-03-01 03:07:00"),
+            ("03:01:01", "03:01:03", 0, "only within an interval of 10.0 s"),
+            ("03:02:10", "03:04:50", 2, "lacks 160 s"),
+        ]:
+            times = "--from", f"2026-03-01 {start}", "--to", f"2026-03-01 {end}"
+            said = self.run_tool("why", "web", *times, status=status).stderr
+            self.assertIn(expected, said)
+            self.assertEqual(said.count("the history has"), int(status == 0), said)
+
+    def test_the_sums_stand_for_a_file_that_cannot_be_read(self) -> None:
+        self.serve(at("03:00"), 1, "hog")
+        (path,) = self.folder.iterdir()
+        path.with_name(path.name.replace("10s", "full")).touch()
+        self.assertEqual(self.suspects("web"), ["hog"])
+
     def test_one_file_is_a_whole_recording_compressed_or_not(self) -> None:
         self.serve(at("03:00"), 1)
         (path,) = self.folder.iterdir()
@@ -265,7 +285,7 @@ class History(unittest.TestCase):
             (packed + packed[:-8] + bytes(8), False),
         ]:
             path.write_bytes(data)
-            command = [os.environ["RDT_TRACE"], "report", "-j", path]
+            command = [os.environ["RDT_TRACE"], "report", "-j", str(path)]
             done = subprocess.run(command, capture_output=True, text=True, check=True)
             self.assertEqual(done.stdout.count('"type":"sample"'), 6)
             self.assertEqual("cut off" not in done.stderr, whole, done.stderr)

@@ -165,6 +165,11 @@ TEST_F(Waiting, AQuotaIsRaisedWhereItIsSet) {
             R"('{"spec":{"containers":[{"name":"app","resources":{"requests":{"cpu":"1200m"},"limits":{"cpu":"1200m"}}}]}}')")));
 }
 
+TEST_F(Waiting, AQuotaIsRaisedToWhatTheVictimWantsWhileItWorks) {
+    steady(50 * kMs, {quota("system.slice", "system.slice", 200 * kMs)});
+    EXPECT_THAT(commands, ElementsAre("systemctl set-property system.slice CPUQuota=120%"));
+}
+
 TEST_F(Waiting, AQuotaOnCgroupV1IsRaisedInThatHierarchy) {
     const auto on_v1 = [](const std::string& path) {
         WaitPart part = quota(path, path, 800 * kMs);
