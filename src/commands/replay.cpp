@@ -40,10 +40,8 @@ public:
 
     void tell() const {
         if (longest_ns_ / 2 > std::max(range_.to_ns - range_.from_ns, kSecond))
-            say(
-                fmt::format("the history has that time only within an interval of {}, and this is "
-                            "about all of that interval",
-                            format_duration(longest_ns_)));
+            say("the history has that time only within an interval of " +
+                format_duration(longest_ns_) + ", so the answer covers that whole interval");
         if (count_ == 0) return;
         say(fmt::format(
             "the history lacks {}, {}from {} to {}: the server was not running or could not write, "

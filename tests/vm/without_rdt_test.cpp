@@ -43,6 +43,9 @@ TEST_F(WithoutRdtOnNoRdt, CommandsRunAndSayWhatIsNotMeasured) {
     EXPECT_EQ(recorded.status, 0);
     EXPECT_THAT(recorded.err, HasSubstr(line));
     EXPECT_THAT(shell("rdt-trace report --victim init " + file), HasSubstr(line));
+    const Outcome repeated = run({"rdt-trace", "record", "-r", "2", "-o", file + "2", "true"});
+    EXPECT_THAT(repeated.err, HasSubstr(line));
+    EXPECT_EQ(repeated.err.find(line), repeated.err.rfind(line));
     expect_what_needs_rdt_to_fail("no RDT");
 }
 
