@@ -101,7 +101,7 @@ Json json_of(const RunStatistics& side) {
 }  // namespace
 
 std::string format_comparison_table(const Comparison& comparison) {
-    // Without RDT, most rows would say nothing.
+    // The table leaves out a metric that has no value anywhere, as most have none without RDT.
     std::set<Metric> measured;
     for (const ComparedMetric& row : comparison.rows)
         if (row.before.mean || row.after.mean) measured.insert(row.metric);

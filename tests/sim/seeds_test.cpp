@@ -57,6 +57,11 @@ TEST(Seeds, ASlotThatWasNotReadDuringAGapIsNotTakenToBeEmpty) {
     EXPECT_EQ(play_seed(52'662).failure, "");
 }
 
+// While the engine is stopped, another program ends a conflict without loading a new RMID.
+TEST(Seeds, AConflictThatEndsUnseenLastsNoLongerThanUntilTheNextSwitch) {
+    EXPECT_EQ(play_seed(6696).failure, "");
+}
+
 // A cgroup is made, removed and made again, and only its first birth is reported.
 TEST(Seeds, AMonitorThatIsBornWhileBirthsAreLostIsNotExact) {
     EXPECT_EQ(play_seed(65'612).failure, "");

@@ -1,13 +1,9 @@
-// Verdicts on a victim that loses CPU time, from made-up samples of a machine without RDT.
+// Verdicts on a victim that loses CPU time: the cause, the culprits and the harm.
+#include "unit/output/waiting.h"
+
 #include <gmock/gmock.h>
 
 #include <algorithm>
-#include <functional>
-
-#include "analysis/search.h"
-#include "output/phrases.h"
-#include "output/verdict_text.h"
-#include "unit/output/synthetic.h"
 
 namespace rdt {
 namespace {
@@ -18,103 +14,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
-
-constexpr uint64_t kMs = kMillisecond;
-constexpr std::string_view kBurstable = "kubepods/burstable/pod";
-
-MonitorInfo cgroup(const std::string& name, const std::string& path) {
-    return {name, TargetKind::kCgroup, path};
-}
-
-MonitorInfo unit(const std::string& name) { return cgroup(name, "system.slice/" + name); }
-
-MonitorInfo pod(const std::string& name, char id, std::string_view start = kBurstable) {
-    MonitorInfo it = cgroup("shop/" + name, std::string(start) + std::string(32, id));
-    it.pod_namespace = "shop";
-    it.pod = name;
-    return it;
-}
-
-WaitPart quota(const std::string& by, const std::string& path, uint64_t ns) {
-    return {WaitCause::kQuota, by, ns, CpuQuota{path, 20 * kMs, 100 * kMs}};
-}
-
-std::string into(const std::string& value, const std::string& file) {
-    return "echo " + value + R"sh( > "$(findmnt -fnt cgroup2 -o TARGET)")sh" + file;
-}
-
-// The first monitor is the victim, which runs on CPU 0 of four.
-struct Waiting : testing::Test {
-    using Step = std::function<void(Sample& victim, uint64_t second)>;
-
-    void watch(const Step& step, uint64_t seconds = 10) {
-        Header start = header();
-        start.counters = false;
-        start.no_counters_because = "this processor has no RDT";
-        start.monitors = monitors;
-        history.emplace(monitors.at(0).name);
-        history->observe(start);
-        for (uint64_t second = 0; second < seconds; second++) {
-            const uint64_t start_ns = kStartNs + (second * kSecond);
-            for (const MonitorInfo& it : monitors) {
-                Sample sample = others[it.name];
-                sample.monitor = it.name;
-                sample.kind = it.kind;
-                sample.start_ns = start_ns;
-                sample.end_ns = start_ns + kSecond;
-                if (&it == monitors.data()) {
-                    sample.cpu_weight = weight;
-                    step(sample, second);
-                }
-                history->observe(sample);
-            }
-            Owners owners;
-            for (const int cpu : victims_cpus)
-                owners.shares.push_back({cpu, {{monitors[0].name}}, 1});
-            history->observe(owners);
-            history->observe(Tick{start_ns, start_ns + kSecond});
-        }
-        conclude_with({});
-    }
-
-    void conclude_with(Trials trials) {
-        conclusion = conclude(history.value(), diagnose(history.value()), std::move(trials));
-        verdict = verdict_of(conclusion);
-        commands = verdict.commands.value_or(std::vector<std::string>());
-        text.clear();
-        for (const std::string& paragraph : verdict.text) text += paragraph + '\n';
-        accused.clear();
-        for (const Accused& it : verdict.suspects)
-            if (it.confirmed.value_or(true)) accused.push_back(it.monitor);
-    }
-
-    // The same in every second.
-    void steady(uint64_t busy_ns, const std::vector<WaitPart>& parts,
-                uint64_t length_ns = 3 * kMs) {
-        watch([&](Sample& it, uint64_t) {
-            it.busy_ns = busy_ns;
-            set_waits(it, parts, length_ns);
-        });
-    }
-
-    void beside(const std::string& hog) { steady(500 * kMs, {behind(hog, 500 * kMs)}); }
-
-    std::string clock(uint64_t second) const {
-        return time_of_day(conclusion.header, kStartNs + (second * kSecond));
-    }
-
-    std::vector<MonitorInfo> monitors = {unit("web.service"), unit("hog.service")};
-    std::map<std::string, Sample> others;
-    std::optional<uint32_t> weight = 100;
-    std::vector<int> victims_cpus = {0};
-
-    std::optional<History> history;
-    Conclusion conclusion;
-    Verdict verdict;
-    std::string text;
-    std::vector<std::string> accused;
-    std::vector<std::string> commands;
-};
 
 TEST_F(Waiting, ASteadyHogIsNamedWithItsShareWithoutRdtOrABaseline) {
     steady(250 * kMs, {behind("hog.service", 750 * kMs)});
@@ -150,41 +49,6 @@ TEST_F(Waiting, AContainersQuotaIsQuotedAndNoBystanderIsBlamed) {
             R"('[{"op":"add","path":"/spec/containers/0/resources/limits/cpu","value":"1000m"}]')"));
 }
 
-TEST_F(Waiting, AQuotaIsRaisedWhereItIsSet) {
-    steady(200 * kMs, {quota("system.slice", "system.slice", 800 * kMs)});
-    EXPECT_THAT(commands, ElementsAre("systemctl set-property system.slice CPUQuota=120%"));
-    monitors = {cgroup("web", "my web")};
-    steady(200 * kMs, {quota("my web/app", "my web/app", 800 * kMs)});
-    EXPECT_THAT(commands, ElementsAre(into("'120000 100000'", "'/my web/app/cpu.max'")));
-    monitors = {pod("web", 'a', "kubepods/pod")};
-    monitors[0].container = "app";
-    steady(200 * kMs, {quota("shop/web", monitors[0].target, 800 * kMs)});
-    EXPECT_THAT(
-        commands,
-        ElementsAre(testing::EndsWith(
-            R"('{"spec":{"containers":[{"name":"app","resources":{"requests":{"cpu":"1200m"},"limits":{"cpu":"1200m"}}}]}}')")));
-}
-
-TEST_F(Waiting, AQuotaIsRaisedToWhatTheVictimWantsWhileItWorks) {
-    steady(50 * kMs, {quota("system.slice", "system.slice", 200 * kMs)});
-    EXPECT_THAT(commands, ElementsAre("systemctl set-property system.slice CPUQuota=120%"));
-}
-
-TEST_F(Waiting, AQuotaOnCgroupV1IsRaisedInThatHierarchy) {
-    const auto on_v1 = [](const std::string& path) {
-        WaitPart part = quota(path, path, 800 * kMs);
-        part.quota.value().on_v1 = true;
-        return part;
-    };
-    steady(200 * kMs, {on_v1("system.slice")});
-    EXPECT_THAT(commands, ElementsAre("systemctl set-property system.slice CPUQuota=120%"));
-    steady(200 * kMs, {on_v1("my web")});
-    EXPECT_THAT(text, HasSubstr("(cpu.cfs_quota_us is 20000)"));
-    EXPECT_THAT(commands,
-                ElementsAre(R"sh(echo 120000 > "$(findmnt -fnt cgroup -O cpu -o TARGET)")sh"
-                            "'/my web/cpu.cfs_quota_us'"));
-}
-
 // The parent only forks, so nearly all of the sample's waits are those of its short-lived children.
 TEST_F(Waiting, TheWaitsOfShortLivedChildrenAllCount) {
     monitors[0] = {"web", TargetKind::kProcess, "1234"};
@@ -195,6 +59,14 @@ TEST_F(Waiting, TheWaitsOfShortLivedChildrenAllCount) {
         verdict.slowdown.value().parts,
         (std::vector<Slowdown::Part>{{Cause::kCpu, "hog.service", 6}, {Cause::kSelf, {}, 1}}));
     EXPECT_THAT(commands, ElementsAre("systemctl set-property hog.service AllowedCPUs=1-3"));
+}
+
+TEST_F(Waiting, AQuotaThatNoLongerHoldsItBackIsSpokenOfAsPast) {
+    watch([](Sample& it, uint64_t second) {
+        it.busy_ns = 200 * kMs;
+        set_waits(it, {quota("web", "web", second < 5 ? 800 * kMs : 0)}, 3 * kMs);
+    });
+    EXPECT_THAT(text, HasSubstr(R"(was 0.20 CPUs: 20.0 ms in every 100 ms (cpu.max was "20000)"));
 }
 
 TEST_F(Waiting, TasksThatNoMonitorCoversAreNamedButNotPaused) {
@@ -227,25 +99,6 @@ TEST_F(Waiting, ABystanderIsNotSingledOutOfACrowd) {
     steady(400 * kMs, {behind("(other)", 400 * kMs), behind("hog.service", 15 * kMs)});
     EXPECT_EQ(verdict.cause, Cause::kCpu);
     EXPECT_THAT(verdict.suspects, IsEmpty());
-}
-
-TEST_F(Waiting, AgainstACrowdTheVictimIsStrengthenedAndNoMinorCulpritIsMoved) {
-    monitors = {cgroup("web", "web"), cgroup("db", "db")};
-    weight.reset();
-    const auto beside_jobs = [&](int jobs) {
-        std::vector<WaitPart> parts = {behind("db", 150 * kMs)};
-        for (int job = 0; job < jobs; job++)
-            parts.push_back(behind("ci/job-" + std::to_string(job), 25 * kMs));
-        steady(400 * kMs, parts);
-    };
-    beside_jobs(14);
-    EXPECT_THAT(accused, Contains("db"));
-    EXPECT_THAT(text, HasSubstr("70% of its waiting behind others was spread over many small or "
-                                "short-lived neighbours, mostly in ci, so"));
-    EXPECT_THAT(commands, ElementsAre(HasSubstr("+cpu"), HasSubstr("/web/cpu.weight")));
-    beside_jobs(4);
-    EXPECT_THAT(text, HasSubstr("The next step deals with only 60% of its waiting"));
-    EXPECT_THAT(commands, ElementsAre(HasSubstr("/db -name cgroup.threads")));
 }
 
 TEST_F(Waiting, TwoEqualSpinnersAreBothNamedWithTheirOwnStarts) {
@@ -405,17 +258,6 @@ TEST_F(Waiting, ANeighbourIsNamedButDoesNotLeadOverALargerLossToItsOwnThreads) {
               "CPUs. It is also waiting for a CPU behind hog.service.");
 }
 
-TEST_F(Waiting, ANameWithAControlCharacterGetsNoCommandButOneThatSystemdEscapedDoes) {
-    monitors = {cgroup("web", R"(we\x0ab)"), cgroup("hog", "hog")};
-    beside("hog");
-    EXPECT_THAT(commands, IsEmpty());
-    EXPECT_THAT(text, HasSubstr("Next: reserve 1.0 CPUs for it"));
-    monitors = {unit(R"(my\x2dweb.service)"), unit("hog.service")};
-    beside("hog.service");
-    EXPECT_THAT(commands,
-                ElementsAre(R"(systemctl set-property 'my\x2dweb.service' CPUWeight=1000)"));
-}
-
 TEST_F(Waiting, AVictimThatNeverRunsIsStarvedNotIdle) {
     steady(0, {behind("hog.service", kSecond)});
     EXPECT_THAT(accused, ElementsAre("hog.service"));
@@ -457,49 +299,6 @@ TEST_F(Waiting, PausesThatShowLittleDoNotAcquitANeighbourThatItWaitedBehind) {
     EXPECT_EQ(verdict.suspects.at(0).outcome, TestOutcome::kInconclusive);
     EXPECT_EQ(verdict.cause, Cause::kCpu);
     EXPECT_THAT(accused, ElementsAre("hog.service"));
-}
-
-TEST_F(Waiting, TheWeightIsRaisedWhereTheTwoAreSiblings) {
-    monitors[1] = cgroup("batch", "batch/job");
-    beside("batch");
-    EXPECT_THAT(commands, ElementsAre("systemctl set-property system.slice CPUWeight=1000"));
-    monitors[0] = cgroup("web", "batch/it's $(web)");
-    beside("batch");
-    EXPECT_THAT(commands, ElementsAre(into("1000", R"('/batch/it'\''s $(web)/cpu.weight')")));
-}
-
-TEST_F(Waiting, WithoutAUsableWeightTheCulpritIsMovedOrLimited) {
-    monitors = {cgroup("web", "web"), cgroup("hog", "hog")};
-    others["hog"].busy_ns = 3 * kSecond;
-    weight.reset();
-    beside("hog");
-    EXPECT_THAT(commands,
-                ElementsAre(testing::EndsWith(
-                    "/hog -name cgroup.threads -exec cat {} + | xargs -rn1 taskset -pc 1-3")));
-    beside("[g++ x]");
-    EXPECT_THAT(commands, ElementsAre(R"(pgrep -wx -- 'g\+\+ x' | xargs -rn1 taskset -pc 1-3)"));
-    victims_cpus = {0, 1, 2, 3};
-    beside("hog");
-    EXPECT_THAT(commands, ElementsAre(into("+cpu", "/cgroup.subtree_control"),
-                                      into("1000", "/web/cpu.weight")));
-    weight = 10'000;
-    others["hog"].cpu_weight = 100;
-    beside("hog");
-    EXPECT_THAT(commands, ElementsAre(into("'150000 100000'", "/hog/cpu.max")));
-}
-
-TEST_F(Waiting, APodRaisesItsRequestAndLearnsWhetherTheCulpritTookMoreThanItsOwn) {
-    monitors = {pod("web", 'a'), pod("batch", 'b')};
-    weight = 4;
-    others["shop/batch"].busy_ns = 1900 * kMs;
-    others["shop/batch"].cpu_weight = 20;  // The kubelet gives this to a request of 500m.
-    beside("shop/batch");
-    EXPECT_THAT(text, HasSubstr("shop/batch requests about 0.50 CPUs and used 1.90 CPUs, which is "
-                                "more than its share"));
-    EXPECT_THAT(commands, ElementsAre(HasSubstr(R"(resources/requests/cpu","value":"1200m")")));
-    others["shop/batch"].cpu_weight = 79;
-    beside("shop/batch");
-    EXPECT_THAT(text, HasSubstr("which is within its share"));
 }
 
 }  // namespace
